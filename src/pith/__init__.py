@@ -1,0 +1,1 @@
+"""Context compaction for the Pi coding agent."""

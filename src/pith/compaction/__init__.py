@@ -1,0 +1,1 @@
+"""When and how to compact. No I/O: a model is reached only through a `Summarizer`."""

@@ -1,0 +1,29 @@
+"""The failures that Pith expects. Each message is written for the user and names the cause."""
+
+
+class PithError(Exception):
+    """Something outside Pith is wrong. Any other exception is a bug in Pith."""
+
+
+class ConfigError(PithError):
+    """A config file or a saved prompt cannot be read, understood or written."""
+
+
+class SessionError(PithError):
+    """A session cannot be read, or does not hold what was asked for."""
+
+
+class SummaryError(PithError):
+    """The summarizer could not be reached, or its reply is not fit to replace history."""
+
+
+class TooLongError(SummaryError):
+    """The provider refused a summary request for its size."""
+
+
+class CutOffError(SummaryError):
+    """The summarizer ran out of output tokens."""
+
+
+class SummaryTimeoutError(SummaryError):
+    """`timeoutSeconds` passed."""

@@ -1,0 +1,1 @@
+"""Pi's session format: typed entries, branches, the projection, token estimates and cut points."""

@@ -1,0 +1,212 @@
+"""One path through a session, and what the model sees of it.
+
+    entries:  0 ........ start ......... compaction ........ end
+              |- dropped -|- kept tail -|            |- newer -|
+
+The context is the latest compaction's summary, then the entries from `start` on, with each
+`context_edit` applied. Entries are named by position: their index on the branch.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pith.session.entries import CompactionEntry, ContextEdit, Entry, MessageEntry
+from pith.session.marks import is_own_shortening
+from pith.session.messages import (
+    AssistantMessage,
+    BashExecution,
+    CompactionSummary,
+    ContentMessage,
+    Message,
+    SystemMessage,
+    UnknownMessage,
+)
+from pith.session.tokens import Scale, Size, size_of
+
+_NO_SIZE = Size(0, 0, 0)
+
+
+class Item(NamedTuple):
+    """A message of the conversation, with the id of its entry."""
+
+    id: str
+    message: Message
+
+
+class Branch:
+    def __init__(self, entries: Iterable[Entry] = (), cwd: str = "") -> None:
+        self.cwd = cwd
+        self.entries: list[Entry] = []
+        self.positions: dict[str, int] = {}
+        self.compactions: list[CompactionEntry] = []
+        self.edits: list[ContextEdit] = []
+        self.start = 0
+        self.turns_since_compaction = 0
+        self.scale = Scale()
+        self._system = SystemMessage()
+        self._first_overhead: int | None = None
+        self._edits_of: dict[str, list[ContextEdit]] = {}
+        self._sizes: dict[int, Size] = {}
+        # The latest reply whose reported usage still describes the context, and its position.
+        self._anchor: tuple[int, AssistantMessage] | None = None
+        for entry in entries:
+            self.append(entry)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    @property
+    def compaction(self) -> CompactionEntry | None:
+        return self.compactions[-1] if self.compactions else None
+
+    def append(self, entry: Entry) -> None:
+        position = self.positions[entry.id] = len(self.entries)
+        self.entries.append(entry)
+        match entry:
+            case MessageEntry(message=AssistantMessage() as reply):
+                self.turns_since_compaction += 1
+                if reply.reported_tokens:
+                    self._calibrate(position, reply)
+            case MessageEntry(message=SystemMessage() as update):
+                self._system = self._system.then(update)
+            case CompactionEntry():
+                self.compactions.append(entry)
+                self.start = self.first_kept(entry)
+                self._system = entry.system_message or SystemMessage()
+                self.turns_since_compaction = 0
+                self._anchor = None
+            case ContextEdit():
+                self.edits.append(entry)
+                self._edits_of.setdefault(entry.target_id, []).append(entry)
+                self._sizes.pop(self.positions.get(entry.target_id, -1), None)
+                self._anchor = None
+
+    def followed_by(self, entries: Iterable[Entry]) -> "Branch":
+        """A copy with more entries, to see what they would do."""
+        return Branch([*self.entries, *entries], self.cwd)
+
+    def first_kept(self, compaction: CompactionEntry) -> int:
+        """Where a compaction's kept tail starts. With an unknown id it keeps nothing."""
+        own = self.positions[compaction.id]
+        return min(self.positions.get(compaction.first_kept_entry_id or "", own), own)
+
+    # The projection
+
+    def message(self, position: int) -> Message | None:
+        """What the entry gives the model while it is in the context."""
+        entry = self.entries[position]
+        return _edited(entry, self._edits_of.get(entry.id))
+
+    def context(self) -> list[int]:
+        """The positions that follow the summary in the context."""
+        if self.compaction is None:
+            return list(range(len(self)))
+        own = self.positions[self.compaction.id]
+        kept = [p for p in range(self.start, own) if not isinstance(self.message(p), SystemMessage)]
+        return kept + list(range(own + 1, len(self)))
+
+    def messages(self) -> list[Message]:
+        """The context, as Pi projects it."""
+        projected = [m for p in self.context() if (m := self.message(p)) is not None]
+        if self.compaction is None:
+            return projected
+        system = [self.compaction.system_message] if self.compaction.system_message else []
+        return [*system, CompactionSummary(summary=self.compaction.summary), *projected]
+
+    def history(self, start: int = 0, end: int | None = None, *, whole: bool = True) -> list[Item]:
+        """The conversation between two positions, in the context or not.
+
+        This is the only door for summaries, checkpoints and recall: it leaves out `!!` commands,
+        system messages and what an edit removed or replaced. With `whole`, results that Pith
+        shortened are given in full.
+        """
+        items = []
+        for entry in self.entries[start:end]:
+            edits = self._edits_of.get(entry.id)
+            if edits and whole and edits[-1].replacement is not None:
+                edits = [edit for edit in edits if not is_own_shortening(edit)]
+            match _edited(entry, edits):
+                case None | SystemMessage() | UnknownMessage():
+                    pass
+                case BashExecution(exclude_from_context=True):
+                    pass
+                case message:
+                    items.append(Item(entry.id, message))
+        return items
+
+    # Sizes
+
+    def size(self, position: int) -> Size:
+        if (size := self._sizes.get(position)) is None:
+            message = self.message(position)
+            size = self._sizes[position] = _NO_SIZE if message is None else size_of(message)
+        return size
+
+    def span_tokens(self, start: int, end: int | None = None) -> int:
+        """The conversation's tokens between two positions, as the provider would count them."""
+        return sum(map(self.scale.tokens, self._conversation_sizes(start, end)))
+
+    def overhead_tokens(self) -> int:
+        """What no compaction can remove: the system prompt and the tools."""
+        return self.scale.tokens(size_of(self._system)) or self._first_overhead or 0
+
+    def tokens_with(self, summary: str, start: int) -> int:
+        """The size of a context made of `summary` and the entries from `start` on."""
+        summary_tokens = self.scale.tokens(size_of(CompactionSummary(summary=summary)))
+        return self.overhead_tokens() + summary_tokens + self.span_tokens(start)
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether a provider has reported the context's size since it was last rewritten."""
+        return self._anchor is not None
+
+    def tokens(self, incoming: Message | None = None) -> int:
+        """The best estimate of the context's size, with a message that is not yet an entry."""
+        if isinstance(incoming, AssistantMessage) and incoming.reported_tokens:
+            return incoming.reported_tokens
+        extra = self.scale.tokens(size_of(incoming)) if incoming else 0
+        if self._anchor is None:
+            summary = self.compaction.summary if self.compaction else ""
+            return self.tokens_with(summary, self.start) + extra
+        position, reply = self._anchor
+        return reply.reported_tokens + self.span_tokens(position + 1) + extra
+
+    def pi_tokens(self) -> int:
+        """Pi's estimate of the context's size, which decides when Pi compacts."""
+        if self._anchor is not None:
+            position, reply = self._anchor
+            newer = range(position + 1, len(self))
+            return reply.reported_tokens + sum(self.size(p).pi_tokens for p in newer)
+        summary = CompactionSummary(summary=self.compaction.summary if self.compaction else "")
+        sizes = [size_of(self._system), size_of(summary), *self._conversation_sizes(self.start)]
+        return sum(size.pi_tokens for size in sizes)
+
+    def _conversation_sizes(self, start: int, end: int | None = None) -> list[Size]:
+        return [
+            self.size(position)
+            for position, entry in enumerate(self.entries[start:end], start)
+            if isinstance(entry, MessageEntry) and not isinstance(entry.message, SystemMessage)
+        ]
+
+    def _calibrate(self, position: int, reply: AssistantMessage) -> None:
+        if self._anchor is not None:
+            previous, earlier = self._anchor
+            self.scale.learn(earlier, self._conversation_sizes(previous + 1, position), reply)
+        elif self._first_overhead is None and not self.compactions:
+            # Sessions from before Pi stored its system prompt show it only in the first count.
+            self._first_overhead = max(0, reply.usage.prompt_tokens - self.span_tokens(0, position))
+        self._anchor = position, reply
+
+
+def _edited(entry: Entry, edits: list[ContextEdit] | None) -> Message | None:
+    if not isinstance(entry, MessageEntry):
+        return None
+    if not edits:
+        return entry.message
+    if (replacement := edits[-1].replacement) is None:
+        return None
+    if isinstance(entry.message, ContentMessage) and not isinstance(entry.message, SystemMessage):
+        return replace(entry.message, content=replacement.content)
+    return entry.message
