@@ -1,0 +1,1 @@
+"""Four config formats resolved into one `Policy`; saved prompts; safe writes."""

@@ -1,0 +1,50 @@
+"""Where Pith's files are."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Scope = Literal["global", "project"]
+
+COMPACTION = "compaction.json"
+AUTO_COMPACT = "auto-compact.json"
+CPT = "pi-cpt.json"
+COMPACT_MODEL = "compact-model.json"
+PROMPTS = "compaction-prompts"
+
+
+def default_agent_dir() -> Path:
+    return Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser().absolute()
+
+
+def has_project_files(project: Path) -> bool:
+    folder = project / ".pi"
+    return folder.is_dir() and any(
+        os.path.lexists(folder / name) for name in (COMPACTION, AUTO_COMPACT, PROMPTS)
+    )
+
+
+@dataclass(frozen=True)
+class Places:
+    agent_dir: Path
+    project: Path | None = None  # Set only for a project that someone decided to trust.
+
+    @property
+    def scopes(self) -> tuple[Scope, ...]:
+        return ("global", "project") if self.project else ("global",)
+
+    def path(self, name: str, scope: Scope = "global") -> Path:
+        if scope == "global":
+            return self.agent_dir / name
+        assert self.project, "a project path needs a trusted project"
+        return self.project.joinpath(".pi", name)
+
+    @property
+    def state_dir(self) -> Path:
+        """Pith's own housekeeping. Nothing here is a setting."""
+        return self.agent_dir / "pith"
+
+    @property
+    def log(self) -> Path:
+        return self.agent_dir / "logs" / "pi-cpt.jsonl"

@@ -1,0 +1,66 @@
+"""The four extensions that Pith replaces: finding one that is still installed."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pith.errors import ConfigError
+from pith.policy.places import Places
+from pith.policy.reading import parse_object, read_bytes
+
+# The last part of a package source or of a file's path, with any version or suffix.
+_NAME = re.compile(
+    r"(?:^|[/\\:])((?:pi-)?(?:auto-compact|compact-model)|pi-compaction|pi-cpt)"
+    r"(?:\.git|\.[jt]s|[/\\](?:src[/\\])?index\.[jt]s)?(?:[@#][^\\]*)?[/\\]?$"
+)
+_ADDED_FIELDS = ("summaryTokens", "timeoutSeconds", "recall")
+_ADDED_AUTO_FIELDS = ("background", "cooldownTurns", "continueAfterCompact", "continuePrompt")
+_ADDED_VALUES = {"style": ("pith", "extractive"), "effort": ("max",), "onError": ("extractive",)}
+
+
+def still_installed(places: Places) -> list[str]:
+    """A warning for each, with the way to remove it."""
+    return [
+        f"{match[1]} is still installed, and Pith replaces it. {fix}"
+        for source, fix in _extensions(places)
+        if (match := _NAME.search(source))
+    ]
+
+
+def rejected_by_pi_compaction(document: dict[str, Any]) -> list[str]:
+    """The fields of a valid compaction.json that only Pith understands."""
+    policies = {"defaults": document.get("defaults", {})}
+    policies |= {f'models["{key}"]': value for key, value in document.get("models", {}).items()}
+    found = []
+    for place, policy in policies.items():
+        found += [
+            f"{place}.{name}"
+            for name, value in policy.items()
+            if name in _ADDED_FIELDS or value in _ADDED_VALUES.get(name, ())
+        ]
+        found += [f"{place}.auto.{n}" for n in policy.get("auto", {}) if n in _ADDED_AUTO_FIELDS]
+    return found
+
+
+def _extensions(places: Places) -> Iterator[tuple[str, str]]:
+    for scope in places.scopes:
+        path = places.path("settings.json", scope)
+        try:
+            settings = parse_object(path, read_bytes(path) or b"{}")
+        except ConfigError:
+            settings = {}  # Pi reports its own settings file.
+        for package in _list(settings, "packages"):
+            source = str(package.get("source") if isinstance(package, dict) else package)
+            if source.startswith("."):
+                source = str((path.parent / source).resolve())
+            yield source, f"Run: pi remove {'-l ' * (scope == 'project')}{source}"
+        for source in map(str, _list(settings, "extensions")):
+            if not source.startswith(("!", "-")):
+                yield source, f'Remove "{source}" from "extensions" in {path}'
+        for file in places.path("extensions", scope).glob("*"):
+            yield str(file), f"Delete {file}"
+
+
+def _list(settings: dict[str, Any], key: str) -> list[Any]:
+    value = settings.get(key)
+    return value if isinstance(value, list) else []

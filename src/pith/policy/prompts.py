@@ -1,0 +1,88 @@
+"""Saved prompts: Markdown files with a title, whose body is the summarizer's system prompt."""
+
+import re
+import unicodedata
+from collections.abc import Container
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+
+from pith.errors import ConfigError
+from pith.policy.formats import PROMPT_NAME
+from pith.policy.places import PROMPTS, Places, Scope
+from pith.policy.policy import SavedPrompt
+from pith.policy.reading import decode_text, read_bytes
+
+_FRONT_MATTER = r"(?ms)\s*^---[ \t]*\n(.*?)^---[ \t]*$(.*)"
+
+
+def prompt_path(places: Places, prompt_id: str) -> Path:
+    prefix, _, name = prompt_id.partition("/")
+    scope: Scope = "project" if prefix == "project" else "global"
+    if scope not in places.scopes:
+        raise ConfigError(f'the prompt "{prompt_id}" needs a trusted project; /trust enables it')
+    return places.path(PROMPTS, scope) / f"{name}.md"
+
+
+def load_prompt(places: Places, prompt_id: str) -> SavedPrompt:
+    path = prompt_path(places, prompt_id)
+    if (content := read_bytes(path)) is None:
+        raise ConfigError(f'the prompt "{prompt_id}" is missing: create {path} or choose another')
+    return _parse(prompt_id, path, content)
+
+
+def list_prompts(places: Places, scope: Scope) -> tuple[list[SavedPrompt], list[str]]:
+    """The valid prompts of a scope, and what is wrong with each of the others."""
+    prompts, problems = [], []
+    for path in sorted(places.path(PROMPTS, scope).glob("*.md")):
+        try:
+            if not re.fullmatch(PROMPT_NAME, path.stem):
+                raise ConfigError(
+                    f"{path}: a name starts with a letter or digit, then letters, digits, _ and -"
+                )
+            prompts.append(load_prompt(places, f"{scope}/{path.stem}"))
+        except ConfigError as error:
+            problems.append(str(error))
+    return prompts, problems
+
+
+def new_prompt_id(places: Places, scope: Scope, title: str, taken: Container[str] = ()) -> str:
+    """An id made from the title, which no file has and which is not in `taken`."""
+    plain = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
+    name = "-".join(re.findall(r"[a-z0-9]+", plain))[:60].rstrip("-") or "prompt"
+    candidates = (f"{scope}/{name}" + (f"-{n}" if n > 1 else "") for n in count(1))
+    return next(c for c in candidates if c not in taken and not prompt_path(places, c).exists())
+
+
+def render_prompt(prompt: SavedPrompt) -> str:
+    import yaml
+
+    fields = {"title": prompt.title, "description": prompt.description}
+    front = {name: value for name, value in fields.items() if value}
+    header = yaml.safe_dump(front, allow_unicode=True, sort_keys=False, width=2**16)
+    return f"---\n{header}---\n\n{prompt.body.strip()}\n"
+
+
+@lru_cache(maxsize=16)
+def _parse(prompt_id: str, path: Path, content: bytes) -> SavedPrompt:
+    import yaml  # 15 ms of start-up that only saved prompts need.
+
+    text = "\n".join(re.split(r"\r\n?", decode_text(path, content)))
+    if not (match := re.match(_FRONT_MATTER, text)):
+        raise ConfigError(f'{path}, line 1: start with "---", "title: …" and "---" on three lines')
+    try:
+        # BaseLoader keeps `2024` and `no` as the text that they are meant as.
+        fields = yaml.load(match[1].replace("\t", " "), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = text.count("\n", 0, match.start(1)) + 1 + (mark.line if mark else 0)
+        raise ConfigError(f'{path}, line {line}: invalid YAML; put the value in "quotes"') from None
+    fields = fields if isinstance(fields, dict) else {}
+    title, description = fields.get("title", ""), fields.get("description", "")
+    if not isinstance(title, str) or not isinstance(description, str):
+        raise ConfigError(f'{path}: the title and description must be text; put them in "quotes"')
+    if not title.strip():
+        raise ConfigError(f'{path}: the title is missing; add "title: …" between the "---" lines')
+    if not (body := match[2].strip()):
+        raise ConfigError(f'{path}: the prompt is empty; write it under the second "---"')
+    return SavedPrompt(prompt_id, title.strip(), description.strip(), body)

@@ -1,0 +1,157 @@
+"""Reading a file that a person wrote. Every error names the file, the place and the fix."""
+
+import json
+import stat
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_args, get_origin
+
+import msgspec
+from msgspec import Meta, Struct
+
+from pith.errors import ConfigError
+
+S = TypeVar("S", bound=Struct)
+
+MAX_BYTES = 2**20
+_MISFIT = (msgspec.ValidationError, UnicodeError)
+
+
+def read_bytes(path: Path) -> bytes | None:
+    """The file's content, or None if there is no such file."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise ConfigError(f"{path} is not a regular file")
+        if status.st_size > MAX_BYTES:
+            raise ConfigError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MB")
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from error
+
+
+def decode_text(path: Path, content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}, line {line}: this is not UTF-8; save it as UTF-8") from None
+
+
+def parse_object(path: Path, content: bytes) -> dict[str, Any]:
+    try:
+        document = json.loads(decode_text(path, content), parse_float=_number)
+    except json.JSONDecodeError as error:
+        raise ConfigError(f"{path}, {_explain_syntax(error)}") from None
+    except (RecursionError, ValueError):
+        raise ConfigError(f"{path} is nested too deeply, or holds too long a number") from None
+    if not isinstance(document, dict):
+        raise ConfigError(f"{path} must hold one JSON object, such as {{}}")
+    return document
+
+
+def validate(path: Path, document: dict[str, Any], kind: type[S]) -> S:
+    try:
+        return msgspec.convert(document, kind)
+    except _MISFIT as error:
+        raise ConfigError(f"{path}: {_explain(document, kind, '') or error}") from None
+
+
+def misspellings(path: Path, document: dict[str, Any], kind: type[Struct]) -> list[str]:
+    """In a format that allows other keys: the keys that look meant to be one of its own."""
+    known = kind.__struct_encode_fields__
+    return [
+        f'{path}: "{key}" is ignored; did you mean "{meant}"?'
+        for key in document
+        if key not in known and (meant := _closest(key, known)) and meant not in document
+    ]
+
+
+def _number(text: str) -> float:
+    """JSON has one kind of number: 1e5 is as whole as 100000."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+def _explain_syntax(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if before.endswith(",") and after[:1] in ("}", "]"):
+        error = json.JSONDecodeError("", error.doc, len(before) - 1)
+        fix = "remove the trailing comma"
+    elif after.startswith(",") and after[1:].lstrip()[:1] in ("}", "]"):
+        fix = "remove the trailing comma"
+    elif after.startswith(("//", "/*", "#")):
+        fix = "JSON has no comments; remove this one"
+    elif not error.doc.strip():
+        fix = "the file is empty; write {} for no settings"
+    else:
+        fix = f"invalid JSON ({error.msg.removesuffix(' at')})"
+    return f"line {error.lineno}, column {error.colno}: {fix}"
+
+
+def _explain(value: Any, kind: Any, place: str) -> str | None:
+    """The first thing in `value` that does not fit `kind`."""
+    try:
+        msgspec.convert(value, kind)
+    except _MISFIT as error:
+        problem = str(error)
+    else:
+        return None
+    parts = _parts(kind)
+    if isinstance(value, dict):
+        for part in parts:
+            if isinstance(part, type) and issubclass(part, Struct):
+                return _explain_fields(value, part, place) or f"{place} {problem}"
+            if get_origin(part) is dict:
+                return _explain_items(value, part, place)
+    return f"{place} is {json.dumps(value, ensure_ascii=False):.60}, but must be {_wanted(kind)}"
+
+
+def _explain_fields(value: dict[str, Any], kind: type[Struct], place: str) -> str | None:
+    fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
+    prefix = f"{place}." if place else ""
+    for key, item in value.items():
+        if key in fields:
+            if problem := _explain(item, fields[key].type, prefix + key):
+                return problem
+        elif kind.__struct_config__.forbid_unknown_fields:
+            meant = _closest(key, tuple(fields))
+            fix = f'did you mean "{meant}"?' if meant else f"use {', '.join(fields)}"
+            return f"{prefix}{key} is not a field; {fix}"
+    for name, field in fields.items():
+        if field.required and name not in value:
+            typed = _closest(name, tuple(value.keys() - fields.keys()))
+            fix = f'rename "{typed}" to it' if typed else f"it must be {_wanted(field.type)}"
+            return f"{prefix}{name} is missing; {fix}"
+    return None
+
+
+def _explain_items(value: dict[str, Any], kind: Any, place: str) -> str | None:
+    key_kind, item_kind = get_args(kind)
+    for key, item in value.items():
+        problem = _explain(key, key_kind, f"a key of {place}")
+        if problem := problem or _explain(item, item_kind, f'{place}["{key}"]'):
+            return problem
+    return None
+
+
+def _parts(kind: Any) -> list[Any]:
+    """A type, and everything that it is annotated with or a union of."""
+    if get_origin(kind) is dict:
+        return [kind]
+    inner = (kind.__origin__, *kind.__metadata__) if get_origin(kind) is Annotated else None
+    return [kind, *(part for arg in inner or get_args(kind) for part in _parts(arg))]
+
+
+def _wanted(kind: Any) -> str:
+    described = (part.description for part in _parts(kind) if isinstance(part, Meta))
+    return next(filter(None, described), "an object")
+
+
+def _closest(word: str, known: tuple[str, ...]) -> str | None:
+    from difflib import get_close_matches  # Only a mistake pays for this import.
+
+    by_lower = {name.lower(): name for name in known}
+    matches = get_close_matches(word.lower(), by_lower, n=1, cutoff=0.75)
+    return by_lower[matches[0]] if matches else None
