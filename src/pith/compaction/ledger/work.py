@@ -1,0 +1,219 @@
+"""The sections on the work itself: errors, files and commands, each with its names.
+
+First the lines that matter in themselves get a share of the room. Then names are placed, the most
+likely to be needed first, each on the line of the file or command that it came from.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from pith.compaction.ledger.facts import Facts
+from pith.compaction.ledger.names import names_in
+from pith.compaction.ledger.text import counted, excerpt, one_line
+from pith.session.tokens import weight
+
+ERRORS = "## Errors not seen resolved"
+CHANGED = "## Files changed"
+READ = "## Files read"
+COMMANDS = "## Commands and other calls"
+MENTIONED = "## Names in messages left out"
+HEADINGS = (ERRORS, CHANGED, READ, COMMANDS, MENTIONED)
+
+_NOTE_ROOM = 80
+_HALF_LIFE = 60  # In entries: the age at which a mention counts half.
+_MAX_ERRORS = 5
+_ERROR_REACH = 200  # In entries. An older error has most likely been resolved in another way.
+
+
+@dataclass(slots=True, eq=False)
+class Line:
+    heading: str
+    text: str
+    position: int
+    names: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return f"{self.text} · {', '.join(self.names)}" if self.names else self.text
+
+
+class Work:
+    """`recent` is the part of `dropped` that is read closely, and `kept` the tail."""
+
+    def __init__(
+        self, dropped: Sequence[Facts], recent: Sequence[Facts], kept: Sequence[Facts]
+    ) -> None:
+        self._recent = recent
+        self._kept = kept
+        self._changed: dict[str, Facts] = {}
+        self._read: dict[str, Facts] = {}
+        for fact in [fact for fact in reversed(dropped) if fact.touches]:
+            for path, changes in fact.touches:
+                (self._changed if changes else self._read).setdefault(path, fact)
+        self._runs: dict[str, Facts] = {}
+        for fact in reversed(recent):
+            if (step := fact.reading.step) and not fact.file:
+                self._runs.setdefault(step.title, fact)
+        self._lines: dict[str, Line] = {}
+        self._headings: set[str] = set()
+        self._shown: set[str] = set()
+        self._room = 0
+
+    def sections(self, room: int, said: str) -> list[str]:
+        """The sections within `room`. Names in `said` or in the tail are not repeated."""
+        self._room = room - _NOTE_ROOM
+        self._shown.update(names_in(said))
+        for fact in self._kept:
+            for names, _ in fact.reading.mentions:
+                self._shown.update(names)
+        read = [path for path in self._read if path not in self._changed]
+        steps = [(fact, fact.reading.step) for fact in self._runs.values()]
+        acts = [fact for fact, step in steps if step and not step.only_looks]
+
+        self._add_all(self._errors(), room // 10)
+        self._add_all(map(self._file_line, self._changed), room // 5)
+        self._add_all(map(self._file_line, read), room // 10)
+        self._add_all(map(self._run_line, acts), room // 10)
+        self._place_names()
+        self._add_all(map(self._file_line, [*self._changed, *read]), self._room)
+        self._add_all(map(self._run_line, self._runs.values()), self._room)
+
+        lines = sorted(self._lines.values(), key=lambda line: line.position)
+        sections = [
+            "\n".join([heading, *(str(line) for line in lines if line.heading == heading)])
+            for heading in HEADINGS
+            if heading in self._headings
+        ]
+        return [*sections, self._left_out(len(read), lines)]
+
+    def _left_out(self, read: int, lines: list[Line]) -> str:
+        headings = [line.heading for line in lines]
+        counts = {
+            "changed file": len(self._changed) - headings.count(CHANGED),
+            "read file": read - headings.count(READ),
+        }
+        parts = [counted(number, noun) for noun, number in counts.items() if number]
+        if any(_key(fact) not in self._lines for fact in self._runs.values()):
+            parts.append("older commands")
+        return f"(Left out: {', '.join(parts)}.)" if parts else ""
+
+    # Lines
+
+    def _errors(self) -> Iterable[tuple[str, Line]]:
+        """Failures that no later attempt at the same thing has followed."""
+        tried = set()
+        unresolved = []
+        for fact in reversed([*self._recent[-_ERROR_REACH:], *self._kept]):
+            if step := fact.reading.step:
+                goal = fact.file or step.goal
+                if step.failed and goal not in tried:
+                    unresolved.append((fact, step))
+                if step.failed or not fact.file or any(t.changes for t in fact.touches):
+                    tried.add(goal)
+        kept = set(self._kept)
+        for fact, step in islice((u for u in unresolved if u[0] not in kept), _MAX_ERRORS):
+            title = (
+                f"{fact.call.name} {_path(fact.file)}" if fact.call and fact.file else step.title
+            )
+            text = f"- [{fact.id}] `{title}` → {step.status}" + _detail(step.detail)
+            yield f"error {fact.id}" if fact.file else _key(fact), Line(ERRORS, text, fact.position)
+
+    def _file_line(self, path: str) -> tuple[str, Line]:
+        fact = self._changed.get(path) or self._read[path]
+        heading = CHANGED if path in self._changed else READ
+        return f"file {path}", Line(heading, f"- {_path(path)} [{fact.id}]", fact.position)
+
+    def _run_line(self, fact: Facts, *, brief: bool = False) -> tuple[str, Line]:
+        step = fact.reading.step
+        if step is None:
+            author = "user" if fact.speech else "reply"
+            return _key(fact), Line(MENTIONED, f"- [{fact.id}] {author}", fact.position)
+        title = one_line(step.title, 60) if brief else step.title
+        ending = "" if step.only_looks and step.status in ("ok", "exit 0") else f" → {step.status}"
+        text = f"- [{fact.id}] `{title}`{ending}" + ("" if brief else _detail(step.detail))
+        return _key(fact), Line(COMMANDS, text, fact.position)
+
+    def _add_all(self, lines: Iterable[tuple[str, Line]], share: int) -> None:
+        floor = max(self._room - share, 0)
+        for key, line in lines:
+            # A share that is too small for its first line still gets it.
+            if key not in self._lines and not self._add(key, line, floor):
+                if line.heading not in self._headings:
+                    self._add(key, line, 0)
+                return
+
+    def _add(self, key: str, line: Line, floor: int) -> bool:
+        cost = weight(line.text) + 1
+        if line.heading not in self._headings:
+            cost += len(line.heading) + 2
+        if self._room - cost < floor:
+            return False
+        self._room -= cost
+        self._lines[key] = line
+        self._headings.add(line.heading)
+        self._shown.update(names_in(line.text))
+        return True
+
+    # Names
+
+    def _place_names(self) -> None:
+        scores = self._scores()
+        homes = self._homes()
+        shown, lines = self._shown, self._lines
+        for name in sorted(scores.keys() - shown, key=lambda name: (-scores[name], name)):
+            if self._room < 16:
+                return
+            if name in shown:
+                continue
+            key, fact = homes[name]
+            if key not in lines:
+                is_file = fact.file in self._changed or fact.file in self._read
+                _, line = (
+                    self._file_line(fact.file) if is_file else self._run_line(fact, brief=True)
+                )
+                if not self._add(key, line, len(name) + 4) or name in shown:
+                    continue
+            line = lines[key]
+            cost = len(name) + (2 if line.names else 5)
+            if cost <= self._room:
+                self._room -= cost
+                line.names.append(name)
+                shown.add(name.partition(".")[0])
+
+    def _scores(self) -> dict[str, float]:
+        scores: dict[str, float] = {}
+        get = scores.get
+        for age, fact in enumerate(reversed(self._recent)):
+            freshness = 1 / (1 + age / _HALF_LIFE)
+            for names, strength in fact.reading.mentions:
+                gain = strength * freshness
+                for name in names:
+                    scores[name] = get(name, 0) + gain
+        return scores
+
+    def _homes(self) -> dict[str, tuple[str, Facts]]:
+        """Where each name belongs: where it is declared, else on a line that is shown anyway."""
+        keyed = [(_key(fact), fact) for fact in self._recent]
+        keyed.sort(key=lambda k: (k[0] in self._lines, bool(k[1].file), bool(k[1].reading.step)))
+        homes: dict[str, tuple[str, Facts]] = {}
+        for home in keyed:
+            for names, _ in home[1].reading.mentions:
+                homes.update(dict.fromkeys(names, home))
+        for home in keyed:
+            homes.update(dict.fromkeys(home[1].reading.declared, home))
+        return homes
+
+
+def _key(fact: Facts) -> str:
+    if fact.file and fact.touches:
+        return f"file {fact.file}"
+    step = fact.reading.step
+    return f"run {step.title}" if step else f"entry {fact.id}"
+
+
+def _path(path: str) -> str:
+    return one_line(excerpt(path, 200), 200)
+
+
+def _detail(detail: str) -> str:
+    return f': "{detail}"' if detail else ""
