@@ -11,7 +11,9 @@ MASK = "[masked]"
 _RANDOM = r"(?=[\w+/=.~-]{0,64}\d)(?=[\w+/=.~-]{0,64}[A-Za-z])"
 _ASSIGNED = rf"""["']?[ ]?[:=][ ]?["']?)(?!\w{{1,64}}\.[A-Za-z_]){_RANDOM}"""
 _VALUE = r"[\w+/=.~-]{16,}+"
-_KEY_KIND = r"[A-Z ]{0,24}PRIVATE KEY(?: BLOCK)?-----"
+_KEY_START = r"-----BEGIN[A-Z ]{0,24}PRIVATE KEY(?: BLOCK)?-----"
+_KEY_END = _KEY_START.replace("BEGIN", "END")
+_BASE64 = r"[A-Za-z0-9+/=]{16}"
 
 
 def _prefixed(prefix: str, rest: str) -> tuple[str, str]:
@@ -23,12 +25,12 @@ def _prefixed(prefix: str, rest: str) -> tuple[str, str]:
 # A literal that the text must hold, and a pattern whose first group stays in front of the mask.
 # Every repeat is bounded, or consumes what it scans, so the time is linear.
 _SHAPES = (
+    # A whole key, whatever is in front of its lines; then one whose end was cut off.
     (
         "PRIVATE KEY",
-        rf"-----BEGIN{_KEY_KIND}(?:(?:[\s>\"',+]|\\[nr]){{0,64}}+"
-        rf"(?:[A-Za-z0-9+/=]{{16,}}+|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{{0,80}}))++"
-        rf"(?:(?:[\sA-Za-z0-9+/=>\"',]|\\[nr]){{0,80}}-----END{_KEY_KIND})?()",
+        rf"{_KEY_START}(?=[\s\S]{{0,200}}?{_BASE64})(?:[^-]++|-(?!----))*+{_KEY_END}()",
     ),
+    ("PRIVATE KEY", rf"{_KEY_START}(?:(?:\s|\\[nr]){{1,64}}+{_BASE64}[A-Za-z0-9+/=]*+)++()"),
     _prefixed("sk-", r"(?=[\w-]{0,64}?(?:[A-Z]|\d[a-z]|\d{3}|[a-z]{20}))[\w-]{20,}+"),
     ("k_", r"(?<!\w)(?:[sr]k_(?:live|test)|gsk)_[A-Za-z0-9]{16,}+()"),
     _prefixed("gh", r"[pousr]_[A-Za-z0-9]{20,}+"),

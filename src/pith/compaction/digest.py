@@ -17,6 +17,7 @@ from pith.compaction.ledger.calls import (
     touches,
 )
 from pith.compaction.ledger.speech import split_skill
+from pith.compaction.ledger.steps import reports_error
 from pith.compaction.ledger.text import excerpt, one_line, quoted, two_ends
 from pith.masking import mask
 from pith.session.branch import Item
@@ -33,7 +34,7 @@ from pith.session.messages import (
 )
 from pith.session.tokens import weight
 
-_SHARE = 0.36  # Of the transcript that Pi would send, less the request's instructions.
+_SHARE = 0.37  # Of the transcript that Pi would send, less the request's instructions.
 _INSTRUCTIONS = 2000
 _PI_RESULT_LIMIT = 2000
 # The weight allowed to the output of a command that succeeded.
@@ -115,6 +116,7 @@ def _call(call: ToolCall, result: ToolResult | None, cwd: str) -> list[_Part]:
         return [*parts, _output(output, False)] if failed else parts
     if command := command_of(call):
         parts = [_command(label, command)]
+        failed = failed or reports_error(command, output)
     else:
         arguments = signature(call, _ALLOWANCES[-1]).removeprefix(call.name).lstrip()
         parts = [_Part(label, arguments, 2, is_output=False)]

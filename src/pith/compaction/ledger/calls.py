@@ -14,6 +14,10 @@ RECALL_TOOL = "pith_recall"
 _PATH_KEYS = ("path", "file_path", "filePath", "file")
 _READERS = frozenset({"read", "read_file", "view_file"})
 _WRITERS = re.compile("edit|write|patch|replace")
+_PRINTS_FILE = re.compile(
+    r"(?:cat|head|tail|nl|sed -n \S+)(?: -\w+| \d+)* (?!-)([\w./@~+-]+)"
+    r"(?: \| (?:head|tail|sed -n) [^|;&>]*)?"
+)
 _PATCHED_FILE = r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)"
 
 
@@ -58,6 +62,19 @@ def relative(path: str, cwd: str) -> str:
     if cwd and path.startswith((f"{cwd}/", f"{cwd}\\")):
         return path[len(cwd) + 1 :] or "."
     return path
+
+
+def file_shown(call: ToolCall, cwd: str) -> list[Touch]:
+    """The file that a command does nothing but print. Some models read in no other way."""
+    match = _PRINTS_FILE.fullmatch(from_cwd(command_of(call)[:400], cwd))
+    return [Touch(relative(match[1], cwd), False)] if match else []
+
+
+def from_cwd(command: str, cwd: str) -> str:
+    """A command without the mentions of `cwd` that change nothing."""
+    if not cwd:
+        return command
+    return f" {command.removeprefix(f'cd {cwd} && ')}".replace(f" {cwd}/", " ")[1:]
 
 
 def command_of(call: ToolCall) -> str:

@@ -7,7 +7,7 @@ The rest is needed only near a cut, and is read when first asked for.
 from functools import cached_property
 from typing import NamedTuple
 
-from pith.compaction.ledger.calls import RECALL_TOOL, Touch, argument_text, touches
+from pith.compaction.ledger.calls import RECALL_TOOL, Touch, argument_text, file_shown, touches
 from pith.compaction.ledger.names import declared_in, names_in
 from pith.compaction.ledger.speech import Skill, Speech, split_skill
 from pith.compaction.ledger.steps import Step, call_step, shell_step
@@ -60,7 +60,7 @@ class Facts:
             self.skill, text = split_skill(message)
             self.speech = Speech(entry_id, text) if text.strip() else None
         elif isinstance(message, ToolResult):
-            own = touches(call, cwd) if call else []
+            own = touches(call, cwd) or file_shown(call, cwd) if call else []
             self.file = own[0].path if own else ""
             self.touches = [] if message.is_error else own
             for nested in message.nested_calls.calls if message.nested_calls else ():
@@ -101,7 +101,7 @@ class Facts:
         step = call_step(call, output, result.is_error, self.cwd)
         changes = any(touch.changes for touch in self.touches)
         given = _mentions(arguments, 4 if changes else 8)
-        found = _mentions("" if changes else output, 4 if step.failed else 2)
+        found = _mentions("" if changes else output, 2)
         declared = declared_in(arguments if changes else output) if self.file else set()
         own = tuple(name for name in (given if changes else found).names if name in declared)
         mentions = given, found, Mentions(own, 0.5)

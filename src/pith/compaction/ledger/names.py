@@ -27,7 +27,9 @@ _SHORTEST, _LONGEST = 4, 64
 
 def names_in(text: str) -> list[str]:
     """Each name once, in order of first appearance. Names are ASCII, in text of any script."""
-    split = text.encode("ascii", "replace").translate(_ONLY_WORDS).decode().split()
+    split = (
+        text.replace("\\n", " ").encode("ascii", "replace").translate(_ONLY_WORDS).decode().split()
+    )
     words = [
         word
         for word in dict.fromkeys(split)

@@ -56,8 +56,11 @@ def compose(
 
     def prose(spare: int, limit: int) -> list[str]:
         """The sections before the work. `spare` is room that the work does not need."""
-        # Models overshoot a little, and a narrative is worth more whole.
-        room = narrative_tokens(cap_tokens) * CHARS_PER_TOKEN * 9 // 8
+        room = narrative_tokens(cap_tokens) * CHARS_PER_TOKEN
+        if is_current:
+            room += room // 8  # Models overshoot a little, and a narrative is worth more whole.
+        elif weight(narrative) > room and sum(speech.weight for speech in said) > cap // 3:
+            room //= 2  # It is old and must be cut anyway, and the work needs what is left.
         told = story.narrative_section(narrative, is_current, room + spare // 2)
         left = limit - _size([intro, skills, told])
         spoken = words.words_section(said, is_open, cap // 2 + spare // 2, left - 2)

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from pith.compaction.ledger.calls import command_of, signature
+from pith.compaction.ledger.calls import command_of, from_cwd, signature
 from pith.compaction.ledger.text import excerpt, one_line
 from pith.session.messages import BashExecution, ToolCall
 
@@ -11,13 +11,14 @@ _TITLE = 140
 _EXIT = re.compile(r"\s*Command (?:exited with code (\d+)|(timed out|aborted)).*\s*")
 _ERROR = re.compile(
     r"(?:rror|ERROR|xception|FAIL|fatal|panic)(?:\w{0,3}[:\[]| TS\d|(?<=FAIL)(?:ED)? )"
-    r"|not found|No such file|denied"
+    r"|command not found|No such file|Permission denied"
 )
+_CD = r"(?:cd \S+(?: &&|;)? )?"
 _LOOKS = re.compile(
-    r"(?:cd \S+ && )?(?:grep|rg|find|fd|ls|cat(?! *[<>])|head|tail|wc|nl|tree|sed -n"
+    rf"{_CD}(?:grep|rg|find|fd|ls|cat(?! *[<>])|head|tail|wc|nl|tree|sed -n"
     r"|git (?:diff|show|log|grep))\b"
 )
-_PLUMBING = re.compile(r" (?:2>&1|2>/dev/null|\|)")
+_GOAL = re.compile(rf"{_CD}(.*?)(?: 2>&1| 2>/dev/null| \||$)")
 
 
 class Step(NamedTuple):
@@ -25,7 +26,7 @@ class Step(NamedTuple):
     goal: str  # Equal for two attempts at the same thing.
     status: str
     detail: str  # The line of output that says most about the ending.
-    failed: bool
+    failed: bool  # By its status, or by its output where a pipe hides the status.
     only_looks: bool  # Its output is file content, which says nothing of how it ended.
 
 
@@ -50,21 +51,22 @@ def shell_step(run: BashExecution, output: str, cwd: str) -> Step:
     return step._replace(title=f"!{step.title}")
 
 
+def reports_error(command: str, output: str) -> bool:
+    """Whether the end of a command's output names an error, and is not a file that it shows."""
+    return not _LOOKS.match(command) and bool(_ERROR.search(output[-1500:]))
+
+
 def _command_step(command: str, output: str, status: str, cwd: str) -> Step:
-    command = excerpt(command, 1000)
-    if cwd:
-        command = command.removeprefix(f"cd {cwd} && ").replace(f" {cwd}/", " ")
-    title = one_line(command, _TITLE)
+    title = one_line(from_cwd(excerpt(command, 1000), cwd), _TITLE)
+    goal = match[1] if (match := _GOAL.match(title)) else title
     output = output.replace("(no output)", "").strip()
     looks = bool(_LOOKS.match(title))
     if looks and not output and status in ("exit 0", "exit 1"):
-        return Step(title, title, "nothing found", "", False, True)
-    failed = status != "exit 0"
-    if failed or (not looks and _ERROR.search(output[-2000:])):
-        detail = _error_line(output)
-    else:
-        detail = "" if looks else one_line(output.rpartition("\n")[2], 80)
-    return Step(title, _PLUMBING.split(title, 1)[0], status, detail, failed, looks and not failed)
+        return Step(title, goal, "nothing found", "", False, True)
+    if status not in ("exit 0", "aborted") or reports_error(title, output):
+        return Step(title, goal, status, _error_line(output), True, False)
+    detail = "" if looks else one_line(output.rpartition("\n")[2], 80)
+    return Step(title, goal, status, detail, False, looks)
 
 
 def _error_line(output: str) -> str:

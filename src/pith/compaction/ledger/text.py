@@ -28,7 +28,10 @@ def one_line(text: str, limit: int) -> str:
 
 
 def two_ends(text: str, limit: int, start_share: float = 0.5) -> str:
-    """`text` within `limit`, less its middle. It is cut between lines or words where it can be."""
+    """`text` within `limit`, less its middle. It is cut between lines or words where it can be.
+
+    The ends meet on one line, so text that was quoted stays quoted.
+    """
     if weight(text) <= limit:
         return text
     room = limit - weight(GAP)
@@ -36,13 +39,13 @@ def two_ends(text: str, limit: int, start_share: float = 0.5) -> str:
         return ""
     start = _to_boundary(head(text, int(room * start_share)))
     end = _to_boundary(tail(text, room - weight(start))[::-1])[::-1]
-    return f"{start}{GAP}{end}"
+    return f"{start}{GAP}{end.removeprefix('> ').lstrip(' ')}"
 
 
 def _to_boundary(text: str) -> str:
     for separator in "\n ":
         if (index := text.rfind(separator, len(text) * 3 // 4)) >= 0:
-            return text[: index + (separator == "\n")]
+            return text[:index]
     return text
 
 

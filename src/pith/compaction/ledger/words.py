@@ -42,7 +42,10 @@ def words_section(said: Sequence[Speech], is_open: bool, room: int, most: int) -
 def _choose(
     said: list[Speech], request: Speech, marked: Speech | None, room: int
 ) -> dict[Speech, str]:
-    """First each message's own words, by rank; then, with what is left, whole messages."""
+    """First each message's own words, by rank; then, with what is left, whole messages.
+
+    The last quarter of the room is not spent on small talk or pastes: the work has more use for it.
+    """
     shapes = Counter([speech.shape for speech in said])
     count = len(said)
     rank = {
@@ -73,10 +76,10 @@ def _choose(
         if left < _ITEM:
             break
         text = speech.within(room // 2 if speech is marked else max(room // 5, 300))
-        if len(text) < left:
+        if len(text) < left - (room // 4 if rank[speech] < 1 else 0):
             take(speech, text)
     for speech in list(chosen):
-        if speech.weight < left + len(chosen[speech]):
+        if speech is marked or speech.weight < left - room // 4 + len(chosen[speech]):
             take(speech, speech.text)
     return chosen
 

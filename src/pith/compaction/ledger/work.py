@@ -21,7 +21,8 @@ MENTIONED = "## Names in messages left out"
 HEADINGS = (ERRORS, CHANGED, READ, COMMANDS, MENTIONED)
 
 _NOTE_ROOM = 80
-_HALF_LIFE = 60  # In entries: the age at which a mention counts half.
+_FILE_BONUS = 3  # Most calls name a file.
+_HALF_LIFE = 100  # In entries: the age at which a mention counts half.
 _MAX_ERRORS = 5
 _ERROR_REACH = 200  # In entries. An older error has most likely been resolved in another way.
 
@@ -128,8 +129,9 @@ class Work:
         if step is None:
             author = "user" if fact.speech else "reply"
             return _key(fact), Line(MENTIONED, f"- [{fact.id}] {author}", fact.position)
-        title = one_line(step.title, 60) if brief else step.title
-        ending = "" if step.only_looks and step.status in ("ok", "exit 0") else f" → {step.status}"
+        title = one_line(step.goal, 56) if brief else step.title
+        is_plain = (brief or step.only_looks) and step.status in ("ok", "exit 0")
+        ending = "" if is_plain else f" → {step.status}"
         text = f"- [{fact.id}] `{title}`{ending}" + ("" if brief else _detail(step.detail))
         return _key(fact), Line(COMMANDS, text, fact.position)
 
@@ -160,14 +162,14 @@ class Work:
         scores = self._scores()
         homes = self._homes()
         shown, lines = self._shown, self._lines
-        for name in sorted(scores.keys() - shown, key=lambda name: (-scores[name], name)):
+        for name in sorted(scores, key=scores.__getitem__, reverse=True):
             if self._room < 16:
                 return
             if name in shown:
                 continue
             key, fact = homes[name]
             if key not in lines:
-                is_file = fact.file in self._changed or fact.file in self._read
+                is_file = fact.file and fact.touches
                 _, line = (
                     self._file_line(fact.file) if is_file else self._run_line(fact, brief=True)
                 )
@@ -189,7 +191,11 @@ class Work:
                 gain = strength * freshness
                 for name in names:
                     scores[name] = get(name, 0) + gain
-        return scores
+        return {
+            name: score * _FILE_BONUS if "." in name else score
+            for name, score in scores.items()
+            if name not in self._shown
+        }
 
     def _homes(self) -> dict[str, tuple[str, Facts]]:
         """Where each name belongs: where it is declared, else on a line that is shown anyway."""
