@@ -8,7 +8,7 @@ import math
 import re
 from typing import NamedTuple
 
-from pith.compaction.ledger.calls import RECALL_TOOL, argument_text, call_of
+from pith.compaction.ledger.calls import RECALL_TOOL, call_of, values_text
 from pith.compaction.ledger.text import counted, one_line
 from pith.errors import SessionError
 from pith.session.branch import Branch, Item
@@ -31,11 +31,10 @@ PAGE_TOKENS = 2000
 MIN_PAGE_TOKENS = 100
 
 _HITS = 8
-_MAX_TERMS = 8
+_MAX_TERMS = 6
 _MAX_QUERY = 1000
 _SNIPPET = 320
 _PAGE_FRAME = 200  # The weight of a page's first and last line.
-_CLOSE_READS = 40  # How many of the best entries are searched for the query as a phrase.
 # Scripts that put no space between words, or between a word and its ending.
 _DENSE = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 
@@ -53,7 +52,7 @@ class Page(NamedTuple):
     kind: str
     text: str
     number: int
-    count: int  # type: ignore[assignment]
+    last: int  # The number of the entry's last page.
 
 
 def recall(
@@ -79,10 +78,10 @@ def recall(
 
 def _show_page(page: Page) -> str:
     title = f"[{page.id}] {page.kind}"
-    if page.count == 1:
+    if page.last == 1:
         return f"{title}\n{page.text}"
-    more = f'\n[Next page: id "{page.id}:{page.number + 1}"]' if page.number < page.count else ""
-    return f"{title}, page {page.number} of {page.count}\n{page.text}{more}"
+    more = f'\n[Next page: id "{page.id}:{page.number + 1}"]' if page.number < page.last else ""
+    return f"{title}, page {page.number} of {page.last}\n{page.text}{more}"
 
 
 def _show_hits(hits: list[Hit], room: int) -> str:
@@ -147,17 +146,13 @@ def _full_text(branch: Branch, item: Item) -> str:
 
 
 def _call_text(call: ToolCall) -> str:
-    return "\n".join([f"Call: {call.name}", *_fields(call.arguments)])
-
-
-def _fields(arguments: dict[str, object]) -> list[str]:
-    fields = []
-    for key, value in arguments.items():
+    """Each argument under its name, without JSON's escapes. A list of edits is spelled out."""
+    lines = [f"Call: {call.name}"]
+    for key, value in call.arguments.items():
         for member in value if isinstance(value, list) else [value]:
-            pairs = member.items() if isinstance(member, dict) else [(key, member)]
-            for name, inner in pairs:
-                fields.append(f"{name}: {argument_text(ToolCall(arguments={name: inner}))}")
-    return fields
+            for name, inner in member.items() if isinstance(member, dict) else [(key, member)]:
+                lines.append(f"{name}: {inner if isinstance(inner, str) else values_text(inner)}")
+    return "\n".join(lines)
 
 
 def _text(message: Message) -> str:
@@ -212,19 +207,21 @@ def search(
     terms = _terms(phrase)
     scores, rarest = _scores(texts, terms, phrase)
 
-    # A match of the whole phrase, whatever its spacing, outranks any match of its words.
-    pattern = re.compile(r"\s+".join(map(re.escape, phrase.split())), re.IGNORECASE)
     best = sorted(scores, key=lambda index: (scores[index], index), reverse=True)
     hits = []
     for index in best[:limit]:
         full = _full_text(branch, items[index])
-        own = max(full.rfind(texts[index]), 0)
-        match = pattern.search(full, own) or re.compile(re.escape(rarest[index]), re.I).search(
-            full, own
-        )
-        at = match.start() if match else own
+        at = _locate(full, max(full.rfind(texts[index]), 0), [phrase, rarest[index]])
         hits.append(_hit(items[index], full, at, scores[index], page_tokens))
     return hits
+
+
+def _locate(text: str, start: int, phrases: list[str]) -> int:
+    for phrase in phrases:
+        pattern = re.compile(r"\s+".join(map(re.escape, phrase.split())), re.IGNORECASE)
+        if match := pattern.search(text, start):
+            return match.start()
+    return start
 
 
 def _out_of_context(branch: Branch) -> list[Item]:
@@ -267,11 +264,13 @@ def _scores(
             rarest.setdefault(index, term)
     # A match of the whole phrase, whatever its spacing, outranks any match of its words.
     whole = re.compile(rb"\s+".join(map(re.escape, fold(phrase).split())))
+    exact = re.compile(rb"(?<!\w)%b(?!\w)" % whole.pattern)
     for index, score in scores.items():
-        is_phrase = score == total and whole.search(folded[index])
+        text = folded[index]
         # A long text holds many words by chance.
-        brevity = 1 / (1 + math.log1p(len(folded[index]) / 1000) / 8)
-        scores[index] = score / total * brevity + bool(is_phrase)
+        scores[index] = score / total / (1 + math.log1p(len(text) / 1000) / 8)
+        if score == total and (match := whole.search(text)):
+            scores[index] += 2 if exact.search(text, match.start()) else 1
     return scores, rarest
 
 

@@ -3,8 +3,9 @@
 from pith.compaction.ledger.calls import call_of, is_reply
 from pith.compaction.ledger.facts import Facts
 from pith.compaction.ledger.page import REACH_ENTRIES, compose
+from pith.compaction.ledger.totals import Totals
 from pith.session.branch import Branch
-from pith.session.entries import ContextEdit, Entry
+from pith.session.entries import ContextEdit, Entry, MessageEntry
 from pith.session.messages import ToolResult
 
 _SLICE_CHARACTERS = 40_000
@@ -18,6 +19,8 @@ class Ledger:
         self._entries: list[Entry] = []
         self._facts: list[Facts] = []
         self._edits: list[ContextEdit] = []
+        # It stays behind any likely cut, so that a checkpoint has only a short way left to fold.
+        self._totals = Totals()
 
     def warm(self, branch: Branch, budget_entries: int = 50) -> bool:
         """Read some entries ahead of need, fewer if they are large. True if more remain."""
@@ -32,6 +35,7 @@ class Ledger:
                 characters += fact.reading.characters
             if characters > _SLICE_CHARACTERS:
                 break
+        self._totals.advance(self._facts, len(self._facts) - REACH_ENTRIES)
         return len(self._facts) < len(branch)
 
     def checkpoint(
@@ -56,7 +60,8 @@ class Ledger:
         edited = {edit.target_id for edit in branch.edits}
         kept = [f for f in self._facts[first_kept:] if f.speech or f.id not in edited]
         return compose(
-            self._facts[:first_kept],
+            self._totals.at(self._facts, first_kept),
+            self._facts[max(first_kept - REACH_ENTRIES, 0) : first_kept],
             kept,
             cap_tokens=cap_tokens,
             narrative=narrative or "",
@@ -76,6 +81,7 @@ class Ledger:
         while shared and self._entries[shared - 1] != branch.entries[shared - 1]:
             shared -= 1
         del self._entries[shared:], self._facts[shared:]
+        self._unfold(shared)
 
         same = min(len(self._edits), len(branch.edits))
         while same and self._edits[same - 1] != branch.edits[same - 1]:
@@ -86,10 +92,15 @@ class Ledger:
 
     def _refresh(self, branch: Branch, edited: int) -> None:
         """Read an entry again, and the results that hold its calls."""
+        self._unfold(edited)
         for position in range(edited, len(self._facts)):
             if position > edited and is_reply(branch.entries[position]):
                 return
             self._facts[position] = _facts_at(branch, position)
+
+    def _unfold(self, position: int) -> None:
+        if position < self._totals.end:
+            self._totals = Totals()
 
 
 def _facts_at(branch: Branch, position: int) -> Facts:
@@ -97,7 +108,8 @@ def _facts_at(branch: Branch, position: int) -> Facts:
     items = branch.history(position, position + 1)
     message = items[0].message if items else None
     call = call_of(branch, position)
-    if message is None and call is not None:
-        # An edit removed the result, but the call was made.
-        message = ToolResult(tool_name=call.name)
+    match message, entry:
+        case None, MessageEntry(message=ToolResult(is_error=failed)) if call:
+            # An edit removed the result, but the call was made.
+            message = ToolResult(tool_name=call.name, is_error=failed)
     return Facts(entry.id, position, message, call, branch.cwd)

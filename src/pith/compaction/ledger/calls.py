@@ -84,7 +84,7 @@ def command_of(call: ToolCall) -> str:
 
 def signature(call: ToolCall, limit: int) -> str:
     """A call on one line, masked. Short arguments come first: they say what the call is about."""
-    values = ((key, " ".join(_strings(value))) for key, value in call.arguments.items())
+    values = ((key, values_text(value)) for key, value in call.arguments.items())
     shown = [
         f"{key}={one_line(excerpt(value, limit), limit * 2 // 3)}"
         for key, value in sorted(values, key=lambda pair: len(pair[1]) > limit // 2)
@@ -93,8 +93,12 @@ def signature(call: ToolCall, limit: int) -> str:
 
 
 def argument_text(call: ToolCall | NestedCall) -> str:
-    """Every value among the arguments, as it was written: without JSON's escapes."""
-    return "\n".join(_strings(call.arguments))
+    return values_text(call.arguments)
+
+
+def values_text(value: object) -> str:
+    """Every value inside a JSON value, as it was written: without escapes."""
+    return "\n".join(_strings(value))
 
 
 def _first_string(call: ToolCall | NestedCall, keys: tuple[str, ...]) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pith.compaction.ledger.calls import RECALL_TOOL, Touch, argument_text, file_shown, touches
 from pith.compaction.ledger.names import declared_in, names_in
-from pith.compaction.ledger.speech import Skill, Speech, split_skill
+from pith.compaction.ledger.speech import Skill, Speech, skill_at, split_skill
 from pith.compaction.ledger.steps import Step, call_step, shell_step
 from pith.compaction.ledger.text import excerpt
 from pith.session.messages import (
@@ -54,15 +54,20 @@ class Facts:
         self.cwd = cwd
         self.speech: Speech | None = None
         self.skill: Skill | None = None
-        self.file = ""  # The file that the entry is about.
+        self.file = ""  # The file that the call names.
+        self.edits_file = False
+        self.is_about_file = False  # The call reached its file.
         self.touches: list[Touch] = []
         if isinstance(message, UserMessage):
             self.skill, text = split_skill(message)
             self.speech = Speech(entry_id, text) if text.strip() else None
         elif isinstance(message, ToolResult):
             own = touches(call, cwd) or file_shown(call, cwd) if call else []
-            self.file = own[0].path if own else ""
+            self.file, self.edits_file = own[0] if own else ("", False)
             self.touches = [] if message.is_error else own
+            self.is_about_file = bool(self.touches)
+            if self.is_about_file and not self.edits_file:
+                self.skill = skill_at(self.file)
             for nested in message.nested_calls.calls if message.nested_calls else ():
                 self.touches += touches(nested, cwd) if nested.status == "ok" else []
 
@@ -82,6 +87,13 @@ class Facts:
         text = excerpt(text, _MINED_END)
         return Reading((_mentions(text, 8 if self.speech else 4),), characters=len(text))
 
+    @cached_property
+    def subject(self) -> str:
+        """Equal for entries that share a line of the checkpoint."""
+        if self.is_about_file:
+            return f"file {self.file}"
+        return f"run {step.title}" if (step := self.reading.step) else f"entry {self.id}"
+
     @property
     def prose(self) -> str:
         """What the assistant, an extension or a summary says here. It is not masked."""
@@ -99,12 +111,12 @@ class Facts:
         arguments = excerpt(argument_text(call), _MINED_END)
         output = excerpt(result.text, _MINED_END)
         step = call_step(call, output, result.is_error, self.cwd)
-        changes = any(touch.changes for touch in self.touches)
+        changes = self.edits_file
         given = _mentions(arguments, 4 if changes else 8)
-        found = _mentions("" if changes else output, 2)
+        found = _mentions("" if changes else output, 2)  # An edit's result repeats the edit.
         declared = declared_in(arguments if changes else output) if self.file else set()
         own = tuple(name for name in (given if changes else found).names if name in declared)
-        mentions = given, found, Mentions(own, 0.5)
+        mentions = tuple(m for m in (given, found, Mentions(own, 0.5)) if m.names)
         return Reading(mentions, own, step, len(arguments) + len(output))
 
 

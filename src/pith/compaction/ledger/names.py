@@ -2,7 +2,6 @@
 
 import re
 import sys
-from string import ascii_letters, digits
 
 _EXTENSIONS = frozenset(
     """astro bash bat c cc cfg cjs clj cmake conf cpp cs css csv cts cu dart db diff dockerfile el
@@ -13,16 +12,14 @@ _EXTENSIONS = frozenset(
 )
 # `console.log` and `response.json` are not files.
 _RECEIVERS = ("this.", "self.", "console.", "res.", "response.", "Math.")
-_WORD_BYTES = frozenset(f"{ascii_letters}{digits}_.-".encode())
-_ONLY_WORDS = bytes(byte if byte in _WORD_BYTES else ord(" ") for byte in range(256))
-_COMPOUND = re.compile(r"\b(?=\w*?(?:[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[^\W_]_+[^\W_]))[^\W\d]\w{5,}")
+_ONLY_WORDS = re.sub(rb"[^\w.-]", b" ", bytes(range(256)))
 _RANDOM = re.compile(r"\d[A-Za-z]+\d+[A-Za-z]+\d")
 _DECLARED = re.compile(
     r"\n[ \t+]*+(?:(?:export|default|pub|public|private|protected|static|abstract|async) )*+"
     r"(?:(?:def|class|function|interface|type|enum|struct|trait|fn|func|fun) (\w+)"
     r"|(?<=export )const (\w+)|(\w+)\([^\n;]{0,200}\{(?=\n))"
 )
-_SHORTEST, _LONGEST = 4, 64
+_LONGEST = 64
 
 
 def names_in(text: str) -> list[str]:
@@ -30,21 +27,27 @@ def names_in(text: str) -> list[str]:
     split = (
         text.replace("\\n", " ").encode("ascii", "replace").translate(_ONLY_WORDS).decode().split()
     )
-    words = [
-        word
-        for word in dict.fromkeys(split)
-        if _SHORTEST <= len(word) <= 2 * _LONGEST and not (word.islower() and word.isalpha())
-    ]
-    dotted = [word.rstrip(".").lstrip("-") for word in words if "." in word]
+    words = [w for w in dict.fromkeys(split) if len(w) > 3 and not (w.isalpha() and w.islower())]
     files = [
-        word
-        for word in dotted
-        if word.rpartition(".")[2] in _EXTENSIONS
-        and word.rfind(".") > 0
-        and not word.startswith(_RECEIVERS)
+        name for word in words if "." in word and _is_file(name := word.rstrip(".").lstrip("-"))
     ]
-    names = dict.fromkeys(files + _COMPOUND.findall(" ".join(words)))
-    return [sys.intern(n) for n in names if len(n) <= _LONGEST and not _RANDOM.search(n)]
+    identifiers = [
+        word
+        for word in " ".join(words).replace(".", " ").replace("-", " ").split()
+        if len(word) > 5
+        and ("_" in word.strip("_") or not (word[1:].islower() or word.isupper()))
+        and not word[0].isdigit()
+    ]
+    return [
+        sys.intern(name)
+        for name in dict.fromkeys(files + identifiers)
+        if len(name) <= _LONGEST and (name.isalpha() or not _RANDOM.search(name))
+    ]
+
+
+def _is_file(word: str) -> bool:
+    stem, _, extension = word.rpartition(".")
+    return extension in _EXTENSIONS and bool(stem) and not word.startswith(_RECEIVERS)
 
 
 def declared_in(code: str) -> set[str]:

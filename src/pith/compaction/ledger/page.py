@@ -7,6 +7,8 @@ from pith.compaction.ledger import story, words, work
 from pith.compaction.ledger.calls import RECALL_TOOL
 from pith.compaction.ledger.facts import Facts
 from pith.compaction.ledger.text import excerpt, one_line, two_ends
+from pith.compaction.ledger.totals import Totals
+from pith.session.messages import UserMessage
 from pith.session.tokens import CHARS_PER_TOKEN, head, weight
 
 _INTRO = (
@@ -27,7 +29,7 @@ _HEADINGS = (
 
 # How far from the cut, in each direction, tool output is read. It bounds the time of a checkpoint.
 REACH_ENTRIES = 800
-_REACH_CHARACTERS = 1_200_000
+_REACH_CHARACTERS = 1_000_000
 
 
 def narrative_tokens(cap_tokens: int) -> int:
@@ -36,6 +38,7 @@ def narrative_tokens(cap_tokens: int) -> int:
 
 
 def compose(
+    totals: Totals,
     dropped: Sequence[Facts],
     kept: Sequence[Facts],
     *,
@@ -44,14 +47,15 @@ def compose(
     narrative_end: int,
     recall: bool,
 ) -> str:
+    """`dropped` is the last of what `totals` covers, and `kept` is the tail."""
     cap = cap_tokens * CHARS_PER_TOKEN
     intro = _INTRO + _RECALL * recall
-    skills = _skills_section(dropped, cap // 16)
+    skills = _skills_section(totals.skills, cap // 16)
     narrative = _without_our_headings(excerpt(narrative, cap))
-    is_current = narrative_end >= len(dropped)
-    said = [fact.speech for fact in dropped if fact.speech]
-    is_open = not any(fact.speech or fact.skill for fact in kept)
-    recent = _within_reach(dropped[: -REACH_ENTRIES - 1 : -1])[::-1]
+    is_current = narrative_end >= totals.end
+    said = list(totals.said.values())
+    is_open = not any(isinstance(fact.message, UserMessage) for fact in kept)
+    recent = _within_reach(dropped[::-1])[::-1]
     untold = [fact for fact in recent if fact.position >= narrative_end or not narrative]
 
     def prose(spare: int, limit: int) -> list[str]:
@@ -69,7 +73,7 @@ def compose(
         return [intro, spoken, skills, told, notes]
 
     first = prose(0, cap)
-    record = work.Work(dropped, recent, _within_reach(kept[:REACH_ENTRIES]))
+    record = work.Work(totals, recent, _within_reach(kept[:REACH_ENTRIES]))
     last = record.sections(cap - _size(first), "\n".join(first))
     if (spare := cap - _size(first + last)) > cap // 16:
         first = prose(spare, cap - _size(last))
@@ -91,8 +95,7 @@ def _within_reach(nearest_first: Sequence[Facts]) -> Sequence[Facts]:
     return nearest_first
 
 
-def _skills_section(dropped: Sequence[Facts], room: int) -> str:
-    skills = dict([fact.skill for fact in dropped if fact.skill])
+def _skills_section(skills: dict[str, str], room: int) -> str:
     if not skills:
         return ""
     listing = ", ".join(f"{name} ({location})" for name, location in skills.items())

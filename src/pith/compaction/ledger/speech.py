@@ -48,12 +48,22 @@ _MACHINE_START = (
 )
 _MACHINE_MARKS = dict.fromkeys(map(ord, '0123456789{}[]()<>=|\\/:;_"$#*+'))
 _NO_DIGITS = dict.fromkeys(map(ord, "0123456789"))
+_LINE_START = 12
+_MANY_ALIKE = 15
 _SHORT = 400  # A message of this size is kept or left out whole.
 
 
 class Skill(NamedTuple):
     name: str
     location: str
+
+
+def skill_at(path: str) -> Skill | None:
+    """The skill that an agent loads by reading this file."""
+    if not path.endswith("SKILL.md"):
+        return None
+    *folders, _ = re.split(r"[/\\]", path)
+    return Skill(folders[-1], path) if folders else None
 
 
 def split_skill(message: UserMessage) -> tuple[Skill | None, str]:
@@ -94,7 +104,7 @@ class Speech:
         if self.is_nudge or not words:
             return -1
         if re.search(_RULE, words):
-            return 4
+            return 4 - min(len(words) / 2000, 1)  # A long text holds such words by chance.
         score = 2 if re.search(_DIRECTION, words) else 1
         score -= bool(re.search(_CHATTER, words)) + (weight(words) < 16)
         # A few words around a long paste mostly introduce it.
@@ -107,6 +117,8 @@ class Speech:
         return self._shortened[1]
 
     def _shorten(self, limit: int) -> str:
+        if self.weight <= min(limit, _SHORT):
+            return self.text
         text = "\n".join(
             _paste_note(lines) if pasted else "\n".join(lines) for pasted, lines in self._runs
         )
@@ -126,28 +138,32 @@ class Speech:
     @cached_property
     def _runs(self) -> list[tuple[bool, list[str]]]:
         """The lines, grouped into runs that were pasted and runs that were typed."""
-        if self.weight <= _SHORT and not re.match(_MACHINE_START, self.text):
-            return [(False, [self.text])]
         lines = [line for line in self.text.split("\n") if line.strip()]
-        shapes = [line.translate(_NO_DIGITS) for line in lines]
-        repeats = Counter(shapes)
+        if self.weight <= _SHORT and len(lines) < 4 and not re.match(_MACHINE_START, self.text):
+            return [(False, lines)]
+        starts = [line.translate(_NO_DIGITS).lstrip()[:_LINE_START] for line in lines]
+        repeats = Counter(starts)
         marked = []
         in_block = False
-        for line, shape in zip(lines, shapes, strict=True):
+        for line, start in zip(lines, starts, strict=True):
             edge = line.startswith(("```", "<file name=", "</file>"))
             in_block ^= edge and not (line.startswith("<file") and line.endswith("</file>"))
-            marked.append((in_block or edge or repeats[shape] > 2 or _is_machine_made(line), line))
+            marked.append((in_block or edge or _is_machine_made(line, repeats[start]), line))
         return [(k, [line for _, line in run]) for k, run in groupby(marked, lambda pair: pair[0])]
 
 
-def _is_machine_made(line: str) -> bool:
+def _is_machine_made(line: str, alike: int) -> bool:
+    """`alike` counts the message's lines that start as this one does."""
     text = line.strip()
+    if alike > _MANY_ALIKE:
+        return True
     if bullet := re.match(_BULLET, text):
         text = text[bullet.end() :]
     elif line.startswith(("   ", "\t")) or re.match(_MACHINE_START, text):
         return True
     marks = len(text) - len(text.translate(_MACHINE_MARKS))
-    return marks * 7 > weight(text) and not re.search(_RULE, text[:40].lower())
+    is_odd = marks * 7 > weight(text) or (alike > 3 and not bullet)
+    return is_odd and not re.search(_RULE, text[:40].lower())
 
 
 def _paste_note(lines: list[str]) -> str:

@@ -12,7 +12,7 @@ OPEN = "(open request)"
 
 _INTRO = f"{HEADING}\nVerbatim, oldest first. Instructions hold until a later one changes them."
 _NOTE_ROOM = 70
-_ITEM = len("\n- [12345678] ")
+_SMALLEST_PART = 100
 
 
 def words_section(said: Sequence[Speech], is_open: bool, room: int, most: int) -> str:
@@ -20,13 +20,12 @@ def words_section(said: Sequence[Speech], is_open: bool, room: int, most: int) -
 
     `is_open` says that no later message follows in the kept tail.
     """
-    # Of a repeated message the last stands, as it may undo what was said in between.
-    said = list({speech.text: speech for speech in reversed(said)}.values())[::-1]
     if not said:
         return ""
     request = next((speech for speech in reversed(said) if not speech.is_nudge), said[-1])
     marked = request if is_open else None
-    if sum(speech.weight for speech in said) <= room:
+    # The margin is for the notes on images, and for masks longer than what they hide.
+    if sum(speech.weight for speech in said) <= room + room // 32:
         for with_ids in (True, False):
             items = [_item(s, s.text, s is marked, with_ids) for s in said]
             section = "\n".join([_INTRO, *items])
@@ -40,7 +39,7 @@ def words_section(said: Sequence[Speech], is_open: bool, room: int, most: int) -
 
 
 def _choose(
-    said: list[Speech], request: Speech, marked: Speech | None, room: int
+    said: Sequence[Speech], request: Speech, marked: Speech | None, room: int
 ) -> dict[Speech, str]:
     """First each message's own words, by rank; then, with what is left, whole messages.
 
@@ -49,10 +48,7 @@ def _choose(
     shapes = Counter([speech.shape for speech in said])
     count = len(said)
     rank = {
-        speech: speech.importance
-        - (shapes[speech.shape] > 2) * 1.5
-        - min(speech.weight, 2000) / 4000
-        + index / count / 2
+        speech: speech.importance - (shapes[speech.shape] > 2) * 1.5 + index / count / 2
         for index, speech in enumerate(said)
     }
     rank[said[0]] += 1.5  # It often sets the goal.
@@ -73,11 +69,11 @@ def _choose(
             left -= cost
 
     for speech in ranked:
-        if left < _ITEM:
-            break
-        text = speech.within(room // 2 if speech is marked else max(room // 5, 300))
-        if len(text) < left - (room // 4 if rank[speech] < 1 else 0):
-            take(speech, text)
+        available = left - (room // 4 if rank[speech] < 1 else 0)
+        if speech is marked:
+            take(speech, speech.text if speech.weight <= room // 2 else speech.within(room // 2))
+        elif available > min(speech.weight, _SMALLEST_PART):
+            take(speech, speech.within(max(room // 5, 3 * _SMALLEST_PART)))
     for speech in list(chosen):
         if speech is marked or speech.weight < left - room // 4 + len(chosen[speech]):
             take(speech, speech.text)

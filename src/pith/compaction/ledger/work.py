@@ -4,13 +4,15 @@ First the lines that matter in themselves get a share of the room. Then names ar
 likely to be needed first, each on the line of the file or command that it came from.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+
+from msgspec import Struct
 
 from pith.compaction.ledger.facts import Facts
 from pith.compaction.ledger.names import names_in
 from pith.compaction.ledger.text import counted, excerpt, one_line
+from pith.compaction.ledger.totals import Totals
 from pith.session.tokens import weight
 
 ERRORS = "## Errors not seen resolved"
@@ -27,30 +29,24 @@ _MAX_ERRORS = 5
 _ERROR_REACH = 200  # In entries. An older error has most likely been resolved in another way.
 
 
-@dataclass(slots=True, eq=False)
-class Line:
+class Line(Struct):
     heading: str
     text: str
     position: int
-    names: list[str] = field(default_factory=list)
+    names: list[str] = []
 
     def __str__(self) -> str:
         return f"{self.text} · {', '.join(self.names)}" if self.names else self.text
 
 
 class Work:
-    """`recent` is the part of `dropped` that is read closely, and `kept` the tail."""
+    """`recent` is the dropped history that is read closely, and `kept` the tail."""
 
-    def __init__(
-        self, dropped: Sequence[Facts], recent: Sequence[Facts], kept: Sequence[Facts]
-    ) -> None:
+    def __init__(self, totals: Totals, recent: Sequence[Facts], kept: Sequence[Facts]) -> None:
         self._recent = recent
         self._kept = kept
-        self._changed: dict[str, Facts] = {}
-        self._read: dict[str, Facts] = {}
-        for fact in [fact for fact in reversed(dropped) if fact.touches]:
-            for path, changes in fact.touches:
-                (self._changed if changes else self._read).setdefault(path, fact)
+        self._changed = totals.changed
+        self._read = totals.read
         self._runs: dict[str, Facts] = {}
         for fact in reversed(recent):
             if (step := fact.reading.step) and not fact.file:
@@ -67,16 +63,17 @@ class Work:
         for fact in self._kept:
             for names, _ in fact.reading.mentions:
                 self._shown.update(names)
-        read = [path for path in self._read if path not in self._changed]
+        changed = list(reversed(self._changed))
+        read = [path for path in reversed(self._read) if path not in self._changed]
         steps = [(fact, fact.reading.step) for fact in self._runs.values()]
         acts = [fact for fact, step in steps if step and not step.only_looks]
 
-        self._add_all(self._errors(), room // 10)
-        self._add_all(map(self._file_line, self._changed), room // 5)
+        self._add_all(islice(self._errors(), _MAX_ERRORS), room // 10)
+        self._add_all(map(self._file_line, changed), room // 5)
         self._add_all(map(self._file_line, read), room // 10)
         self._add_all(map(self._run_line, acts), room // 10)
         self._place_names()
-        self._add_all(map(self._file_line, [*self._changed, *read]), self._room)
+        self._add_all(map(self._file_line, changed + read), self._room)
         self._add_all(map(self._run_line, self._runs.values()), self._room)
 
         lines = sorted(self._lines.values(), key=lambda line: line.position)
@@ -94,30 +91,23 @@ class Work:
             "read file": read - headings.count(READ),
         }
         parts = [counted(number, noun) for noun, number in counts.items() if number]
-        if any(_key(fact) not in self._lines for fact in self._runs.values()):
+        if any(fact.subject not in self._lines for fact in self._runs.values()):
             parts.append("older commands")
         return f"(Left out: {', '.join(parts)}.)" if parts else ""
 
     # Lines
 
-    def _errors(self) -> Iterable[tuple[str, Line]]:
-        """Failures that no later attempt at the same thing has followed."""
-        tried = set()
-        unresolved = []
-        for fact in reversed([*self._recent[-_ERROR_REACH:], *self._kept]):
-            if step := fact.reading.step:
-                goal = fact.file or step.goal
-                if step.failed and goal not in tried:
-                    unresolved.append((fact, step))
-                if step.failed or not fact.file or any(t.changes for t in fact.touches):
-                    tried.add(goal)
-        kept = set(self._kept)
-        for fact, step in islice((u for u in unresolved if u[0] not in kept), _MAX_ERRORS):
-            title = (
-                f"{fact.call.name} {_path(fact.file)}" if fact.call and fact.file else step.title
-            )
-            text = f"- [{fact.id}] `{title}` → {step.status}" + _detail(step.detail)
-            yield f"error {fact.id}" if fact.file else _key(fact), Line(ERRORS, text, fact.position)
+    def _errors(self) -> Iterator[tuple[str, Line]]:
+        """Failures that no later attempt at the same thing has followed, newest first."""
+        tried = {_attempt(fact) for fact in self._kept}
+        for fact in reversed(self._recent[-_ERROR_REACH:]):
+            attempt, step = _attempt(fact), fact.reading.step
+            if step and step.failed and attempt not in tried:
+                title = f"{step.title.split()[0]} {_path(fact.file)}" if fact.file else step.title
+                text = f"- [{fact.id}] `{title}` → {step.status}{_detail(step.detail)}"
+                key = f"error {fact.id}" if fact.file else fact.subject
+                yield key, Line(ERRORS, text, fact.position)
+            tried.add(attempt)
 
     def _file_line(self, path: str) -> tuple[str, Line]:
         fact = self._changed.get(path) or self._read[path]
@@ -128,12 +118,18 @@ class Work:
         step = fact.reading.step
         if step is None:
             author = "user" if fact.speech else "reply"
-            return _key(fact), Line(MENTIONED, f"- [{fact.id}] {author}", fact.position)
+            return fact.subject, Line(MENTIONED, f"- [{fact.id}] {author}", fact.position)
         title = one_line(step.goal, 56) if brief else step.title
         is_plain = (brief or step.only_looks) and step.status in ("ok", "exit 0")
         ending = "" if is_plain else f" → {step.status}"
         text = f"- [{fact.id}] `{title}`{ending}" + ("" if brief else _detail(step.detail))
-        return _key(fact), Line(COMMANDS, text, fact.position)
+        return fact.subject, Line(COMMANDS, text, fact.position)
+
+    def _home_line(self, fact: Facts) -> tuple[str, Line]:
+        """A line that is shown only for its names."""
+        if fact.is_about_file:
+            return self._file_line(fact.file)
+        return self._run_line(fact, brief=True)
 
     def _add_all(self, lines: Iterable[tuple[str, Line]], share: int) -> None:
         floor = max(self._room - share, 0)
@@ -165,17 +161,12 @@ class Work:
         for name in sorted(scores, key=scores.__getitem__, reverse=True):
             if self._room < 16:
                 return
-            if name in shown:
+            fact = homes[name]
+            if name not in shown and fact.subject not in lines:
+                self._add(*self._home_line(fact), len(name) + 4)
+            # The line's own text may have shown the name.
+            if name in shown or not (line := lines.get(fact.subject)):
                 continue
-            key, fact = homes[name]
-            if key not in lines:
-                is_file = fact.file and fact.touches
-                _, line = (
-                    self._file_line(fact.file) if is_file else self._run_line(fact, brief=True)
-                )
-                if not self._add(key, line, len(name) + 4) or name in shown:
-                    continue
-            line = lines[key]
             cost = len(name) + (2 if line.names else 5)
             if cost <= self._room:
                 self._room -= cost
@@ -197,24 +188,20 @@ class Work:
             if name not in self._shown
         }
 
-    def _homes(self) -> dict[str, tuple[str, Facts]]:
+    def _homes(self) -> dict[str, Facts]:
         """Where each name belongs: where it is declared, else on a line that is shown anyway."""
-        keyed = [(_key(fact), fact) for fact in self._recent]
-        keyed.sort(key=lambda k: (k[0] in self._lines, bool(k[1].file), bool(k[1].reading.step)))
-        homes: dict[str, tuple[str, Facts]] = {}
-        for home in keyed:
-            for names, _ in home[1].reading.mentions:
-                homes.update(dict.fromkeys(names, home))
-        for home in keyed:
-            homes.update(dict.fromkeys(home[1].reading.declared, home))
-        return homes
+        sources = [fact for fact in self._recent if fact.reading.mentions]
+        sources.sort(key=lambda f: (f.subject in self._lines, bool(f.file), bool(f.reading.step)))
+        homes = {
+            name: fact for fact in sources for names, _ in fact.reading.mentions for name in names
+        }
+        return homes | {name: fact for fact in sources for name in fact.reading.declared}
 
 
-def _key(fact: Facts) -> str:
-    if fact.file and fact.touches:
-        return f"file {fact.file}"
+def _attempt(fact: Facts) -> tuple[str, bool]:
+    """What a step tried to do. Reading a file does not mend a failed edit of it."""
     step = fact.reading.step
-    return f"run {step.title}" if step else f"entry {fact.id}"
+    return fact.file or (step.goal if step else ""), fact.edits_file
 
 
 def _path(path: str) -> str:

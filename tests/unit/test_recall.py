@@ -1,0 +1,124 @@
+import re
+
+import pytest
+
+from pith.compaction.recall import open_entry, recall, search
+from pith.errors import SessionError
+from pith.session.marks import marked
+from pith.session.tokens import count_tokens
+from rig.builder import SessionBuilder
+
+
+def found(session, query, **options):
+    return [hit.id for hit in search(session.branch(), query, **options)]
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("the retry\n   limit is three", "Retry limit is"),
+        ("call parseSkillBlock first", "skillblock"),
+        ("see src/core/agent-loop.ts", "core/agent-loop.ts"),
+        ("데이터베이스를 백업했습니다", "백업"),
+        ("请先备份数据库再迁移", "数据库备份"),
+        ("ОШИБКА сборки", "ошибка"),
+        ("a ?? b", "??"),
+        ("limit 7 is the retry", "limit 7"),
+    ],
+)
+def test_the_entry_that_holds_the_query_comes_first(text, query):
+    session = SessionBuilder()
+    wanted = session.user(text)
+    for number in range(70, 80):
+        session.user(f"limit {number} is retry, in src/core")
+    session.compaction("")
+    assert found(session, query)[0] == wanted
+
+
+def test_arguments_are_searched_as_they_were_written():
+    session = SessionBuilder()
+    session.edit("a.py", "x", 'print("one")\nprint("two")')
+    session.compaction("")
+    assert found(session, 'print("one") print("two")')[0] == session.entries[0]["id"]
+
+
+def test_search_covers_what_left_the_context_and_what_pith_shortened():
+    session = SessionBuilder()
+    dropped = session.user("needle one")
+    kept = session.user("needle two")
+    session.compaction("", kept)
+    shortened = session.bash("make", "needle three")
+    session.context_edit(shortened, marked("shortened"))
+    assert set(found(session, "needle")) == {dropped, shortened}
+    assert set(found(session, "needle", everything=True)) == {dropped, kept, shortened}
+    assert "needle three" in recall(session.branch(), entry_id=shortened)
+
+
+def test_hidden_content_can_be_neither_found_nor_opened():
+    session = SessionBuilder()
+    fork = session.user("Start")
+    abandoned = session.user("MARKER")
+    session.move_to(fork)
+    thought = session.assistant("Fine.", thinking="MARKER")
+    shell = session.shell("echo MARKER", hidden=True)
+    removed, redacted = session.user("MARKER"), session.read("a.py", "MARKER")
+    copy = session.tool("pith_recall", {"id": removed}, "MARKER")
+    session.context_edit(removed, None)
+    session.context_edit(redacted, "gone")
+    assert found(session, "MARKER", everything=True) == []
+    for entry_id in (thought, redacted, copy):
+        assert "MARKER" not in recall(session.branch(), entry_id=entry_id)
+    for entry_id in (abandoned, shell, removed):
+        with pytest.raises(SessionError, match="no message with the id"):
+            open_entry(session.branch(), entry_id)
+
+
+@pytest.mark.parametrize("line", ["plain text\n", "한글", "x"])
+def test_following_the_pages_gives_the_whole_step_in_bounded_parts(line):
+    session = SessionBuilder()
+    entry_id = session.bash("make", line * 3000)
+    parts = []
+    while entry_id:
+        text = recall(session.branch(), entry_id=entry_id, page_tokens=300)
+        assert count_tokens(text) <= 300
+        page = re.fullmatch(r'(?s).*?\n(.*?)(?:\n\[Next page: id "(\S+)"\])?', text)
+        parts.append(page[1])
+        entry_id = page[2]
+    assert "".join(parts) == f"Call: bash\ncommand: make\n\nResult:\n{line * 3000}"
+
+
+def test_a_hit_names_the_page_that_holds_it():
+    session = SessionBuilder()
+    session.read("big.txt", "filler\n" * 5000 + "the needle\n" + "filler\n" * 5000)
+    session.compaction("")
+    answer = recall(session.branch(), query="needle")
+    assert "the needle" in answer
+    assert "the needle" in recall(session.branch(), entry_id=re.search(r"\[(\w+:\d)\]", answer)[1])
+
+
+def test_the_list_of_hits_is_bounded():
+    session = SessionBuilder()
+    for number in range(50):
+        session.user(f"바늘 {number} " * 500)
+    session.compaction("")
+    assert 50 < count_tokens(recall(session.branch(), query="바늘", page_tokens=150)) <= 150
+
+
+def test_no_match_is_an_answer():
+    assert recall(SessionBuilder().branch(), query="needle").startswith("Nothing")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "needs a query"),
+        ({"query": "  "}, "needs a query"),
+        ({"entry_id": "00000001:2"}, "has 1 page, no page 2"),
+        ({"entry_id": "00000001", "page": 0}, "no page 0"),
+    ],
+)
+def test_bad_input_is_refused_with_its_reason(arguments, message):
+    session = SessionBuilder()
+    session.user("Hello")
+    with pytest.raises(SessionError, match=message):
+        recall(session.branch(), **arguments)
