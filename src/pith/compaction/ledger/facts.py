@@ -92,7 +92,7 @@ class Facts:
         """Equal for entries that share a line of the checkpoint."""
         if self.is_about_file:
             return f"file {self.file}"
-        return f"run {step.title}" if (step := self.reading.step) else f"entry {self.id}"
+        return f"run {step.goal}" if (step := self.reading.step) else f"entry {self.id}"
 
     @property
     def prose(self) -> str:

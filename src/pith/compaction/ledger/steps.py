@@ -8,6 +8,7 @@ from pith.compaction.ledger.text import excerpt, one_line
 from pith.session.messages import BashExecution, ToolCall
 
 _TITLE = 140
+_BRIEF = 64
 _EXIT = re.compile(r"\s*Command (?:exited with code (\d+)|(timed out|aborted)).*\s*")
 _ERROR = re.compile(
     r"(?:rror|ERROR|xception|FAIL|fatal|panic)(?:\w{0,3}[:\[]| TS\d|(?<=FAIL)(?:ED)? )"
@@ -18,7 +19,8 @@ _LOOKS = re.compile(
     rf"{_CD}(?:grep|rg|find|fd|ls|cat(?! *[<>])|head|tail|wc|nl|tree|sed -n"
     r"|git (?:diff|show|log|grep))\b"
 )
-_GOAL = re.compile(rf"{_CD}(.*?)(?: 2>&1| 2>/dev/null| \||$)")
+_FOLDERS = re.compile(r"(?<= )(?:[\w.@~-]*/){2,}(?=[\w.-])")
+_PLUMBING = re.compile(r" (?:2>&1|2>/dev/null|\| (?:head|tail|grep|wc|tee|sed|cut)\b)")
 
 
 class Step(NamedTuple):
@@ -28,6 +30,12 @@ class Step(NamedTuple):
     detail: str  # The line of output that says most about the ending.
     failed: bool  # By its status, or by its output where a pipe hides the status.
     only_looks: bool  # Its output is file content, which says nothing of how it ended.
+
+    @property
+    def brief(self) -> str:
+        """Enough to tell it by. The folders of its paths are the first to go."""
+        brief = re.sub(f"^{_CD}", "", self.goal)
+        return one_line(_FOLDERS.sub("…/", brief) if len(brief) > _BRIEF else brief, _BRIEF)
 
 
 def call_step(call: ToolCall, output: str, failed: bool, cwd: str) -> Step:
@@ -58,7 +66,7 @@ def reports_error(command: str, output: str) -> bool:
 
 def _command_step(command: str, output: str, status: str, cwd: str) -> Step:
     title = one_line(from_cwd(excerpt(command, 1000), cwd), _TITLE)
-    goal = match[1] if (match := _GOAL.match(title)) else title
+    goal = _PLUMBING.split(title)[0]
     output = output.replace("(no output)", "").strip()
     looks = bool(_LOOKS.match(title))
     if looks and not output and status in ("exit 0", "exit 1"):

@@ -47,10 +47,10 @@ class Work:
         self._kept = kept
         self._changed = totals.changed
         self._read = totals.read
-        self._runs: dict[str, Facts] = {}
+        self._runs: dict[str, Facts] = {}  # The last attempt at each thing, newest first.
         for fact in reversed(recent):
-            if (step := fact.reading.step) and not fact.file:
-                self._runs.setdefault(step.title, fact)
+            if fact.reading.step and not fact.file:
+                self._runs.setdefault(fact.subject, fact)
         self._lines: dict[str, Line] = {}
         self._headings: set[str] = set()
         self._shown: set[str] = set()
@@ -74,7 +74,8 @@ class Work:
         self._add_all(map(self._run_line, acts), room // 10)
         self._place_names()
         self._add_all(map(self._file_line, changed + read), self._room)
-        self._add_all(map(self._run_line, self._runs.values()), self._room)
+        self._add_all(map(self._run_line, acts), room // 5)
+        self._add_all(map(self._run_line, self._runs.values()), room // 20)
 
         lines = sorted(self._lines.values(), key=lambda line: line.position)
         sections = [
@@ -92,7 +93,7 @@ class Work:
         }
         parts = [counted(number, noun) for noun, number in counts.items() if number]
         if any(fact.subject not in self._lines for fact in self._runs.values()):
-            parts.append("older commands")
+            parts.append("some commands")
         return f"(Left out: {', '.join(parts)}.)" if parts else ""
 
     # Lines
@@ -119,7 +120,7 @@ class Work:
         if step is None:
             author = "user" if fact.speech else "reply"
             return fact.subject, Line(MENTIONED, f"- [{fact.id}] {author}", fact.position)
-        title = one_line(step.goal, 56) if brief else step.title
+        title = step.brief if brief else step.title
         is_plain = (brief or step.only_looks) and step.status in ("ok", "exit 0")
         ending = "" if is_plain else f" → {step.status}"
         text = f"- [{fact.id}] `{title}`{ending}" + ("" if brief else _detail(step.detail))
@@ -129,7 +130,7 @@ class Work:
         """A line that is shown only for its names."""
         if fact.is_about_file:
             return self._file_line(fact.file)
-        return self._run_line(fact, brief=True)
+        return self._run_line(self._runs.get(fact.subject, fact), brief=True)
 
     def _add_all(self, lines: Iterable[tuple[str, Line]], share: int) -> None:
         floor = max(self._room - share, 0)
