@@ -38,7 +38,7 @@ _SHARE = 0.37  # Of the transcript that Pi would send, less the request's instru
 _INSTRUCTIONS = 2000
 _PI_RESULT_LIMIT = 2000
 # The weight allowed to the output of a command that succeeded.
-_ALLOWANCES = range(160, 1601, 20)
+_ALLOWANCES = range(120, 1601, 20)
 _FAILED = _COMMAND = 3  # Allowances for the output of a failure, and for a command itself.
 _LABEL = r"(?m)^(?=\[(?:User|Assistant))"
 

@@ -19,7 +19,7 @@ _LOOKS = re.compile(
     rf"{_CD}(?:grep|rg|find|fd|ls|cat(?! *[<>])|head|tail|wc|nl|tree|sed -n"
     r"|git (?:diff|show|log|grep))\b"
 )
-_FOLDERS = re.compile(r"(?<= )(?:[\w.@~-]*/){2,}(?=[\w.-])")
+_FOLDERS = re.compile(r"(?<= )/?(?:[\w.@~-]+/){2,}(?=[\w.-])")
 _PLUMBING = re.compile(r" (?:2>&1|2>/dev/null|\| (?:head|tail|grep|wc|tee|sed|cut)\b)")
 
 
