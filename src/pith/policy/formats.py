@@ -39,11 +39,11 @@ Limit = Annotated[float, Meta(gt=0, le=100, description="a number above 0, up to
 ModelKey = Annotated[str, Meta(pattern=r"^[^/\s*]+/[^*]+$", description='"provider/model-id"')]
 
 
-class Strict(Struct, rename="camel", kw_only=True, forbid_unknown_fields=True):
+class Strict(Struct, rename="camel", forbid_unknown_fields=True):
     pass
 
 
-class Lenient(Struct, rename="camel", kw_only=True):
+class Lenient(Struct, rename="camel"):
     pass
 
 

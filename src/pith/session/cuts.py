@@ -1,5 +1,6 @@
 """Where a context can be cut in two: the history to summarize, and the tail to keep."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -33,18 +34,29 @@ def pi_cut(branch: Branch, keep_tokens: int) -> Cut | None:
     return _find_cut(branch, keep_tokens, lambda position: branch.size(position).pi_tokens)
 
 
+def last_cut(branch: Branch) -> Cut | None:
+    """The cut that keeps the least."""
+    context = branch.context()
+    points = _cut_points(branch, context)
+    return _settle(branch, context, points[-1]) if points else None
+
+
 def measured_cut(branch: Branch, keep_tokens: int) -> Cut | None:
-    """The same, with tokens as the provider counts them."""
+    """Pi's way of cutting, with tokens as the provider counts them."""
     return _find_cut(branch, keep_tokens, lambda p: branch.scale.tokens(branch.size(p)))
 
 
-def earlier_cut(branch: Branch, cut: Cut) -> Cut | None:
-    """The nearest cut that keeps more than `cut` does."""
+def neighbour_cut(branch: Branch, cut: Cut, *, later: bool) -> Cut | None:
+    """The nearest cut that keeps less than `cut` does (`later`), or more."""
     context = branch.context()
-    for index in reversed(range(context.index(cut.first_kept))):
-        if isinstance(branch.message(context[index]), _STARTS_TAIL):
-            return _settle(branch, context, index)
-    return None
+    points = _cut_points(branch, context)
+    own = bisect_left(points, context.index(cut.first_kept))
+    wanted = own + 1 if later else own - 1
+    return _settle(branch, context, points[wanted]) if 0 <= wanted < len(points) else None
+
+
+def _cut_points(branch: Branch, context: list[int]) -> list[int]:
+    return [i for i, p in enumerate(context) if isinstance(branch.message(p), _STARTS_TAIL)]
 
 
 def _find_cut(branch: Branch, keep_tokens: int, tokens: Callable[[int], int]) -> Cut | None:
@@ -56,8 +68,7 @@ def _find_cut(branch: Branch, keep_tokens: int, tokens: Callable[[int], int]) ->
         kept += size
         if full := (size > 0 and kept >= keep_tokens):
             break
-    points = [i for i, p in enumerate(context) if isinstance(branch.message(p), _STARTS_TAIL)]
-    if not points:
+    if not (points := _cut_points(branch, context)):
         return None
     if not full:
         return _settle(branch, context, points[0])

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct, field
 
 
-class Record(Struct, rename="camel", kw_only=True, gc=False):
+class Record(Struct, rename="camel", gc=False):
     """A JSON object of Pi's, whose keys are camelCase."""
 
 

@@ -1,0 +1,269 @@
+"""The life of jobs: started, awaited, extended, committed or dropped.
+
+At most one job runs. A job that the branch or the policy has left behind is dropped before any
+decision is made, so nothing stale is committed. Every job that starts ends in exactly one of
+`Observer.failed`, `Observer.dropped` or `Compactor.committed`.
+"""
+
+import asyncio
+import time
+from dataclasses import dataclass, replace
+from typing import Literal, Protocol
+
+from pith.compaction.budgets import Budgets
+from pith.compaction.cutting import cut_ahead, cut_now, cut_on_request
+from pith.compaction.jobs import Job, shape, stored_jobs
+from pith.compaction.narrative import Narrative
+from pith.compaction.styles import Brief, write_summary
+from pith.compaction.summarizer import Summarizer
+from pith.compaction.trigger import Action, JobState, Moment, Trigger
+from pith.errors import SessionError, SummaryError, SummaryTimeoutError
+from pith.policy.policy import Policy
+from pith.session.branch import Branch
+from pith.session.cuts import Cut, pi_cut
+
+Reason = Literal["manual", "threshold", "overflow"]
+
+
+@dataclass(frozen=True)
+class Situation:
+    branch: Branch
+    policy: Policy
+    budgets: Budgets
+    background: bool = False
+    exiting: bool = False
+
+
+class Observer(Protocol):
+    """Where a job's model comes from, and who hears how the job went."""
+
+    def started(self, job: Job, now: Situation, reason: Reason) -> None: ...
+
+    async def connect(self, job: Job, policy: Policy) -> Summarizer:
+        """The policy's summarizer. It records its model and its usage on the job."""
+
+    def finished(self, job: Job, *, awaited: bool) -> None: ...
+
+    def failed(self, job: Job, policy: Policy, error: SummaryError, *, awaited: bool) -> None: ...
+
+    def dropped(self, job: Job) -> None: ...
+
+
+@dataclass
+class _Run:
+    job: Job
+    task: asyncio.Task[SummaryError | None]
+    awaited: bool = False
+
+
+class Compactor:
+    def __init__(self, observer: Observer) -> None:
+        self.trigger = Trigger()
+        self.ready: Job | None = None
+        self._observer = observer
+        self._run: _Run | None = None
+        self._refused: set[str] = set()  # Stored jobs that the user does not want.
+        self._shape: object = None  # Of the configured policy, as opposed to a fallback.
+
+    @property
+    def running(self) -> Job | None:
+        return self._run.job if self._run else None
+
+    # Deciding
+
+    def review(self, now: Situation) -> None:
+        """Drop the jobs that no longer hold, and forget failures of a policy that has changed."""
+        self._drop_stale(now)
+        if self._shape != shape(now.policy):
+            self._shape = shape(now.policy)
+            self.trigger.recovered()
+
+    def _drop_stale(self, now: Situation) -> None:
+        if self.running and not self.running.is_valid(now.branch, now.policy):
+            self.stop()
+        if self.ready and not self.ready.is_valid(now.branch, now.policy):
+            self._set_ready(None)
+
+    def may_act(self, now: Situation, tokens: int) -> bool:
+        """Cheaply, before a turn's entries exist: could its end call for any action?"""
+        if tokens < now.budgets.prepare:
+            return False
+        self.ready_for(now)
+        moment = self._moment(now, tokens, droppable=tokens)
+        return self.trigger.at_boundary(moment) is not Action.NOTHING
+
+    def at_boundary(self, now: Situation) -> Action:
+        branch, budgets = now.branch, now.budgets
+        pi_will_ask = branch.pi_tokens() > budgets.pi_line and pi_cut(branch, budgets.pi_keeps)
+        return self.trigger.at_boundary(self._exact_moment(now), pi_will_ask=bool(pi_will_ask))
+
+    def at_pi_threshold(self, now: Situation) -> Action:
+        return self.trigger.at_pi_threshold(self._exact_moment(now))
+
+    def mid_turn(self, now: Situation) -> Action:
+        """Before a request or a tool call, where no hook of Pi's is coming."""
+        return self.trigger.at_boundary(self._exact_moment(now))
+
+    def _exact_moment(self, now: Situation) -> Moment:
+        self.ready_for(now)
+        branch, tokens = now.branch, now.branch.tokens()
+        cut = self._next_cut(now) if self.ready or not self.running else None
+        start = self.ready.cut(branch).first_kept if self.ready else branch.start
+        return self._moment(now, tokens, branch.span_tokens(start, cut.first_kept) if cut else 0)
+
+    def _moment(self, now: Situation, tokens: int, droppable: int) -> Moment:
+        branch = now.branch
+        state = JobState.RUNNING if self.running else JobState.NONE
+        if self.ready and not self.running:
+            state = JobState.OUTGROWN if _is_outgrown(self.ready, now) else JobState.READY
+        return Moment(
+            budgets=now.budgets,
+            tokens=tokens,
+            droppable=droppable,
+            job=state,
+            background=now.background,
+            turns_since_compaction=branch.turns_since_compaction if branch.compaction else None,
+            cooldown_turns=now.policy.cooldown_turns,
+            exiting=now.exiting,
+        )
+
+    def _next_cut(self, now: Situation) -> Cut | None:
+        early = now.background and now.branch.tokens() < now.budgets.trigger
+        return (cut_ahead if early else cut_now)(now.branch, now.budgets)
+
+    def ready_for(self, now: Situation) -> Job | None:
+        """The finished job that holds now: this session's, or one stored on the branch."""
+        self._drop_stale(now)
+        if self.ready is None and self._run is None:
+            jobs = (job for job in stored_jobs(now.branch) if job.id not in self._refused)
+            self.ready = next((job for job in jobs if job.is_valid(now.branch, now.policy)), None)
+        return self.ready
+
+    # Acting
+
+    def prepare(self, now: Situation) -> None:
+        """Start a job in the background."""
+        if self._run is None and (cut := self._next_cut(now)):
+            self._start(now, cut, "threshold")
+
+    async def summarize(self, now: Situation, reason: Reason, instructions: str = "") -> Job | None:
+        """A finished job to commit, waiting if need be. None if it was dropped meanwhile.
+
+        Cancelling the wait cancels the job.
+        """
+        self.ready_for(now)
+        if instructions:
+            self.cancel()
+        if self._run and not await self._wait(self._run):
+            return None
+        if self.ready and not _needs_extending(self.ready, now, reason):
+            return self.ready
+        cut = (cut_now if reason == "threshold" else cut_on_request)(now.branch, now.budgets)
+        if self.ready and (not cut or cut.first_kept <= self.ready.cut(now.branch).first_kept):
+            return self.ready
+        if cut is None:
+            raise SessionError("there is nothing to compact yet")
+        return self.ready if await self._wait(self._start(now, cut, reason, instructions)) else None
+
+    def committed(self, job: Job) -> None:
+        """The job's compaction was saved."""
+        if job is self.ready:
+            self.ready = None
+        self.trigger.held = False
+
+    def stop(self) -> None:
+        """Cancel the running job."""
+        if run := self._run:
+            self._run = None
+            run.task.cancel()
+            self._observer.dropped(run.job)
+
+    def cancel(self) -> None:
+        """Give up all work, the stored job included."""
+        self.stop()
+        if self.ready:
+            self._refused.add(self.ready.id)
+        self._set_ready(None)
+
+    def _set_ready(self, job: Job | None) -> None:
+        previous, self.ready = self.ready, job
+        if previous:
+            self._observer.dropped(previous)
+
+    def _start(self, now: Situation, cut: Cut, reason: Reason, instructions: str = "") -> _Run:
+        branch, policy = now.branch, now.policy
+        job = Job.at(branch, cut, policy)
+        brief = None
+        if policy.style != "extractive":
+            ready = self.ready
+            base = Narrative(ready.text, ready.cut(branch).first_kept) if ready else None
+            cap = now.budgets.summary
+            brief = Brief.of(branch, cut, policy, cap, instructions=instructions, base=base)
+        self._observer.started(job, now, reason)
+        self._run = _Run(job, asyncio.create_task(self._work(job, brief)))
+        return self._run
+
+    async def _wait(self, run: _Run) -> bool:
+        run.awaited = True
+        try:
+            await asyncio.wait([run.task])
+        except asyncio.CancelledError:
+            self.stop()
+            raise
+        if run.task.cancelled():
+            return False
+        if error := run.task.result():
+            raise error
+        return True
+
+    async def _work(self, job: Job, brief: Brief | None) -> SummaryError | None:
+        error = await self._write(job, brief) if brief else None
+        assert self._run and self._run.job is job, "a job that was stopped never gets here"
+        awaited, self._run = self._run.awaited, None
+        if brief and error:
+            self.trigger.failed()
+            self._observer.failed(job, brief.policy, error, awaited=awaited)
+            return error
+        if brief and self._shape == shape(brief.policy):
+            self.trigger.recovered()
+        self._set_ready(job)
+        self._observer.finished(job, awaited=awaited)
+        return None
+
+    async def _write(self, job: Job, brief: Brief) -> SummaryError | None:
+        started, seconds = time.monotonic(), brief.policy.timeout_seconds
+        try:
+            async with asyncio.timeout(seconds):
+                summarizer = await self._observer.connect(job, brief.policy)
+                job.text = await write_summary(brief, summarizer)
+        except TimeoutError:
+            return SummaryTimeoutError(f"the summary timed out after {seconds:g} s")
+        except SummaryError as error:
+            return error
+        except Exception as error:  # A bug must end the job like any failure, or it runs for ever.
+            return SummaryError(f"internal error: {error!r}")
+        finally:
+            job.duration_ms = round(1000 * (time.monotonic() - started))
+        return None
+
+
+def fallback(now: Situation) -> Situation | None:
+    """The situation in which `onError` has the compaction done again, if it does."""
+    match now.policy.on_error:
+        case "extractive":
+            return replace(now, policy=replace(now.policy, style="extractive"))
+        case "default":
+            return replace(now, policy=Policy())
+    return None
+
+
+def _is_outgrown(job: Job, now: Situation) -> bool:
+    return now.branch.span_tokens(job.cut(now.branch).first_kept) > 2 * now.budgets.tail
+
+
+def _needs_extending(job: Job, now: Situation, reason: Reason) -> bool:
+    """A long tail is worth a wait only if the user asked, or it leaves no room to work in."""
+    if not _is_outgrown(job, now):
+        return False
+    after = now.branch.tokens_with(job.text, job.cut(now.branch).first_kept)
+    return reason != "threshold" or after + now.budgets.summary >= now.budgets.ceiling

@@ -1,0 +1,42 @@
+"""Which cut a compaction uses, so that the kept tail meets its budget."""
+
+from pith.compaction.budgets import Budgets
+from pith.session.branch import Branch
+from pith.session.cuts import Cut, last_cut, measured_cut, neighbour_cut, pi_cut
+
+
+def cut_now(branch: Branch, budgets: Budgets) -> Cut | None:
+    """Pi's cut for the tail budget, unless the provider counts that tail as more than twice it."""
+    limit = 2 * budgets.tail
+    cut = pi_cut(branch, budgets.tail)
+    if branch.span_tokens(cut.first_kept if cut else branch.start) <= limit:
+        return cut
+    cut = measured_cut(branch, budgets.tail)
+    if cut is None:  # The very first message fills the budget.
+        return measured_cut(branch, _after_first_message(branch))
+    if branch.span_tokens(cut.first_kept) > limit:
+        return neighbour_cut(branch, cut, later=True) or cut
+    return cut
+
+
+def cut_ahead(branch: Branch, budgets: Budgets) -> Cut | None:
+    """The cut for a background job, whose tail grows until the trigger. Half a budget or more."""
+    half = budgets.tail // 2
+    growth = max(0, budgets.trigger - branch.tokens())
+    cut = measured_cut(branch, max(half, budgets.tail - growth))
+    if cut and branch.span_tokens(cut.first_kept) < half:
+        wider = neighbour_cut(branch, cut, later=False)
+        if wider and branch.span_tokens(wider.first_kept) + growth <= 2 * budgets.tail:
+            return wider
+    return cut
+
+
+def cut_on_request(branch: Branch, budgets: Budgets) -> Cut | None:
+    """A cut even where the whole conversation fits in the tail budget: it then keeps a quarter."""
+    quarter = branch.span_tokens(branch.start) // 4
+    return cut_now(branch, budgets) or measured_cut(branch, quarter) or last_cut(branch)
+
+
+def _after_first_message(branch: Branch) -> int:
+    sizes = (branch.span_tokens(position, position + 1) for position in branch.context())
+    return branch.span_tokens(branch.start) - next(filter(None, sizes), 0)

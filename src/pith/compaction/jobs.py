@@ -1,0 +1,93 @@
+"""A job: one attempt at a summary, what it rests on, and how it is stored."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+
+import msgspec
+
+from pith.policy.formats import Style
+from pith.policy.policy import Policy, SavedPrompt
+from pith.session.branch import Branch
+from pith.session.cuts import Cut
+from pith.session.entries import CustomEntry
+from pith.session.marks import is_own_shortening
+from pith.session.messages import Record, Usage
+
+FORMAT = 1  # Of a stored job, and of `details.pith`.
+CUSTOM_TYPE = "pith-job"
+
+
+class Job(Record):
+    """Once finished in the background, a job is stored as a `custom` entry in this shape."""
+
+    id: str
+    style: Style
+    first_kept_entry_id: str
+    turn_start_entry_id: str
+    basis: str
+    version: int = FORMAT
+    text: str = ""
+    provider: str = ""
+    model: str = ""
+    thinking_level: str = "off"
+    duration_ms: int = 0
+    usage: Usage = msgspec.field(default_factory=Usage)
+    billed: bool = False  # Whether the session's totals already hold the usage.
+
+    @classmethod
+    def at(cls, branch: Branch, cut: Cut, policy: Policy) -> "Job":
+        return cls(
+            id=os.urandom(8).hex(),
+            style=policy.style,
+            first_kept_entry_id=branch.entries[cut.first_kept].id,
+            turn_start_entry_id=branch.entries[cut.turn_start].id,
+            basis=_basis(branch, cut.first_kept, policy),
+        )
+
+    def cut(self, branch: Branch) -> Cut:
+        positions = branch.positions
+        return Cut(positions[self.first_kept_entry_id], positions[self.turn_start_entry_id])
+
+    def is_valid(self, branch: Branch, policy: Policy) -> bool:
+        """Whether a job started now, at the same cut, would be given the same to read."""
+        position = branch.positions.get(self.first_kept_entry_id)
+        return position is not None and self.basis == _basis(branch, position, policy)
+
+
+def stored_jobs(branch: Branch) -> Iterator[Job]:
+    """The jobs stored since the latest compaction, newest first."""
+    since = branch.positions[branch.compaction.id] if branch.compaction else 0
+    for entry in reversed(branch.entries[since:]):
+        if isinstance(entry, CustomEntry) and entry.custom_type == CUSTOM_TYPE:
+            try:
+                job = msgspec.convert(entry.data, Job)
+            except msgspec.ValidationError:
+                continue  # A job only saves time: one that cannot be read is done again.
+            if job.version == FORMAT and job.turn_start_entry_id in branch.positions:
+                yield job
+
+
+def shape(policy: Policy) -> tuple[object, ...]:
+    """The fields that decide what a summary says."""
+    prompt = policy.prompt.body if isinstance(policy.prompt, SavedPrompt) else policy.prompt
+    return (
+        policy.style,
+        prompt if policy.style == "custom" else None,
+        policy.model,
+        policy.effort,
+        policy.instructions,
+        policy.summary_tokens if policy.style == "pith" else None,
+    )
+
+
+def _basis(branch: Branch, first_kept: int, policy: Policy) -> str:
+    """A digest of the previous compaction, the edits to covered entries and the policy's shape."""
+    edits = [
+        (edit.target_id, edit.replacement)
+        for edit in branch.edits
+        if branch.positions.get(edit.target_id, first_kept) < first_kept
+        and not is_own_shortening(edit)
+    ]
+    previous = branch.compaction.id if branch.compaction else None
+    return hashlib.blake2s(ascii((previous, edits, shape(policy))).encode()).hexdigest()[:16]

@@ -1,0 +1,69 @@
+"""The one way to a model, and the test that a reply must pass before it replaces history."""
+
+import re
+from typing import NamedTuple, Protocol
+
+from pith.compaction.budgets import Limits
+from pith.errors import CutOffError, SummaryError, TooLongError
+from pith.session.messages import Message
+
+
+class Prompt(NamedTuple):
+    system: str
+    user: str
+
+
+class NativeRequest(NamedTuple):
+    """The arguments of Pi's own `compact()`, which makes a second request for a `turn_prefix`."""
+
+    history: list[Message]
+    turn_prefix: list[Message]
+    previous_summary: str | None
+    instructions: str
+
+
+class Reply(NamedTuple):
+    """One response of the model, after any retries."""
+
+    text: str
+    stop_reason: str = "stop"
+    error: str = ""
+    called_tool: bool = False
+    too_long: bool = False  # The request exceeded the model's window.
+
+
+class Answer(NamedTuple):
+    summary: str
+    replies: list[Reply]
+
+
+class Summarizer(Protocol):
+    @property
+    def limits(self) -> Limits: ...
+
+    async def ask(self, request: Prompt | NativeRequest) -> Answer: ...
+
+
+def accept(answer: Answer, *, sectioned: bool) -> str:
+    """The summary, if every reply behind it is whole. `sectioned`: sections were asked for."""
+    for reply in answer.replies:
+        if reply.too_long:
+            raise TooLongError(reply.error or "the request exceeded the summarizer's window")
+        if reply.stop_reason in ("error", "aborted"):
+            raise SummaryError(reply.error or "the request failed")
+        if reply.stop_reason == "length":
+            raise CutOffError("the summary was cut off at the model's output limit")
+        if reply.called_tool:
+            raise SummaryError("the summarizer called a tool instead of writing a summary")
+        if not reply.text.strip():
+            raise SummaryError("the summary was empty")
+        if sectioned and not _has_structure(reply.text):
+            raise SummaryError(f"the reply is not a summary: {reply.text.strip()[:200]!r}")
+    return answer.summary
+
+
+def _has_structure(text: str) -> bool:
+    """A heading, several lines or a long paragraph. A refusal, in any language, has none."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    has_heading = len(lines) > 1 and re.search(r"(?m)^\s*(#+ |\*\*.+\*\*|.+[:：]\s*$)", text)
+    return bool(has_heading) or len(lines) > 3 or len(text) > 600
