@@ -1,0 +1,85 @@
+/** Pi's events, forwarded to the engine; and the engine's answers, in the form that Pi takes. */
+import { isContextOverflow } from "@earendil-works/pi-ai";
+import type { BoundaryState, ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { messageOf } from "./engine.ts";
+import type { Link } from "./link.ts";
+import type { Pending } from "./services.ts";
+
+type Unsubscribe = () => void;
+
+/** The events that are always forwarded. */
+export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): void {
+	const changed = () => void link.ask("changed");
+	pi.on("model_select", changed);
+	pi.on("session_tree", changed);
+	pi.on("session_compact", () => link.ask("settled"));
+	pi.on("session_compact_failed", () => link.ask("settled"));
+	pi.on("before_agent_start", async (event, ctx) => {
+		const content = "prompt" in event ? event.prompt : "";
+		await link.ask("prompt", { content, piTokens: ctx.getContextUsage()?.tokens });
+	});
+
+	// A turn's last message is the one chance to subscribe to `turn_end` in time, and only if needed.
+	let resultsDue = 0;
+	pi.on("message_end", async ({ message }, ctx) => {
+		if (message.role === "assistant") {
+			const failed = message.stopReason === "error" || message.stopReason === "aborted";
+			resultsDue = failed ? 0 : message.content.filter(({ type }) => type === "toolCall").length;
+		} else if (message.role === "toolResult") resultsDue--;
+		else return;
+		if (resultsDue !== 0) return;
+		const tooLong = message.role === "assistant" && isContextOverflow(message);
+		await link.ask("turn", { message, tooLong }, { signal: ctx.signal });
+	});
+
+	pi.on("session_before_compact", async (event) => {
+		const { reason, customInstructions: instructions, preparation, signal } = event;
+		pending.compaction = event;
+		try {
+			const answer = await link.ask("before_compact", { reason, instructions }, { signal, needed: true });
+			if (signal.aborted || !answer) return { cancel: true };
+			if (!answer.carry) return answer;
+			for (const path of answer.carry.read) preparation.fileOps.read.add(path);
+			for (const path of answer.carry.modified) preparation.fileOps.edited.add(path);
+		} catch (error) {
+			// An exception from here would make Pi compact by itself, and tell nobody.
+			const cancel = link.forbidsFallback();
+			link.notify(`${messageOf(error)} ${cancel ? "Compaction was cancelled." : "Pi compacts by itself."}`, "error");
+			return { cancel };
+		} finally {
+			pending.compaction = undefined;
+		}
+	});
+}
+
+/** The events that cost Pi time, forwarded only while the engine asks for them. */
+export function watchableEvents(pi: ExtensionAPI, link: Link): Record<string, () => Unsubscribe> {
+	const boundary = async (method: string, event: BoundaryState, signal?: AbortSignal) => {
+		const params = { outcome: event.outcome, drafts: event.entries };
+		const answer = await link.ask(method, params, { signal });
+		if (!answer || signal?.aborted) return undefined;
+		return { entries: [...event.entries, ...answer.drafts], continue: event.continue || answer.continue };
+	};
+
+	return {
+		turn_end: () => pi.on("turn_end", (event, ctx) => boundary("turn_end", event, ctx.signal)),
+		agent_before_settle: () => pi.on("agent_before_settle", (event, ctx) => boundary("before_settle", event, ctx.signal)),
+		turn_start: () => pi.on("turn_start", () => void link.ask("settled")),
+		agent_end: () => pi.on("agent_end", () => link.ask("settled")),
+		tool_call: () => pi.on("tool_call", (_, ctx) => link.ask("tool_call", {}, { signal: ctx.signal })),
+		context: () =>
+			pi.on("context", async ({ messages }, ctx) => {
+				const answer = await link.ask("context", {}, { signal: ctx.signal });
+				if (!answer) return undefined;
+				const { entries } = ctx.sessionManager.buildSessionProjection();
+				const tail = entries
+					.slice(entries.findIndex(({ sourceEntry }) => sourceEntry.id === answer.firstKeptEntryId))
+					.flatMap((entry) => entry.messages.filter(({ role }) => role !== "system"));
+				// Keep what earlier handlers made of the tail, if its start can still be found.
+				const start = messages.findIndex(({ role, timestamp }) => role === tail[0]?.role && timestamp === tail[0].timestamp);
+				const { summary, tokensBefore } = answer;
+				const head = { role: "compactionSummary" as const, summary, tokensBefore, timestamp: Date.now() };
+				return { messages: [head, ...(start > 0 ? messages.slice(start) : tail)] };
+			}),
+	};
+}

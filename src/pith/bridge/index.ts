@@ -1,0 +1,60 @@
+/** The bridge between Pi and Pith's Python engine. It connects the two and decides nothing. */
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { type Launcher, messageOf } from "./engine.ts";
+import { forwardEvents } from "./events.ts";
+import { Link } from "./link.ts";
+import { type Pending, services } from "./services.ts";
+import { viewer } from "./view.ts";
+
+/** Pi lists its commands before the engine is up, so their names are here. */
+const COMMANDS = {
+	pith: "Compaction: state, preview, compact, cancel, recall",
+	"compaction-settings": "Edit or show the compaction policy",
+	"compact-model": "Choose the model that compacts",
+	cpt: "Switch Pith off or on for this session, or choose its model",
+	autocompact: "Show or change when compaction starts",
+	"set-auto-compact-limit": "Compact at this percentage of the context window",
+};
+
+/** The engine's arguments. `-E -P`: neither PYTHONPATH nor the working folder supplies a module. */
+export const ENGINE = ["-E", "-P", "-m", "pith.host"];
+
+export function connect(pi: ExtensionAPI, launcher: Launcher): void {
+	if (process.env.PITH === "off") return;
+	pi.on("session_start", (_event, ctx) => {
+		// Pith may be installed twice, and Pi may start a session twice. The first one stands.
+		const probe = { running: false };
+		pi.events.emit("pith:probe", probe);
+		if (!probe.running) start(pi, ctx, launcher);
+	});
+}
+
+function start(pi: ExtensionAPI, ctx: ExtensionContext, launcher: Launcher): void {
+	const stopAnswering = pi.events.on("pith:probe", (probe) => Object.assign(probe as object, { running: true }));
+	const others = pi.getCommands().filter(({ source }) => source === "extension");
+	const taken = Object.keys(COMMANDS).filter((name) => others.some((other) => other.name.split(":")[0] === name));
+	const link = new Link(pi, ctx, launcher, taken);
+	const pending: Pending = {};
+	link.services = { ...services(link, pending), view: viewer(link) };
+	void link.ask("changed", {}, { needed: true }).catch((error) => link.report(messageOf(error)));
+
+	forwardEvents(pi, link, pending);
+	pi.on("session_shutdown", () => {
+		stopAnswering();
+		return link.close();
+	});
+	for (const [name, description] of Object.entries(COMMANDS)) {
+		if (taken.includes(name)) continue;
+		pi.registerCommand(name, {
+			description,
+			getArgumentCompletions: async (prefix) => (await link.ask("complete", { name, prefix })) ?? null,
+			async handler(args, ctx) {
+				const escape = new AbortController();
+				pending.command = { ctx, abort: () => escape.abort() };
+				await link
+					.ask("command", { name, args }, { needed: true, once: true, signal: escape.signal })
+					.catch((error) => link.notify(messageOf(error), "error"));
+			},
+		});
+	}
+}

@@ -1,0 +1,162 @@
+/** One session's connection to the engine: starts it, restarts it, and keeps it up to date. */
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import {
+	type ExtensionAPI,
+	type ExtensionContext,
+	getAgentDir,
+	type SessionEntry,
+	SettingsManager,
+} from "@earendil-works/pi-coding-agent";
+import { Engine, EngineDown, type Launcher, messageOf, type Service } from "./engine.ts";
+
+const PROTOCOL = 1;
+/** How long after its launch a turn may wait for the engine, and how long a failed launch rests. */
+const TURN_PATIENCE_MS = 3000;
+const RELAUNCH_MS = 30_000;
+const CLOSE_MS = 250;
+
+interface AskOptions {
+	signal?: AbortSignal;
+	/** Someone is waiting for the answer itself: wait for a launch, and throw on failure. */
+	needed?: boolean;
+	/** Not safe to repeat on a new engine. */
+	once?: boolean;
+}
+
+export class Link {
+	services: Record<string, Service> = {};
+	/** What the engine wants to be told again if it is restarted. */
+	memory?: { forbidsFallback?: boolean };
+	engine?: Engine;
+
+	private known = new Set<string>();
+	private closed = false;
+	private lastProblem = "";
+
+	constructor(
+		readonly pi: ExtensionAPI,
+		readonly ctx: ExtensionContext,
+		private readonly launcher: Launcher,
+		private readonly takenCommands: string[],
+	) {}
+
+	/** Send an event with the session's state, and return the engine's answer. */
+	async ask(method: string, params: object = {}, options: AskOptions = {}): Promise<any> {
+		for (let retry = !options.once; ; retry = false) {
+			let wasReady = false;
+			try {
+				const engine = await this.connect(options);
+				if (!engine) return undefined;
+				wasReady = true;
+				const answer = await engine.call(method, { ...params, state: this.state() }, options.signal);
+				this.lastProblem = "";
+				return answer;
+			} catch (error) {
+				if (this.closed) return undefined;
+				if (error instanceof EngineDown && wasReady && retry) continue;
+				const problem =
+					error instanceof EngineDown
+						? `Pith's engine cannot run: ${error.message}. ${this.launcher.advice}`
+						: messageOf(error);
+				if (options.needed) throw new Error(problem);
+				return this.report(problem);
+			}
+		}
+	}
+
+	/** The entries that the engine has not seen, and the settings that it decides by. */
+	state(): object {
+		const { ctx, pi } = this;
+		const entries: SessionEntry[] = [];
+		let entry = ctx.sessionManager.getLeafEntry();
+		while (entry && !this.known.has(entry.id)) {
+			this.known.add(entry.id);
+			entries.push(entry);
+			entry = entry.parentId ? ctx.sessionManager.getEntry(entry.parentId) : undefined;
+		}
+		const settings = this.settings();
+		return {
+			entries: entries.reverse(),
+			leafId: ctx.sessionManager.getLeafId(),
+			model: ctx.model && this.describe(ctx.model),
+			thinkingLevel: pi.getThinkingLevel(),
+			compaction: settings.getCompactionSettings(ctx.model),
+			retries: settings.getRetrySettings().enabled,
+			tools: pi.getActiveTools(),
+		};
+	}
+
+	settings(): SettingsManager {
+		return SettingsManager.inMemory(this.pi.getSettings());
+	}
+
+	/** A model without its headers, which can hold credentials. */
+	describe(model: NonNullable<ExtensionContext["model"]>): object {
+		const { provider, id, name, baseUrl, maxTokens, cost } = model;
+		// A selected virtual model has the window of the model that it last routed to.
+		const routed = model.api === "pi-virtual" && model.id === this.ctx.model?.id;
+		const contextWindow = (routed && this.ctx.getContextUsage()?.contextWindow) || model.contextWindow;
+		return { provider, id, name, baseUrl, maxTokens, cost, contextWindow };
+	}
+
+	notify(text: string, level: "info" | "warning" | "error", stderr = level !== "info"): void {
+		if (this.closed) return;
+		if (this.ctx.hasUI) this.ctx.ui.notify(text, level);
+		else if (stderr) process.stderr.write(`${text}\n`);
+	}
+
+	/** Say what is wrong once, not at every turn. */
+	report(problem: string): void {
+		if (problem !== this.lastProblem) this.notify(problem, "error");
+		this.lastProblem = problem;
+	}
+
+	/** The engine's last verdict, from this session or as it stored it in an earlier one. */
+	forbidsFallback(): boolean {
+		if (this.memory?.forbidsFallback !== undefined) return this.memory.forbidsFallback;
+		try {
+			const stored = JSON.parse(readFileSync(join(getAgentDir(), "pith", "verdict.json"), "utf8"));
+			return stored[this.ctx.cwd] ?? stored[""] ?? false;
+		} catch {
+			return false;
+		}
+	}
+
+	async close(): Promise<void> {
+		const { engine } = this;
+		if (engine?.isReady) await engine.call("close", {}, AbortSignal.timeout(CLOSE_MS)).catch(() => {});
+		this.closed = true;
+		engine?.kill("the session ended");
+	}
+
+	private async connect({ needed, signal }: AskOptions): Promise<Engine | undefined> {
+		if (this.closed) return undefined;
+		const last = this.engine;
+		if (last?.isReady && !last.down) return last;
+		const rested = last?.down && (needed || last.isReady || Date.now() > last.startedAt + RELAUNCH_MS);
+		const engine = !last || rested ? this.launch() : last;
+		const patience = AbortSignal.timeout(Math.max(0, engine.startedAt + TURN_PATIENCE_MS - Date.now()));
+		const stop = AbortSignal.any([...(needed ? [] : [patience]), ...(signal ? [signal] : [])]);
+		const stopped = new Promise((resolve) => stop.addEventListener("abort", resolve));
+		if (!stop.aborted) await Promise.race([engine.ready, stopped]);
+		return engine.isReady ? engine : undefined;
+	}
+
+	private launch(): Engine {
+		const { ctx } = this;
+		// The engine reads what is already there from the file, so a large session costs Pi nothing.
+		this.known = new Set(ctx.sessionManager.getEntries().map((entry) => entry.id));
+		this.engine = new Engine(this.launcher, this.services, {
+			protocol: PROTOCOL,
+			agentDir: getAgentDir(),
+			cwd: ctx.cwd,
+			mode: ctx.mode,
+			sessionFile: ctx.sessionManager.getSessionFile(),
+			canBill: "appendUsage" in this.pi,
+			takenCommands: this.takenCommands,
+			memory: this.memory,
+		});
+		return this.engine;
+	}
+}

@@ -1,0 +1,98 @@
+/** What Pi does at the engine's request. */
+import {
+	type ExtensionCommandContext,
+	getAgentDir,
+	hasTrustRequiringProjectResources,
+	parseArgs,
+	ProjectTrustStore,
+	type SessionBeforeCompactEvent,
+	type SessionManager,
+} from "@earendil-works/pi-coding-agent";
+import { matchesKey } from "@earendil-works/pi-tui";
+import type { Service } from "./engine.ts";
+import type { Link } from "./link.ts";
+import { modelServices } from "./models.ts";
+
+/** What Pi is waiting for the engine to finish. */
+export interface Pending {
+	compaction?: SessionBeforeCompactEvent;
+	command?: { ctx: ExtensionCommandContext; abort(): void };
+}
+
+export function services(link: Link, pending: Pending): Record<string, Service> {
+	const { pi, ctx } = link;
+	let stopListening: (() => void) | undefined;
+
+	return {
+		...modelServices(link, (method, params) => link.engine?.tell(method, params)),
+		state: () => link.state(),
+		branch: () => ctx.sessionManager.getBranch(),
+		trust: () => ({
+			trusted: ctx.isProjectTrusted(),
+			saved: new ProjectTrustStore(getAgentDir()).get(ctx.cwd),
+			byDefault: link.settings().getDefaultProjectTrust(),
+			approved: parseArgs(process.argv.slice(2)).projectTrustOverride,
+			asked: hasTrustRequiringProjectResources(ctx.cwd),
+		}),
+
+		notify({ text, level, stderr, afterRedraw }) {
+			if (afterRedraw) setImmediate(() => link.notify(text, level, stderr));
+			else link.notify(text, level, stderr);
+		},
+		working({ text }) {
+			stopListening?.();
+			ctx.ui.setWorkingMessage(text ?? undefined);
+			if (ctx.mode !== "tui") return;
+			// Pi shows its working line, and listens for Escape, only during a run.
+			const own = text && ctx.isIdle();
+			ctx.ui.setWidget("pith", own ? [ctx.ui.theme.fg("dim", text)] : undefined);
+			if (own) stopListening = ctx.ui.onTerminalInput((key) => void (matchesKey(key, "escape") && pending.command?.abort()));
+		},
+		screen: async (params, signal) => (await import("./widgets.ts")).screen(link, params, signal),
+
+		append: ({ customType, data }) => pi.appendEntry(customType, data),
+		bill: (record) => pi.appendUsage(record),
+		steer: (message) => pi.sendMessage(message, { deliverAs: "steer" }),
+		emit: ({ channel, data }) => pi.events.emit(channel, data),
+		idle: () => pending.command?.ctx.waitForIdle(),
+
+		handoff({ channel, reason, historyIds, turnPrefixIds, files, ...preparation }, signal) {
+			const gate = { cancel: false, handoffEntryId: undefined };
+			const draftEvent = () => {
+				const { entries } = ctx.sessionManager.buildSessionProjection();
+				const byId = new Map(entries.map((entry) => [entry.sourceEntry.id, entry.messages]));
+				const messages = (ids: string[]) => ids.flatMap((id) => byId.get(id) ?? []);
+				Object.assign(preparation, {
+					messagesToSummarize: messages(historyIds),
+					turnPrefixMessages: messages(turnPrefixIds),
+					fileOps: { read: new Set(files.read), written: new Set(), edited: new Set(files.modified) },
+					settings: link.settings().getCompactionSettings(ctx.model),
+				});
+				const branchEntries = ctx.sessionManager.getBranch();
+				return { type: "session_before_compact", preparation, branchEntries, reason, willRetry: false, signal: ctx.signal ?? signal };
+			};
+			pi.events.emit(channel, { event: pending.compaction ?? draftEvent(), ctx, gate });
+			return { cancel: Boolean(gate.cancel), handoffEntryId: gate.handoffEntryId };
+		},
+
+		/** Pi's `/compact`. Pi and the engine report how it went. */
+		compact: ({ instructions }) =>
+			new Promise<void>((done) =>
+				ctx.compact({ customInstructions: instructions || undefined, onComplete: () => done(), onError: () => done() }),
+			),
+
+		/** Pi has no call that saves a compaction while it is idle, if it finds the session too small. */
+		async commit({ leafId, summary, firstKeptEntryId, tokensBefore, details, usage }) {
+			const session = ctx.sessionManager as SessionManager;
+			if (!ctx.isIdle() || session.getLeafId() !== leafId) return;
+			const id = session.appendCompaction(summary, firstKeptEntryId, tokensBefore, details, true, usage);
+			// Arriving at the entry from the one before makes Pi rebuild its context and its screen.
+			session.branch(leafId);
+			try {
+				await pending.command?.ctx.navigateTree(id);
+			} finally {
+				if (session.getLeafId() === leafId) session.branch(id);
+			}
+		},
+	};
+}

@@ -1,0 +1,24 @@
+"""Numbers and foreign text, as people read them in a terminal."""
+
+import re
+
+# C0 and C1 controls but tab and newline, bidirectional overrides, and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Text that cannot drive a terminal: control characters are spelled out."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def short_tokens(tokens: float) -> str:
+    """950, 37k, 37.5k."""
+    return f"{tokens:.0f}" if tokens < 1000 else f"{round(tokens / 1000, 1):g}k"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
+def duration(milliseconds: float) -> str:
+    return f"{milliseconds:.0f} ms" if milliseconds < 1000 else f"{milliseconds / 1000:,.1f} s"

@@ -1,0 +1,1 @@
+"""The engine that runs beside Pi: its stdio server, commands, status and log."""

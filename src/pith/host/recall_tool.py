@@ -1,0 +1,28 @@
+"""The `pith_recall` tool."""
+
+from pith.compaction.ledger.calls import RECALL_TOOL
+from pith.compaction.recall import PAGE_TOKENS, recall
+from pith.host.live import Live
+
+DEFINITION = {
+    "name": RECALL_TOOL,
+    "label": "Recall",
+    "description": (
+        "Find what compaction dropped from this conversation: earlier messages, commands, tool "
+        "output and file contents. Give `query` to search, or `id` to read one entry in full. "
+        "Use it before redoing work or asking the user to repeat something."
+    ),
+    "parameters": {
+        "type": "object",
+        "properties": {
+            "query": {"type": "string", "description": "Words, an identifier, a path or an error."},
+            "id": {"type": "string", "description": "An entry id from the checkpoint or a search."},
+        },
+    },
+}
+
+
+async def run_recall(live: Live, *, query: str | None = None, entry_id: str | None = None) -> str:
+    page_tokens = min(PAGE_TOKENS, live.budgets.tail // 2)
+    branch = await live.mirror.branch()
+    return recall(branch, query=query, entry_id=entry_id, page_tokens=max(page_tokens, 500))

@@ -1,0 +1,30 @@
+"""Whether two models share a local server, which usually serves one request at a time."""
+
+from functools import lru_cache
+
+_LOCAL_SUFFIXES = (".local", ".localhost", ".lan", ".internal", ".home.arpa", ".ts.net")
+
+
+@lru_cache(maxsize=8)
+def share_local_server(first_url: str, second_url: str) -> bool:
+    server = _local_server(first_url)
+    return server is not None and server == _local_server(second_url)
+
+
+def _local_server(url: str) -> tuple[str, int | None] | None:
+    from ipaddress import ip_address  # Kept out of the engine's start-up.
+    from urllib.parse import urlsplit
+
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname or "", parts.port
+    except ValueError:
+        return None
+    try:
+        address = ip_address("127.0.0.1" if host == "localhost" else host)
+    except ValueError:
+        is_local = host.endswith(_LOCAL_SUFFIXES) or (host and "." not in host)
+        return (host, port) if is_local else None
+    if address.is_loopback or address.is_unspecified:
+        return "localhost", port
+    return None if address.is_global else (host, port)

@@ -1,0 +1,19 @@
+"""The one thing that the bridge must know if the engine cannot start: may Pi compact instead?"""
+
+from contextlib import suppress
+
+from pith.errors import ConfigError
+from pith.policy.places import Places
+from pith.policy.reading import parse_object, read_bytes
+from pith.policy.writing import write_json
+
+
+def store_verdict(places: Places, cwd: str, forbids_fallback: bool) -> None:
+    """Keyed by folder where a project's files count, else by "". Permission needs no file."""
+    path = places.state_dir / "verdict.json"
+    with suppress(ConfigError):  # This session's bridge has the verdict in memory.
+        stored = parse_object(path, read_bytes(path) or b"{}")
+        verdicts = {key: value for key, value in stored.items() if key != cwd}
+        verdicts[cwd if places.project else ""] = forbids_fallback
+        if verdicts != stored and (stored or forbids_fallback):
+            write_json(path, verdicts)

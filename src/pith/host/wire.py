@@ -1,0 +1,85 @@
+"""JSON-RPC 2.0 over lines, in both directions, with cancellation."""
+
+import asyncio
+import json
+import threading
+from collections.abc import Awaitable, Callable
+from typing import IO, Any
+
+from pith.errors import PithError
+
+Params = dict[str, Any]
+Handler = Callable[[str, Params], Awaitable[Any]]
+Listener = Callable[[str, Params], None]
+
+
+class RemoteError(PithError):
+    """The other side could not do what it was asked."""
+
+
+class Wire:
+    def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
+        self._incoming, self._outgoing = incoming, outgoing
+        self._calls: dict[int, asyncio.Future[Any]] = {}
+        self._serving: dict[int, asyncio.Task[None]] = {}
+        self._last_id = 0
+
+    async def serve(self, handle: Handler, listen: Listener) -> None:
+        """Until the other side hangs up. Requests run side by side, started in order."""
+        loop = asyncio.get_running_loop()
+        closed = asyncio.Event()
+
+        def read() -> None:  # In a thread, since asyncio cannot watch a pipe on Windows.
+            for line in self._incoming:
+                loop.call_soon_threadsafe(self._receive, line, handle, listen)
+            loop.call_soon_threadsafe(closed.set)
+
+        threading.Thread(target=read, daemon=True).start()
+        await closed.wait()
+
+    async def call(self, method: str, /, **params: Any) -> Any:
+        self._last_id = call_id = self._last_id + 1
+        answer = self._calls[call_id] = asyncio.get_running_loop().create_future()
+        self._send(id=call_id, method=method, params=params)
+        try:
+            return await answer
+        except asyncio.CancelledError:
+            self.tell("cancel", id=call_id)
+            raise
+        finally:
+            del self._calls[call_id]
+
+    def tell(self, method: str, /, **params: Any) -> None:
+        self._send(method=method, params=params)
+
+    def _send(self, **message: Any) -> None:
+        self._outgoing.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self._outgoing.flush()
+
+    def _receive(self, line: bytes, handle: Handler, listen: Listener) -> None:
+        match json.loads(line):
+            case {"method": "ping"}:
+                self.tell("pong")
+            case {"method": "cancel", "params": {"id": request_id}}:
+                if task := self._serving.get(request_id):
+                    task.cancel()
+            case {"id": request_id, "method": method, "params": params}:
+                task = asyncio.create_task(self._answer(request_id, handle(method, params)))
+                self._serving[request_id] = task
+                task.add_done_callback(lambda _: self._serving.pop(request_id))
+            case {"method": method, "params": params}:
+                listen(method, params)
+            case {"id": call_id} as reply:
+                if (answer := self._calls.get(call_id)) and not answer.done():
+                    if "error" in reply:
+                        answer.set_exception(RemoteError(reply["error"]["message"]))
+                    else:
+                        answer.set_result(reply["result"])
+
+    async def _answer(self, request_id: int, work: Awaitable[Any]) -> None:
+        try:
+            self._send(id=request_id, result=await work)
+        except Exception as error:
+            expected = isinstance(error, PithError)
+            message = str(error) if expected else f"Pith hit an internal error: {error!r}."
+            self._send(id=request_id, error={"code": -32000, "message": message})
