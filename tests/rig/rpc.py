@@ -1,0 +1,119 @@
+"""A client of `pi --mode rpc`."""
+
+import json
+import subprocess
+import threading
+from itertools import count
+
+TIMEOUT_SECONDS = 90
+
+
+class Pi:
+    def __init__(self, command, world):
+        self.events = []
+        self.stderr = world.root / f"stderr-{id(self)}"
+        self._provider = world.provider
+        self._ids = count(1)
+        self._arrived = threading.Condition()
+        self._ended = False
+        with self.stderr.open("wb") as stderr:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr}
+            self.process = subprocess.Popen(command, cwd=world.project, env=world.env, **pipes)
+        threading.Thread(target=self._read, daemon=True).start()
+        self.request("get_state")
+
+    def send(self, kind, **fields):
+        request_id = f"rig-{next(self._ids)}"
+        self.process.stdin.write(
+            json.dumps({"id": request_id, "type": kind, **fields}).encode() + b"\n"
+        )
+        self.process.stdin.flush()
+        return request_id
+
+    def response(self, request_id):
+        return self.wait_for(lambda event: event.get("id") == request_id)
+
+    def request(self, kind, **fields):
+        since, request_id = len(self.events), self.send(kind, **fields)
+        response = self.wait_for(lambda event: event.get("id") == request_id, since)
+        assert response["success"], response
+        return response.get("data")
+
+    def wait_for(self, matches, since=0):
+        """The first event from `since` on that matches a predicate, or has this type."""
+        test = (lambda event: event["type"] == matches) if isinstance(matches, str) else matches
+        with self._arrived:
+            while True:
+                for event in self.events[since:]:
+                    if test(event):
+                        return event
+                since = len(self.events)
+                assert not self._ended, f"Pi exited: {self.stderr.read_text()}"
+                assert self._arrived.wait(TIMEOUT_SECONDS), f"Pi went quiet: {self.events[-3:]}"
+
+    def begin(self, text, *replies):
+        """Start a run with these replies. Returns a function that waits for its end."""
+        self._provider.chat.extend(replies)
+        since = len(self.events)
+        self.request("prompt", message=text)
+        return lambda: self.wait_for("agent_settled", since)
+
+    def prompt(self, text, *replies):
+        self.begin(text, *replies)()
+
+    def command(self, text):
+        """Run a slash command, and return what it said."""
+        self.request("prompt", message="/pith")  # Start-up notices come before any answer.
+        before = len(self.notices())
+        self.request("prompt", message=text)
+        return "\n".join(self.notices()[before:])
+
+    def compact(self, instructions=None):
+        """`/compact`. Returns Pi's response, successful or not."""
+        fields = {"customInstructions": instructions} if instructions else {}
+        response = self.response(self.send("compact", **fields))
+        self.request("get_state")  # The report follows the response.
+        return response
+
+    def entries(self, kind=None):
+        entries = self.request("get_entries")["entries"]
+        return [entry for entry in entries if kind in (None, entry["type"])]
+
+    def compactions(self):
+        return self.entries("compaction")
+
+    def messages(self, role):
+        return [e["message"] for e in self.entries("message") if e["message"]["role"] == role]
+
+    def failed_turns(self):
+        return [m for m in self.messages("assistant") if m["stopReason"] not in ("stop", "toolUse")]
+
+    def notices(self, *levels):
+        shown = [event for event in self.events if event.get("method") == "notify"]
+        return [n["message"] for n in shown if not levels or n.get("notifyType") in levels]
+
+    def complaints(self):
+        """Warnings, errors, and exceptions in extensions."""
+        thrown = [event["error"] for event in self.events if event["type"] == "extension_error"]
+        return self.notices("warning", "error") + thrown
+
+    def statuses(self):
+        return [e.get("statusText") for e in self.events if e.get("method") == "setStatus"]
+
+    def close(self):
+        if self.process.poll() is None:
+            self.process.stdin.close()
+            try:
+                self.process.wait(10)
+            finally:
+                self.process.kill()
+
+    def _read(self):
+        with self.process.stdout as lines:
+            for line in lines:
+                with self._arrived:
+                    self.events.append(json.loads(line))
+                    self._arrived.notify_all()
+        with self._arrived:
+            self._ended = True
+            self._arrived.notify_all()
