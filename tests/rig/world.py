@@ -94,7 +94,7 @@ class World:
         )
 
     def extension(self, name, body):
-        """Another extension, whose code has `pi` in scope. They load in the order of their names."""
+        """Another extension, whose code has `pi` in scope. They load in name order."""
         return self.write(f"extensions/{name}.ts", f"export default function (pi) {{\n{body}\n}}\n")
 
     # Running

@@ -36,6 +36,7 @@ class Wire:
 
         threading.Thread(target=read, daemon=True).start()
         await closed.wait()
+        await asyncio.sleep(0)  # A request that needs nothing more is still answered.
 
     async def call(self, method: str, /, **params: Any) -> Any:
         self._last_id = call_id = self._last_id + 1

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from pith.errors import ConfigError
-from pith.policy.places import Places
+from pith.policy.places import Places, Scope
 from pith.policy.reading import parse_object, read_bytes
 
 # The last part of a package source or of a file's path, with any version or suffix.
@@ -42,25 +43,29 @@ def rejected_by_pi_compaction(document: dict[str, Any]) -> list[str]:
     return found
 
 
+def packages(places: Places, scope: Scope) -> Iterator[str]:
+    """The sources of Pi's installed packages, as `pi remove` takes them."""
+    path = places.path("settings.json", scope)
+    for package in _setting(path, "packages"):
+        source = str(package.get("source") if isinstance(package, dict) else package)
+        yield str((path.parent / source).resolve()) if source.startswith(".") else source
+
+
 def _extensions(places: Places) -> Iterator[tuple[str, str]]:
     for scope in places.scopes:
         path = places.path("settings.json", scope)
-        try:
-            settings = parse_object(path, read_bytes(path) or b"{}")
-        except ConfigError:
-            settings = {}  # Pi reports its own settings file.
-        for package in _list(settings, "packages"):
-            source = str(package.get("source") if isinstance(package, dict) else package)
-            if source.startswith("."):
-                source = str((path.parent / source).resolve())
+        for source in packages(places, scope):
             yield source, f"Run: pi remove {'-l ' * (scope == 'project')}{source}"
-        for source in map(str, _list(settings, "extensions")):
+        for source in map(str, _setting(path, "extensions")):
             if not source.startswith(("!", "-")):
                 yield source, f'Remove "{source}" from "extensions" in {path}'
         for file in places.path("extensions", scope).glob("*"):
             yield str(file), f"Delete {file}"
 
 
-def _list(settings: dict[str, Any], key: str) -> list[Any]:
-    value = settings.get(key)
+def _setting(path: Path, key: str) -> list[Any]:
+    try:
+        value = parse_object(path, read_bytes(path) or b"{}").get(key)
+    except ConfigError:
+        return []  # Pi reports its own settings file.
     return value if isinstance(value, list) else []
