@@ -49,8 +49,10 @@ def source_text(policy: Policy, name: str) -> str:
     return str(policy.sources.get(name, "default"))
 
 
-def describe(policy: Policy) -> list[str]:
+def describe(policy: Policy, labels: dict[str, str] | None = None) -> list[str]:
+    """A line for each field, or for those that have a label."""
+    labels = labels or {name: label for name, (label, _) in FIELDS.items()}
     return [
         f"{label}: {value_text(policy, name)} · {source_text(policy, name)}"
-        for name, (label, _) in FIELDS.items()
+        for name, label in labels.items()
     ]

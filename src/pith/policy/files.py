@@ -43,7 +43,7 @@ def read_files(places: Places) -> Files:
             if essential:
                 files.errors.append(str(error))
             else:
-                files.warnings.append(f"{error}. The file is ignored.".replace("?.", "?"))
+                files.warnings.append(f"{error}. The file is ignored.")
             return None
         files.warnings += warnings
         return cast(S, document)
@@ -62,4 +62,10 @@ def read_files(places: Places) -> Files:
 def _parse(path: Path, content: bytes, kind: type[Struct]) -> tuple[Struct, list[str]]:
     """Files are read at every turn, and parsed only when their bytes change."""
     document = parse_object(path, content)
-    return validate(path, document, kind), misspellings(path, document, kind)
+    parsed = validate(path, document, kind)
+    wildcards = [
+        f'{path}: models["{key}"] matches nothing; name each model, as there are no wildcards'
+        for key in getattr(parsed, "models", ())
+        if "*" in key
+    ]
+    return parsed, misspellings(path, document, kind) + wildcards

@@ -1,12 +1,16 @@
 """The four config formats, as types. They give the validation and the JSON Schema.
 
-Each field's description completes the sentence "It must be ...", so that errors can quote it.
+A field's title says what it is for. Its description completes the sentence "It must be ...", so
+that errors can quote it. An editor that has the schema shows both.
 """
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args
 
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
+
+T = TypeVar("T")
+Maybe: TypeAlias = T | UnsetType  # A field that may be left out, but not be null.
 
 Style = Literal["native", "claude-code", "codex", "custom", "pith", "extractive"]
 Effort = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -36,7 +40,14 @@ SomeText = Annotated[str, Meta(pattern=r"\S", description="a string that is not 
 Turns = Annotated[int, Meta(ge=0, description="a whole number of turns, 0 or more")]
 Level = Annotated[Effort, _one_of(Effort)]
 Limit = Annotated[float, Meta(gt=0, le=100, description="a number above 0, up to 100, such as 80")]
-ModelKey = Annotated[str, Meta(pattern=r"^[^/\s*]+/[^*]+$", description='"provider/model-id"')]
+Percent = Annotated[float, Meta(gt=0, lt=100, description="a number between 0 and 100, such as 80")]
+Tokens = Annotated[int, Meta(gt=0, lt=2**53, description="a whole number above 0, such as 100000")]
+Cap = Annotated[int, Meta(ge=100, lt=2**53, description="a whole number of tokens, 100 or more")]
+Seconds = Annotated[float, Meta(gt=0, le=86400, description="a number above 0, up to 86400")]
+ModelKey = Annotated[str, Meta(pattern=r"^[^/\s]+/.+$", description='"provider/model-id"')]
+ModelChoice = Annotated[
+    str, Meta(pattern=r"^(current|[^/\s]+/.+)$", description='"current" or "provider/model-id"')
+]
 
 
 class Strict(Struct, rename="camel", forbid_unknown_fields=True):
@@ -50,28 +61,31 @@ class Lenient(Struct, rename="camel"):
 class InlinePrompt(Strict):
     """The system prompt and the summary instructions of the custom style."""
 
-    system: SomeText
-    summary: SomeText
+    system: Annotated[SomeText, Meta(title="The summarizer's system prompt")]
+    summary: Annotated[SomeText, Meta(title="What to ask for after the conversation")]
+
+
+PromptChoice = Annotated[
+    Annotated[str, Meta(pattern=f"^(global|project)/{PROMPT_NAME}$")] | InlinePrompt,
+    Meta(description='"global/name", "project/name" or {"system": "…", "summary": "…"}'),
+]
 
 
 class AutoFields(Strict):
     """When compaction happens without being asked for."""
 
-    enabled: Switch | UnsetType = UNSET
-    threshold_percent: (
+    enabled: Maybe[Annotated[Switch, Meta(title="At the threshold and on overflow")]] = UNSET
+    threshold_percent: Maybe[Annotated[Percent, Meta(title="Percent of the window used")]] = UNSET
+    threshold_tokens: Maybe[Annotated[Tokens, Meta(title="Tokens of context used")]] = UNSET
+    background: Maybe[
         Annotated[
-            float, Meta(gt=0, lt=100, description="a number above 0 and below 100, such as 80")
+            Background,
+            Meta(title="Summarize while the agent works", description='true, false or "auto"'),
         ]
-        | UnsetType
-    ) = UNSET
-    threshold_tokens: (
-        Annotated[int, Meta(gt=0, lt=2**53, description="a whole number above 0, such as 100000")]
-        | UnsetType
-    ) = UNSET
-    background: Annotated[Background, Meta(description='true, false or "auto"')] | UnsetType = UNSET
-    cooldown_turns: Turns | UnsetType = UNSET
-    continue_after_compact: Switch | UnsetType = UNSET
-    continue_prompt: AnyText | UnsetType = UNSET
+    ] = UNSET
+    cooldown_turns: Maybe[Annotated[Turns, Meta(title="Least turns between compactions")]] = UNSET
+    continue_after_compact: Maybe[Annotated[Switch, Meta(title="Let the run go on")]] = UNSET
+    continue_prompt: Maybe[Annotated[AnyText, Meta(title="Sent as the run goes on")]] = UNSET
 
     def __post_init__(self) -> None:
         if self.threshold_percent is not UNSET and self.threshold_tokens is not UNSET:
@@ -81,53 +95,35 @@ class AutoFields(Strict):
 class PolicyFields(Strict):
     """A policy. A field that is left out is inherited."""
 
-    style: Annotated[Style, _one_of(Style)] | UnsetType = UNSET
-    prompt: (
-        Annotated[
-            Annotated[str, Meta(pattern=f"^(global|project)/{PROMPT_NAME}$")] | InlinePrompt,
-            Meta(description='"global/name", "project/name" or {"system": "…", "summary": "…"}'),
-        ]
-        | UnsetType
-    ) = UNSET
-    model: (
-        Annotated[
-            str,
-            Meta(pattern=r"^(current|[^/\s]+/.+)$", description='"current" or "provider/model-id"'),
-        ]
-        | UnsetType
-    ) = UNSET
-    effort: Level | UnsetType = UNSET
-    auto: AutoFields | UnsetType = UNSET
-    instructions: AnyText | UnsetType = UNSET
-    on_error: Annotated[OnError, _one_of(OnError)] | UnsetType = UNSET
-    summary_tokens: (
-        Annotated[int, Meta(ge=100, lt=2**53, description="a whole number of tokens, 100 or more")]
-        | UnsetType
-    ) = UNSET
-    timeout_seconds: (
-        Annotated[float, Meta(gt=0, le=86400, description="a number above 0, up to 86400")]
-        | UnsetType
-    ) = UNSET
-    recall: Switch | UnsetType = UNSET
+    style: Maybe[Annotated[Style, _one_of(Style), Meta(title="The kind of summary")]] = UNSET
+    prompt: Maybe[Annotated[PromptChoice, Meta(title="The prompt of the custom style")]] = UNSET
+    model: Maybe[Annotated[ModelChoice, Meta(title="The model that summarizes")]] = UNSET
+    effort: Maybe[Annotated[Level, Meta(title="The summarizer's thinking level")]] = UNSET
+    auto: Maybe[AutoFields] = UNSET
+    instructions: Maybe[Annotated[AnyText, Meta(title="Added to every summary request")]] = UNSET
+    on_error: Maybe[Annotated[OnError, _one_of(OnError), Meta(title="If a summary fails")]] = UNSET
+    summary_tokens: Maybe[Annotated[Cap, Meta(title="Cap on a checkpoint's size")]] = UNSET
+    timeout_seconds: Maybe[Annotated[Seconds, Meta(title="Time limit of one attempt")]] = UNSET
+    recall: Maybe[Annotated[Switch, Meta(title="Give the agent the pith_recall tool")]] = UNSET
 
 
 class CompactionFile(Strict):
     """Pith's compaction.json: defaults, and policies by conversation model."""
 
-    schema: AnyText | UnsetType = msgspec.field(name="$schema", default=UNSET)
-    defaults: PolicyFields | UnsetType = UNSET
-    models: dict[ModelKey, PolicyFields] = {}
+    schema: Maybe[AnyText] = msgspec.field(name="$schema", default=UNSET)
+    defaults: Maybe[PolicyFields] = UNSET
+    models: Annotated[dict[ModelKey, PolicyFields], Meta(title="By conversation model")] = {}
 
 
 class AutoCompactFile(Lenient):
-    enabled: Switch | UnsetType = UNSET
-    compact_at_percent: Limit | UnsetType = UNSET
-    percent_remaining: (
-        Annotated[float, Meta(ge=0, lt=100, description="a number from 0 to below 100")] | UnsetType
-    ) = UNSET
-    cooldown_turns: Turns | UnsetType = UNSET
-    continue_after_compact: Switch | UnsetType = UNSET
-    continue_prompt: AnyText | UnsetType = UNSET
+    enabled: Maybe[Switch] = UNSET
+    compact_at_percent: Maybe[Limit] = UNSET
+    percent_remaining: Maybe[
+        Annotated[float, Meta(ge=0, lt=100, description="a number from 0 to below 100")]
+    ] = UNSET
+    cooldown_turns: Maybe[Turns] = UNSET
+    continue_after_compact: Maybe[Switch] = UNSET
+    continue_prompt: Maybe[AnyText] = UNSET
     models: dict[SomeText, Limit] = {}
 
 
@@ -148,7 +144,7 @@ class CompactModelFile(Lenient):
 
 
 def json_schema() -> dict[str, Any]:
-    """The JSON Schema of compaction.json."""
+    """The JSON Schema of compaction.json, which is published as compaction.schema.json."""
     schema = msgspec.json.schema(CompactionFile)
     both = ["thresholdPercent", "thresholdTokens"]
     schema["$defs"]["AutoFields"]["not"] = {"required": both}

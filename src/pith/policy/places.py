@@ -18,11 +18,13 @@ def default_agent_dir() -> Path:
     return Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser().absolute()
 
 
+def has_pi_folder(project: Path) -> bool:
+    return os.access(project / ".pi", os.F_OK)
+
+
 def has_project_files(project: Path) -> bool:
-    folder = project / ".pi"
-    return folder.is_dir() and any(
-        os.path.lexists(folder / name) for name in (COMPACTION, AUTO_COMPACT, PROMPTS)
-    )
+    names = (COMPACTION, AUTO_COMPACT, PROMPTS)
+    return has_pi_folder(project) and any(os.path.lexists(project / ".pi" / n) for n in names)
 
 
 @dataclass(frozen=True)

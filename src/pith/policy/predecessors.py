@@ -1,6 +1,7 @@
 """The four extensions that Pith replaces: finding one that is still installed."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -55,7 +56,7 @@ def _extensions(places: Places) -> Iterator[tuple[str, str]]:
     for scope in places.scopes:
         path = places.path("settings.json", scope)
         for source in packages(places, scope):
-            yield source, f"Run: pi remove {'-l ' * (scope == 'project')}{source}"
+            yield source, f"Run: pi remove {'-l ' * (scope == 'project')}{shlex.quote(source)}"
         for source in map(str, _setting(path, "extensions")):
             if not source.startswith(("!", "-")):
                 yield source, f'Remove "{source}" from "extensions" in {path}'

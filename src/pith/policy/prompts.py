@@ -14,6 +14,7 @@ from pith.policy.policy import SavedPrompt
 from pith.policy.reading import decode_text, read_bytes
 
 _FRONT_MATTER = r"(?ms)\s*^---[ \t]*\n(.*?)^---[ \t]*$(.*)"
+MAX_FRONT_MATTER = 4096  # Characters. The YAML reader is slow, and a turn may wait for it.
 
 
 def prompt_path(places: Places, prompt_id: str) -> Path:
@@ -70,10 +71,13 @@ def _parse(prompt_id: str, path: Path, content: bytes) -> SavedPrompt:
     text = "\n".join(re.split(r"\r\n?", decode_text(path, content)))
     if not (match := re.match(_FRONT_MATTER, text)):
         raise ConfigError(f'{path}, line 1: start with "---", "title: …" and "---" on three lines')
+    if len(match[1]) > MAX_FRONT_MATTER:
+        raise ConfigError(f'{path}: keep the text between the "---" lines under 4,096 characters')
+    front = re.sub(r"(?m)^(\w+:)\xa0|\t", r"\1 ", match[1])  # Blanks that YAML does not take.
     try:
         # BaseLoader keeps `2024` and `no` as the text that they are meant as.
-        fields = yaml.load(match[1].replace("\t", " "), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+        fields = yaml.load(front, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         mark = getattr(error, "problem_mark", None)
         line = text.count("\n", 0, match.start(1)) + 1 + (mark.line if mark else 0)
         raise ConfigError(f'{path}, line {line}: invalid YAML; put the value in "quotes"') from None

@@ -13,7 +13,19 @@ from pith.errors import ConfigError
 S = TypeVar("S", bound=Struct)
 
 MAX_BYTES = 2**20
+MAX_DEPTH = 64
 _MISFIT = (msgspec.ValidationError, UnicodeError)
+# By the start of the json module's own message.
+_SYNTAX_FIXES = {
+    "Expecting ','": 'a comma or a closing bracket is missing before it, or text needs "quotes"',
+    "Expecting ':'": "a colon is missing before it",
+    "Expecting property": 'a key goes in straight "double quotes"',
+    "Expecting value": 'write a JSON value, with any text in straight "double quotes"',
+    "Invalid control": "close the string, or write a line break as \\n and a tab as \\t",
+    "Invalid \\": "write a backslash as \\\\",
+    "Unterminated": "close the string that starts here",
+    "Extra data": "remove what follows the object",
+}
 
 
 def read_bytes(path: Path) -> bytes | None:
@@ -40,14 +52,19 @@ def decode_text(path: Path, content: bytes) -> str:
 
 
 def parse_object(path: Path, content: bytes) -> dict[str, Any]:
+    too_deep = ConfigError(f"{path} is nested deeper than the limit of {MAX_DEPTH} levels")
     try:
         document = json.loads(decode_text(path, content), parse_float=_number)
     except json.JSONDecodeError as error:
         raise ConfigError(f"{path}, {_explain_syntax(error)}") from None
-    except (RecursionError, ValueError):
-        raise ConfigError(f"{path} is nested too deeply, or holds too long a number") from None
+    except RecursionError:
+        raise too_deep from None
+    except ValueError:
+        raise ConfigError(f"{path} holds a number with too many digits") from None
     if not isinstance(document, dict):
         raise ConfigError(f"{path} must hold one JSON object, such as {{}}")
+    if _depth(document) > MAX_DEPTH:
+        raise too_deep
     return document
 
 
@@ -74,6 +91,14 @@ def _number(text: str) -> float:
     return int(number) if number.is_integer() else number
 
 
+def _depth(document: dict[str, Any]) -> int:
+    depth, level = 0, list[Any]([document])
+    while level := [value for value in level if isinstance(value, dict | list)]:
+        level = [item for v in level for item in (v.values() if isinstance(v, dict) else v)]
+        depth += 1
+    return depth
+
+
 def _explain_syntax(error: json.JSONDecodeError) -> str:
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if before.endswith(",") and after[:1] in ("}", "]"):
@@ -84,9 +109,12 @@ def _explain_syntax(error: json.JSONDecodeError) -> str:
     elif after.startswith(("//", "/*", "#")):
         fix = "JSON has no comments; remove this one"
     elif not error.doc.strip():
-        fix = "the file is empty; write {} for no settings"
+        fix = "the file is empty; delete it, or write a JSON object in it"
+    elif not after:
+        fix = "the file ends too early; close each { and ["
     else:
-        fix = f"invalid JSON ({error.msg.removesuffix(' at')})"
+        advice = (fix for start, fix in _SYNTAX_FIXES.items() if error.msg.startswith(start))
+        fix = f"found {after[0]!r}; {next(advice, 'this is not valid JSON')}"
     return f"line {error.lineno}, column {error.colno}: {fix}"
 
 
@@ -101,11 +129,21 @@ def _explain(value: Any, kind: Any, place: str) -> str | None:
     parts = _parts(kind)
     if isinstance(value, dict):
         for part in parts:
-            if isinstance(part, type) and issubclass(part, Struct):
+            if _is_struct(part):
                 return _explain_fields(value, part, place) or f"{place} {problem}"
             if get_origin(part) is dict:
                 return _explain_items(value, part, place)
-    return f"{place} is {json.dumps(value, ensure_ascii=False):.60}, but must be {_wanted(kind)}"
+    found = json.dumps(value, ensure_ascii=False)
+    fix = ", without quotes" if isinstance(value, str) and _fits_unquoted(value, kind) else ""
+    return f"{place} is {found:.60}, but must be {_wanted(kind)}{fix}"
+
+
+def _fits_unquoted(text: str, kind: Any) -> bool:
+    try:
+        msgspec.json.decode(text, type=kind)
+    except (msgspec.DecodeError, UnicodeError):
+        return False
+    return True
 
 
 def _explain_fields(value: dict[str, Any], kind: type[Struct], place: str) -> str | None:
@@ -116,15 +154,37 @@ def _explain_fields(value: dict[str, Any], kind: type[Struct], place: str) -> st
             if problem := _explain(item, fields[key].type, prefix + key):
                 return problem
         elif kind.__struct_config__.forbid_unknown_fields:
-            meant = _closest(key, tuple(fields))
-            fix = f'did you mean "{meant}"?' if meant else f"use {', '.join(fields)}"
-            return f"{prefix}{key} is not a field; {fix}"
+            return f"{prefix}{key} is not a field; {_fix_for_unknown(key, kind)}"
     for name, field in fields.items():
         if field.required and name not in value:
             typed = _closest(name, tuple(value.keys() - fields.keys()))
             fix = f'rename "{typed}" to it' if typed else f"it must be {_wanted(field.type)}"
             return f"{prefix}{name} is missing; {fix}"
     return None
+
+
+def _fix_for_unknown(key: str, kind: type[Struct]) -> str:
+    known = kind.__struct_encode_fields__
+    if home := _home_of(key, kind):
+        return f'move it into "{home}"'
+    if meant := _closest(key, known):
+        return f'did you mean "{meant}"?'
+    return f"use {', '.join(known)}"
+
+
+def _home_of(key: str, kind: type[Struct]) -> str | None:
+    """The path to an object inside `kind` that has this field."""
+    for field in msgspec.structs.fields(kind):
+        for inner in filter(_is_struct, _parts(field.type)):
+            if key in inner.__struct_encode_fields__:
+                return field.encode_name
+            if home := _home_of(key, inner):
+                return f"{field.encode_name}.{home}"
+    return None
+
+
+def _is_struct(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Struct)
 
 
 def _explain_items(value: dict[str, Any], kind: Any, place: str) -> str | None:

@@ -55,7 +55,10 @@ def merge(files: Files, model: str | None) -> Policy:
     for source, layer in _implied(files, sources.get("model")):
         for name in layer.keys() - values.keys():
             values[name], sources[name] = layer[name], source._replace(implied=True)
-    exact = "effort" in sources and sources["effort"].path.name == COMPACT_MODEL
+    # A level in compact-model.json is exact for that file's model, not for one that replaces it.
+    exact = (
+        sources.get("model") == sources.get("effort") == Source(files.places.path(COMPACT_MODEL))
+    )
     return Policy(**values, exact_effort=exact, sources=sources)
 
 
