@@ -33,7 +33,7 @@ class Engine:
         if method in ("prompt", "command"):
             self.live.forget_lookups()
         await self.live.update(params["state"])
-        greet(self.live)
+        await greet(self.live)
         try:
             return await self._handlers[method](params)
         finally:

@@ -1,13 +1,16 @@
 """What Pith says when a session starts."""
 
+from pathlib import Path
+
 from pith.host.live import Live
+from pith.policy.places import has_pi_folder
 from pith.policy.policy import CURRENT_MODEL, Policy
 from pith.policy.predecessors import still_installed
 
 HOW_TO_TURN_ON = 'for the recommended policy, run /compaction-settings and choose "Recommended"'
 
 
-def greet(live: Live) -> None:
+async def greet(live: Live) -> None:
     if live.memory.greeted:
         return
     live.memory.greeted = True
@@ -19,7 +22,9 @@ def greet(live: Live) -> None:
     elif not live.config_error:
         hint = "" if "style" in live.policy.sources else f"; {HOW_TO_TURN_ON}"
         live.voice.say(f"Pith: {summarizer_text(live.policy)}{hint}.")
-    for warning in still_installed(live.files.places):
+    # Pi loads a project's extensions only once the project is trusted.
+    places = await live.places() if has_pi_folder(Path(live.hello.cwd)) else live.files.places
+    for warning in still_installed(places):
         live.voice.say(warning, "warning")
     if taken := live.hello.taken_commands:
         names = ", ".join(f"/{name}" for name in taken)

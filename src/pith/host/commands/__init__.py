@@ -51,4 +51,5 @@ async def complete(live: Live, name: str, prefix: str) -> list[dict[str, str]] |
         if word.lower().startswith(wanted) or ("/" in word and wanted in word.lower())
     ]
     # With a whole word typed, a list would take the Enter that is meant for the command.
-    return items if items and partial not in choices else None
+    is_whole = partial[:1].isdigit() or any(partial in (w, w.split("/", 1)[-1]) for w in choices)
+    return items if items and not is_whole else None

@@ -4,14 +4,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from msgspec import UNSET
+
 from pith.errors import ConfigError
 from pith.host.commands.call import Call, UsageError, model_choices
 from pith.host.live import Live
-from pith.policy.describe import source_text, value_text
+from pith.policy.describe import describe
 from pith.policy.formats import AutoCompactFile
 from pith.policy.places import AUTO_COMPACT
 from pith.policy.reading import validate
-from pith.policy.resolve import auto_compact_enabled, auto_compact_percent, merge
+from pith.policy.resolve import (
+    AUTO_COMPACT_PERCENT,
+    auto_compact_enabled,
+    auto_compact_percent,
+    merge,
+)
 from pith.policy.writing import editing
 
 USAGE = (
@@ -66,7 +73,8 @@ async def run(call: Call) -> None:
         case ["toggle"]:
             await _toggle(call)
         case ["continue"]:
-            await _set_continue(call, not call.live.policy.continue_after_compact)
+            policy = merge(call.live.files, call.live.model_key)
+            await _set_continue(call, not policy.continue_after_compact)
         case ["continue", "on" | "off" as switch]:
             await _set_continue(call, switch == "on")
         case _:
@@ -97,10 +105,9 @@ def _show(live: Live) -> list[str]:
         "continue_after_compact": "Continue after compaction",
         "continue_prompt": "Continue prompt",
     }
-    return lines + [
-        f"{label}: {value_text(policy, name)} · {source_text(policy, name)}"
-        for name, label in labels.items()
-    ]
+    if not policy.enabled:
+        labels["enabled"] = "Automatic compaction"
+    return lines + describe(policy, labels)
 
 
 async def _set_limit(call: Call, percent: float, model: str | None = None) -> None:
@@ -111,8 +118,6 @@ async def _set_limit(call: Call, percent: float, model: str | None = None) -> No
             document["compactAtPercent"] = percent
             document.pop("percentRemaining", None)
     done = f"Saved: compact at {percent:g}% used{f' for {model}' if model else ''}."
-    if document.get("enabled") is False:
-        done += " These limits are switched off; /autocompact toggle turns them on."
     await _report(call, done, "threshold", model)
 
 
@@ -127,12 +132,11 @@ async def _unset(call: Call, model: str) -> None:
 
 
 async def _toggle(call: Call) -> None:
-    existed = "global" in call.live.files.auto_compact
     with _editing(call) as document:
         # With no file there is no limit, so the first toggle turns one on.
-        was_on = document.get("enabled", existed or auto_compact_enabled(call.live.files))
+        was_on = document.get("enabled", bool(call.live.files.auto_compact))
         document["enabled"] = not was_on
-    await _report(call, f"Auto-compact limits are {'off' if was_on else 'on'}.", "threshold")
+    await _report(call, f"Saved: auto-compact is {'off' if was_on else 'on'}.", "threshold")
 
 
 async def _set_continue(call: Call, goes_on: bool) -> None:
@@ -156,11 +160,28 @@ def _editing(call: Call) -> Iterator[dict[str, Any]]:
 
 async def _report(call: Call, done: str, field: str, model: str | None = None) -> None:
     live = call.live
+    had_file = bool(live.files.auto_compact)
+    await live.read_config()
+    notes = [done, _switch_note(live) if field == "threshold" else ""]
+    if not had_file and _global_file(live).compact_at_percent is UNSET:
+        notes.append(
+            f"With {AUTO_COMPACT}, the limit is {AUTO_COMPACT_PERCENT}% unless one is set."
+        )
     if model:  # A bare id, which may itself hold a slash, stands for the model that has it.
         models = [m for m in (live.state.model, *(await live.catalogue()).all) if m]
-        keys = (m.key for m in models if model in (m.key, m.id) and m.authenticated)
-        model = next(keys, model if "/" in model else f"*/{model}")
-    await call.report_change(done, live.files.places.path(AUTO_COMPACT), field, model=model)
+        keys = [m.key for m in models if model in (m.key, m.id) and m.authenticated]
+        if not keys:
+            notes.append("No model that you can use now has this id.")
+        model = next(iter(keys), model if "/" in model else f"*/{model}")
+    path = live.files.places.path(AUTO_COMPACT)
+    await call.report_change(" ".join(filter(None, notes)), path, field, model=model)
+
+
+def _switch_note(live: Live) -> str:
+    state = "on" if auto_compact_enabled(live.files) else "off"
+    if (project := live.files.auto_compact.get("project")) and project.enabled is not UNSET:
+        return f"{live.files.places.path(AUTO_COMPACT, 'project')} keeps these limits {state} here."
+    return "" if state == "on" else "These limits are off until /autocompact toggle."
 
 
 def _global_file(live: Live) -> AutoCompactFile:

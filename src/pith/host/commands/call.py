@@ -32,15 +32,23 @@ class Call:
         self, done: str, path: Path, *fields: str, model: str | None = None
     ) -> None:
         """After a save or a removal: what applies now, and any other file that decides it."""
-        await self.live.read_config()
-        model = model or self.live.model_key
-        policy = merge(self.live.files, model)
+        live = self.live
+        await live.read_config()
+        model = model or live.model_key
+        policy = merge(live.files, model)
+        if "threshold" in fields and not policy.enabled:
+            fields += ("enabled",)
         applies = []
         for name in fields:
             source = policy.sources.get(name)
             decided = f" (decided by {source})" if source and source.path != path else ""
             applies.append(f"{FIELDS[name][0]} {value_text(policy, name)}{decided}")
-        self.live.voice.answer(f"{done} Now in effect for {model}: {'; '.join(applies)}.")
+        text = f"{done} Now in effect for {model}: {'; '.join(applies)}."
+        if live.memory.stock:
+            text += " Pith is off for this session, until /cpt."
+        elif live.config_error:
+            text += f" {live.config_complaint}"
+        live.voice.answer(text)
 
 
 async def model_choices(live: Live) -> dict[str, str]:
