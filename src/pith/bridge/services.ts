@@ -56,7 +56,7 @@ export function services(link: Link, pending: Pending): Record<string, Service> 
 		emit: ({ channel, data }) => pi.events.emit(channel, data),
 		idle: () => pending.command?.ctx.waitForIdle(),
 
-		handoff({ channel, reason, historyIds, turnPrefixIds, files, ...preparation }, signal) {
+		handoff({ channel, reason, historyIds = [], turnPrefixIds = [], files = {}, ...preparation }, signal) {
 			const gate = { cancel: false, handoffEntryId: undefined };
 			const draftEvent = () => {
 				const { entries } = ctx.sessionManager.buildSessionProjection();

@@ -1,6 +1,6 @@
 """Which cut a compaction uses, so that the kept tail meets its budget."""
 
-from pith.compaction.budgets import Budgets
+from pith.compaction.budgets import LEAD, Budgets
 from pith.session.branch import Branch
 from pith.session.cuts import Cut, last_cut, measured_cut, neighbour_cut, pi_cut
 
@@ -26,7 +26,7 @@ def cut_ahead(branch: Branch, budgets: Budgets) -> Cut | None:
     cut = measured_cut(branch, max(half, budgets.tail - growth))
     if cut and branch.span_tokens(cut.first_kept) < half:
         wider = neighbour_cut(branch, cut, later=False)
-        if wider and branch.span_tokens(wider.first_kept) + growth <= 2 * budgets.tail:
+        if wider and branch.span_tokens(wider.first_kept) + growth <= half + LEAD * budgets.tail:
             return wider
     return cut
 

@@ -10,7 +10,7 @@ from pith.policy.formats import Style
 from pith.policy.policy import Policy, SavedPrompt
 from pith.session.branch import Branch
 from pith.session.cuts import Cut
-from pith.session.entries import CustomEntry
+from pith.session.entries import MISFIT, CustomEntry
 from pith.session.marks import is_own_shortening
 from pith.session.messages import Record, Usage
 
@@ -62,7 +62,7 @@ def stored_jobs(branch: Branch) -> Iterator[Job]:
         if isinstance(entry, CustomEntry) and entry.custom_type == CUSTOM_TYPE:
             try:
                 job = msgspec.convert(entry.data, Job)
-            except msgspec.ValidationError:
+            except MISFIT:
                 continue  # A job only saves time: one that cannot be read is done again.
             if job.version == FORMAT and job.turn_start_entry_id in branch.positions:
                 yield job

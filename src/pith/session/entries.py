@@ -74,7 +74,7 @@ _ENTRY_TYPES: dict[str, type[Entry]] = {
 }
 _ROLES = {kind.__struct_config__.tag: kind for kind in get_args(Message)}
 _BLOCKS = {kind.__struct_config__.tag: kind for kind in get_args(Block)}
-_MISFIT = (msgspec.ValidationError, UnicodeError)
+MISFIT = (msgspec.ValidationError, UnicodeError)  # The latter for a lone surrogate in a key.
 
 
 def parse_entry(raw: dict[str, Any]) -> Entry:
@@ -87,7 +87,7 @@ def parse_entry(raw: dict[str, Any]) -> Entry:
     if kind == "message":
         try:
             return msgspec.convert(raw, MessageEntry)
-        except _MISFIT:
+        except MISFIT:
             return _holding(parse_message(raw.get("message")), raw)
     return _convert(raw, _ENTRY_TYPES.get(kind, Entry))
 
@@ -107,7 +107,7 @@ def _holding(message: Message, raw: dict[str, Any]) -> MessageEntry:
 def _convert(raw: dict[str, Any], kind: type[R]) -> R:
     try:
         return msgspec.convert(raw, kind)
-    except _MISFIT:
+    except MISFIT:
         return _salvage(raw, kind)
 
 
@@ -123,7 +123,7 @@ def _salvage(raw: dict[str, Any], kind: type[R]) -> R:
         else:
             try:
                 values[field.name] = msgspec.convert(value, field.type, strict=False)
-            except _MISFIT:
+            except MISFIT:
                 continue
     return kind(**values)
 

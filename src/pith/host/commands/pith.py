@@ -1,5 +1,6 @@
 """`/pith`: the state of compaction, and acting on it by hand."""
 
+from pith.compaction.cutting import cut_on_request
 from pith.compaction.preview import preview
 from pith.display import short_tokens
 from pith.errors import ConfigError
@@ -95,7 +96,10 @@ async def _compact(call: Call, instructions: str) -> None:
     if live.memory.stock:
         live.voice.say("Pith is off for this session. /cpt turns it on.", "warning")
         return
-    if offer := await committer.compact(await live.situation(), "manual", instructions):
+    now = await live.situation()
+    if cut_on_request(now.branch, now.budgets) is None:
+        live.voice.answer("There is nothing to compact yet.")
+    elif offer := await committer.compact(now, "manual", instructions):
         await call.wait_for_idle()
         branch = await live.mirror.branch()
         if offer.holds_on(branch):

@@ -1,0 +1,100 @@
+"""Budgets follow the window, and the provider's own way of counting."""
+
+import re
+
+import pytest
+
+from rig.provider import Call, Reply
+from rig.scripts import filler, step, steps
+
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+
+
+def assert_nothing_went_wrong(pi, provider):
+    assert (provider.rejected, pi.failed_turns(), pi.complaints()) == ([], [], [])
+
+
+@pytest.mark.parametrize("real_window", [12_000, 6000])
+def test_a_small_summarizer_reads_every_part_of_a_long_history(world, configure, real_window):
+    provider = world.provider
+    world.add_model("main/chat", 1_000_000)
+    world.add_model("side/sum", 12_000, real_window=real_window)
+    pi = world.start()
+    pi.prompt(filler("paste", 30_000))
+    for n in range(22):
+        pi.prompt(filler(f"ask-{n}", 1500), Reply(filler(f"answer-{n}", 3500)))
+    result = pi.compact()["data"]
+    read = "\n".join(r.text for r in provider.summary_requests if r.status == 200)
+    assert len(set(re.findall(r"paste line \d+ ", read))) == 1500
+    assert all(f"ask-{n} line 74" in read and f"answer-{n} line 174" in read for n in range(17))
+    assert f"Summary number {len(provider.summary_requests)}." in result["summary"]
+    assert len(provider.rejected) <= (0 if real_window == 12_000 else 2)
+
+
+@pytest.mark.parametrize("window", [12_000, 32_000])
+def test_a_small_window_is_kept_from_overflowing(world, provider, configure, window):
+    world.add_model("main/chat", window)
+    pi = world.start()
+    pi.prompt("go", *steps(50, window // 30))
+    assert len(pi.messages("toolResult")) == 50
+    assert 2 <= len(pi.compactions()) <= 17
+    assert_nothing_went_wrong(pi, provider)
+
+
+@pytest.mark.parametrize(("window", "in_use"), [(32_000, 150_000), (12_000, 16_000)])
+def test_the_first_request_after_a_switch_to_a_small_model_fits(world, configure, window, in_use):
+    provider = world.provider
+    world.add_model("main/chat", 1_000_000)
+    world.add_model("main/small", window)
+    configure(model="current")
+    pi = world.start()
+    pi.prompt("go", *steps(30, in_use // 30))
+    pi.request("set_model", provider="main", modelId="small")
+    pi.prompt("and now", step("after", 200))
+    assert len(pi.compactions()) == 1
+    first = next(request for request in provider.chat_requests if request.model == "small")
+    assert first.tokens < window * 0.6
+    assert all(text in first.text for text in ("and now", "Summary number"))
+    assert_nothing_went_wrong(pi, provider)
+
+
+def test_an_overflow_is_mended_where_pi_finds_nothing_to_compact(world, provider, configure):
+    world.add_model("main/chat", 32_000, real_window=14_000)
+    configure(auto={"background": False})
+    pi = world.start()
+    pi.prompt("go", *steps(16, 1000), Reply("finished"))
+    assert pi.request("get_last_assistant_text")["text"] == "finished"
+    assert [entry["details"]["reason"] for entry in pi.compactions()] == ["overflow"]
+
+
+@pytest.mark.parametrize("kind", ["cjk", "images"])
+def test_estimates_follow_the_providers_count(world, provider, configure, kind):
+    world.add_model("main/chat", 64_000)
+    world.add_model("side/sum", 16_000)
+    image = [{"type": "image", "data": PIXEL, "mimeType": "image/png"}]
+    output = "한국어 문서의 내용과 漢字" * 300 if kind == "cjk" else image
+    replies = [
+        Reply("진행 상황을 설명합니다. " * 80, [Call("read", {"path": f"{n}.txt"}, output)])
+        for n in range(30)
+    ]
+    pi = world.start()
+    pi.prompt("go", *replies)
+    assert len(pi.compactions()) >= 2
+    assert max(entry["details"]["pith"]["tokensAfter"] for entry in pi.compactions()) < 36_000
+    assert_nothing_went_wrong(pi, provider)
+
+
+def test_results_that_alone_exceed_the_window_are_shortened(world, provider, configure):
+    world.add_model("main/chat", 32_000)
+    calls = [Call("read", {"path": f"{n}.log"}, filler(f"log-{n}", 20_000)) for n in range(2)]
+    pi = world.start()
+    pi.prompt("go", *steps(3, 1000), Reply(calls=[*calls, Call("read", {"path": "a"}, "small")]))
+    edits = pi.entries("context_edit")
+    shown = provider.chat_requests[-1].text
+    assert len(edits) == 2
+    assert all(edit["targetId"] in shown for edit in edits)
+    assert ("log-0 line 0 " in shown, "log-0 line 500 " in shown) == (True, False)
+    assert ("pith_recall with id" in shown) == configure.is_recommended
+    assert ("repeat the call for a smaller part" in shown) != configure.is_recommended
+    assert "log-0 line 500 " in pi.command("/pith recall log-0 line 500")
+    assert_nothing_went_wrong(pi, provider)

@@ -1,0 +1,109 @@
+"""The trigger's rules, and the budgets that it decides by."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pith.compaction.budgets import Budgets, Limits, PiSettings
+from pith.compaction.cutting import cut_ahead, cut_now
+from pith.compaction.trigger import Action, JobState, Moment, Trigger
+from pith.host.servers import share_local_server
+from pith.policy.policy import Policy, Threshold
+from rig.builder import SessionBuilder
+
+
+def budgets(percent=None, window=100_000, **settings):
+    policy = Policy(threshold=percent and Threshold(percent, "percent"))
+    return Budgets.of(policy, Limits(window), PiSettings(**settings))
+
+
+def moment(tokens, percent=50, **fields):
+    return Moment(budgets=budgets(percent), tokens=tokens, **{"droppable": 15_000} | fields)
+
+
+@pytest.mark.parametrize(
+    ("situation", "action"),
+    [
+        (moment(24_000, background=True), Action.NOTHING),
+        (moment(26_000, background=True), Action.PREPARE),
+        (moment(26_000, background=True, exiting=True), Action.NOTHING),
+        (moment(26_000, background=True, job=JobState.READY), Action.NOTHING),
+        (moment(26_000, background=True, job=JobState.OUTGROWN), Action.PREPARE),
+        (moment(49_999), Action.NOTHING),
+        (moment(50_000), Action.COMPACT),
+        (moment(50_000, background=True), Action.PREPARE),
+        (moment(50_000, background=True, job=JobState.RUNNING), Action.NOTHING),
+        (moment(50_000, background=True, job=JobState.READY), Action.COMPACT),
+        (moment(90_000, background=True, job=JobState.RUNNING), Action.COMPACT),
+        (moment(50_000, turns_since_compaction=2, cooldown_turns=3), Action.NOTHING),
+        (moment(90_000, turns_since_compaction=2, cooldown_turns=3), Action.COMPACT),
+        (moment(50_000, droppable=0), Action.FUTILE),
+        (moment(70_000, droppable=3000, turns_since_compaction=1), Action.FUTILE),
+        (moment(85_000, percent=None), Action.NOTHING),
+    ],
+)
+def test_the_action_at_a_turns_end(situation, action):
+    assert Trigger().at_boundary(situation) is action
+
+
+def test_each_failure_doubles_the_turns_without_an_attempt():
+    trigger, waits = Trigger(), []
+    for _ in range(5):
+        trigger.failed()
+        waits.append(0)
+        while trigger.at_boundary(moment(60_000)) is Action.FALL_BACK:
+            trigger.turn_ended()
+            waits[-1] += 1
+    assert waits == [8, 16, 32, 64, 64]
+
+
+def test_with_no_threshold_the_trigger_is_pis_unless_that_cannot_work():
+    assert budgets().trigger == 100_000 - 16_384
+    assert budgets(window=32_000).trigger == 32_000 - 4096 - 4000
+    assert budgets(reserve_tokens=1000).trigger == 100_000 - 4096 - 8192
+
+
+@given(st.integers(8000, 2_000_000), st.none() | st.floats(1, 99.9))
+def test_budgets_fit_inside_any_window(window, percent):
+    given = budgets(percent, window)
+    assert given.prepare + given.tail <= given.trigger <= given.ceiling < window - 4096
+    assert given.tail <= min(20_000, given.usable / 4)
+
+
+@given(st.lists(st.integers(10, 4000), min_size=40, max_size=40))
+def test_the_tail_after_a_background_job_is_between_half_and_twice_its_budget(sizes):
+    session, given, cut = SessionBuilder(), budgets(), None
+    session.user("go")
+    branch = session.branch()
+    while branch.tokens() < given.trigger:
+        session.bash("make", "." * 4 * sizes[len(branch) // 2 % len(sizes)] + "." * 1000)
+        branch = session.branch()
+        if cut is None and branch.tokens() >= given.prepare:
+            cut = cut_ahead(branch, given)
+    assert given.tail / 2 <= branch.span_tokens(cut.first_kept) <= 2 * given.tail
+
+
+@pytest.mark.parametrize("steps_before", [0, 3])
+def test_a_huge_paste_is_not_kept_in_the_tail(steps_before):
+    session = SessionBuilder()
+    for _ in range(steps_before):
+        session.bash("make", "output")
+    session.user("log " * 60_000)
+    reply = session.assistant("I see.")
+    branch = session.branch()
+    assert cut_now(branch, budgets()).first_kept == branch.positions[reply]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "shared"),
+    [
+        ("http://localhost:8080/v1", "http://127.0.0.1:8080", True),
+        ("http://192.168.1.5:11434", "http://192.168.1.5:11434/v1", True),
+        ("http://workstation:8080", "http://workstation:8080", True),
+        ("http://[::1]:8080", "http://localhost:8081", False),
+        ("https://api.example.com", "https://api.example.com", False),
+        ("", "", False),
+    ],
+)
+def test_a_shared_local_server_is_recognised(first, second, shared):
+    assert share_local_server(first, second) is shared
