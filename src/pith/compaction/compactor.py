@@ -90,6 +90,8 @@ class Compactor:
             return False
         self.ready_for(now)
         moment = self._moment(now, tokens, droppable=tokens)
+        # The branch may not count this turn yet.
+        moment = replace(moment, cooldown_turns=moment.cooldown_turns - 1)
         return self.trigger.at_boundary(moment) is not Action.NOTHING
 
     def at_boundary(self, now: Situation) -> Action:
