@@ -1,0 +1,146 @@
+"""Waits, costs and failures, from the lines of the log."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from statistics import median
+
+import msgspec
+
+from pith.session.messages import Record, Usage
+
+RECENT_FAILURES = 5
+
+
+class _Error(Record):
+    message: str = ""
+
+
+class _Line(Record):
+    timestamp: str
+    compaction_id: str
+    event: str
+    provider: str | None = None
+    model: str | None = None
+    style: str | None = None
+    outcome: str | None = None
+    usage: Usage | None = None
+    error: _Error | None = None
+    fallback: bool = False
+    duration_ms: float | None = None
+    waited_ms: float | None = None
+
+
+class Spread(Record):
+    median: float
+    longest: float
+    total: float
+
+
+class Totals(Record):
+    attempts: int
+    outcomes: dict[str, int]  # "unfinished": still running, or Pi ended first.
+    cost: float
+    unused_cost: float  # Of the attempts that were not committed.
+    waited_ms: Spread | None  # These two are of the committed attempts.
+    duration_ms: Spread | None
+
+
+class Group(Record):
+    style: str | None
+    model: str | None
+    totals: Totals
+
+
+class Failure(Record):
+    timestamp: str
+    model: str | None
+    message: str
+    fallback: bool
+
+
+class Stats(Record):
+    first: str | None
+    last: str | None
+    totals: Totals
+    groups: list[Group]
+    failures: list[Failure]  # The latest, oldest first.
+
+
+@dataclass
+class _Attempt:
+    start: _Line | None = None
+    end: _Line | None = None
+    error: _Line | None = None
+    cost: float = 0
+
+    @property
+    def model(self) -> str | None:
+        return (
+            f"{self.start.provider}/{self.start.model}" if self.start and self.start.model else None
+        )
+
+    @property
+    def outcome(self) -> str:
+        return (self.end and self.end.outcome) or "unfinished"
+
+
+def stats(lines: Iterable[str], since: str = "") -> Stats:
+    """`since` is an ISO timestamp in UTC. Lines that cannot be read are passed over."""
+    attempts: dict[str, _Attempt] = defaultdict(_Attempt)
+    times = []
+    for line in _parsed(lines):
+        if line.timestamp < since:
+            continue
+        times.append(line.timestamp)
+        attempt = attempts[line.compaction_id]
+        match line.event:
+            case "compaction_start":
+                attempt.start = line
+            case "request_end" if line.usage:
+                attempt.cost += line.usage.cost.total
+            case "compaction_error":
+                attempt.error = line
+            case "compaction_end" if attempt.outcome != "success":
+                attempt.end = line
+    groups: dict[tuple[str | None, str | None], list[_Attempt]] = defaultdict(list)
+    for attempt in attempts.values():
+        groups[attempt.end.style if attempt.end else None, attempt.model].append(attempt)
+    failures = [
+        Failure(report.timestamp, attempt.model, report.error.message, report.fallback)
+        for attempt in attempts.values()
+        if (report := attempt.error) and report.error
+    ]
+    return Stats(
+        first=min(times, default=None),
+        last=max(times, default=None),
+        totals=_totals(list(attempts.values())),
+        groups=[Group(style, model, _totals(own)) for (style, model), own in groups.items()],
+        failures=failures[-RECENT_FAILURES:],
+    )
+
+
+def _parsed(lines: Iterable[str]) -> Iterator[_Line]:
+    for line in lines:
+        try:
+            yield msgspec.convert(json.loads(line), _Line)
+        except (ValueError, RecursionError, msgspec.ValidationError):
+            continue
+
+
+def _totals(attempts: list[_Attempt]) -> Totals:
+    committed = [a.end for a in attempts if a.end and a.outcome == "success"]
+    return Totals(
+        attempts=len(attempts),
+        outcomes=dict(Counter(attempt.outcome for attempt in attempts).most_common()),
+        cost=sum(attempt.cost for attempt in attempts),
+        unused_cost=sum(attempt.cost for attempt in attempts if attempt.outcome != "success"),
+        waited_ms=_spread([end.waited_ms for end in committed]),
+        duration_ms=_spread([end.duration_ms for end in committed]),
+    )
+
+
+def _spread(values: list[float | None]) -> Spread | None:
+    known = [value for value in values if value is not None]
+    return Spread(median(known), max(known), sum(known)) if known else None

@@ -1,0 +1,11 @@
+"""Pith as a library. `pith` exports these names."""
+
+from pith.api.attempt import Compacted as Compacted
+from pith.api.callables import Summarize as Summarize
+from pith.api.session import Session as Session
+from pith.compaction.recall import Hit as Hit
+from pith.errors import ConfigError as ConfigError
+from pith.errors import PithError as PithError
+from pith.errors import SessionError as SessionError
+from pith.errors import SummaryError as SummaryError
+from pith.errors import TooLongError as TooLongError

@@ -1,0 +1,34 @@
+"""A caller's own async function as the summarizer."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from pith.compaction.budgets import Limits
+from pith.compaction.jobs import Job
+from pith.compaction.summarizer import Answer, NativeRequest, Prompt, Reply, Summarizer
+from pith.errors import SummaryError
+from pith.policy.policy import Policy
+
+Summarize = Callable[[str, str], Awaitable[str]]
+"""From a system prompt and a user prompt to a model's reply."""
+
+
+@dataclass(frozen=True)
+class CallableSummarizer:
+    summarize: Summarize | None
+    limits: Limits
+
+    async def connect(self, job: Job, policy: Policy) -> Summarizer:
+        return self
+
+    async def ask(self, request: Prompt | NativeRequest) -> Answer:
+        assert self.summarize and isinstance(request, Prompt), "the style was checked"
+        try:
+            text: object = await self.summarize(request.system, request.user)
+        except SummaryError:
+            raise
+        except Exception as error:
+            raise SummaryError(f"the summarizer raised {error!r}") from error
+        if not isinstance(text, str):
+            raise SummaryError(f"the summarizer returned {type(text).__name__}, not a string")
+        return Answer(text, [Reply(text)])

@@ -1,0 +1,129 @@
+"""A session's entries as JSON: making them, reading the context from them, and saving them.
+
+An entry that was made from a caller's message holds that message under `original`. Where one
+message became several entries, the first holds it.
+"""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from pith.api.chat import Json, plain, summary_message, without_results
+from pith.errors import SessionError
+from pith.policy.writing import write_text
+from pith.session.branch import Branch
+from pith.session.file import FORMAT
+from pith.session.messages import SystemMessage, UserMessage
+
+ORIGINAL = "original"
+_IS_CHAT = "pithChat"  # In the header of a session that was made from chat messages.
+
+
+def chat_header() -> Json:
+    return {"type": "session", "version": FORMAT, "cwd": "", _IS_CHAT: True} | _identity()
+
+
+def is_chat(header: Json) -> bool:
+    return bool(header.get(_IS_CHAT))
+
+
+def new_record(kind: str, parent_id: str | None, entry_id: str, fields: Json) -> Json:
+    return {"type": kind, "id": entry_id, "parentId": parent_id, "timestamp": _now(), **fields}
+
+
+def system_checkpoint(branch: Branch) -> Json:
+    """The prompt and tools in force, which Pi stores with each compaction."""
+    updates = [message for message in branch.messages() if isinstance(message, SystemMessage)]
+    if not updates:
+        return {}
+    system = reduce(SystemMessage.then, updates, SystemMessage())
+    system.sections = {name: text for name, text in system.sections.items() if text is not None}
+    stored = {key: value for key, value in msgspec.to_builtins(system).items() if value}
+    return {"systemMessage": {"content": "", **stored, "timestamp": _milliseconds(_now())}}
+
+
+def chat_context(branch: Branch, records: dict[str, Json]) -> Iterator[Any]:
+    """System messages from before the cut, the summary, then every message from the cut on."""
+    originals = [records[entry.id].get(ORIGINAL) for entry in branch.entries]
+    start = branch.start
+    yield from (originals[p] for p in range(start) if isinstance(branch.message(p), SystemMessage))
+    if branch.compaction:
+        yield summary_message(branch.compaction.summary)
+        if originals[start] is None and isinstance(branch.message(start), UserMessage):
+            yield without_results(plain(next(filter(None, reversed(originals[:start])))))
+    yield from filter(None, originals[start:])
+
+
+def pi_context(branch: Branch, records: dict[str, Json]) -> Iterator[Json]:
+    """The messages that Pi builds from these entries, images and signatures included."""
+    if branch.compaction:
+        record = records[branch.compaction.id]
+        yield from filter(None, [record.get("systemMessage")])
+        yield _as_message(record, "compactionSummary", "summary", "tokensBefore")
+    edits = {edit.target_id: records[edit.id].get("replacement") for edit in branch.edits}
+    for position in branch.context():
+        if branch.message(position) is None:
+            continue
+        record = records[branch.entries[position].id]
+        if record["type"] == "branch_summary":
+            message = _as_message(record, "branchSummary", "summary", "fromId")
+        elif record["type"] == "custom_message":
+            message = _as_message(record, "custom", "customType", "content", "display", "details")
+        elif not isinstance(message := record.get("message", {}), dict):
+            continue
+        if (edit := edits.get(record.get("id", ""))) and "content" in message:
+            content = edit.get("content", "")
+            if isinstance(content, str) and message.get("role") in ("assistant", "toolResult"):
+                content = [{"type": "text", "text": content}]
+            message = message | {"content": content}
+        yield message
+
+
+def check_target(path: Path, source: Path | None, *, overwrite: bool, remedy: str) -> None:
+    """Refuse a path whose writing would lose something. `remedy` is how to allow overwriting."""
+    try:
+        if source and path.exists() and source.exists() and path.samefile(source):
+            raise SessionError(f"{path} is the session that was read, which Pith never changes")
+        if path.exists() and not path.is_file():
+            raise SessionError(f"{path} is not a regular file")
+        if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+            raise SessionError(f"cannot write {path}: its folder is missing or read-only")
+    except OSError as error:
+        raise SessionError(f"cannot write {path}: {error.strerror}") from error
+    if os.path.lexists(path) and not overwrite:
+        raise SessionError(f"{path} exists; choose another name, or replace it with {remedy}")
+
+
+def write_copy(path: Path, header: Json, records: list[Json], source: Path | None) -> None:
+    """A copy is a session of its own, as a fork is, so that an id names one file."""
+    if source:
+        header = header | _identity() | {"parentSession": str(source)}
+    lines = (json.dumps(r, separators=(",", ":"), default=plain) for r in [header, *records])
+    write_text(path, "\n".join(lines) + "\n")
+
+
+def _as_message(record: Json, role: str, *keys: str) -> Json:
+    fields = {key: record[key] for key in keys if key in record}
+    return {"role": role, **fields, "timestamp": _milliseconds(record.get("timestamp"))}
+
+
+def _identity() -> Json:
+    return {"id": str(uuid.uuid4()), "timestamp": _now()}
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _milliseconds(timestamp: Any) -> int:
+    try:
+        return round(1000 * datetime.fromisoformat(timestamp).timestamp())
+    except (TypeError, ValueError):
+        return 0

@@ -1,0 +1,215 @@
+"""A conversation that can be compacted again and again, and never forgets what it dropped."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+from pith.api import chat, records
+from pith.api.attempt import Compacted, Connect, attempt
+from pith.api.callables import CallableSummarizer, Summarize
+from pith.api.chat import Json
+from pith.compaction.budgets import ASSUMED_WINDOW, Budgets, Limits, PiSettings
+from pith.compaction.compactor import Situation
+from pith.compaction.ledger import Ledger
+from pith.compaction.recall import Hit, recall, search
+from pith.errors import ConfigError, SessionError
+from pith.policy.formats import STYLES, Style
+from pith.policy.policy import Policy, SavedPrompt
+from pith.session.branch import Branch
+from pith.session.entries import parse_entry
+from pith.session.file import read_records
+from pith.session.messages import AssistantMessage
+from pith.session.tree import Tree
+
+M = TypeVar("M")
+N = TypeVar("N")
+
+
+class Session(Generic[M]):
+    """Made by `load` or `from_messages`. `M` is the type of the caller's messages."""
+
+    def __init__(self, header: Json, source: Path | None = None) -> None:
+        self._header, self._source = header, source
+        self._records: list[Json] = []
+        self._by_id: dict[str, Json] = {}
+        self._tree = Tree(str(header.get("cwd", "")))
+        self._ledger = Ledger()
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Session[dict[str, Any]]":
+        """Read a session file of Pi's, or one that `save` wrote. The file is never changed."""
+        found = read_records(Path(path))
+        session: Session[Json] = Session(next(found), Path(path).absolute())
+        for record in found:
+            session._add(record)
+        return session
+
+    @staticmethod
+    def from_messages(messages: Iterable[N] = ()) -> "Session[N]":
+        """Start from messages of OpenAI's Chat Completions or Anthropic's Messages API."""
+        session: Session[N] = Session(records.chat_header())
+        session.extend(messages)
+        return session
+
+    @property
+    def tokens(self) -> int:
+        """An estimate of the size of `messages()`."""
+        return self.branch.tokens()
+
+    def append(self, message: M) -> None:
+        self.extend([message])
+
+    def extend(self, messages: Iterable[M]) -> None:
+        """Add the conversation's next messages: all of them, or none if one cannot be read."""
+        if not records.is_chat(self._header):
+            raise SessionError("this session is Pi's, and only Pi adds messages to it")
+        names = self._open_calls()
+        entries = [entry for n, m in enumerate(messages) for entry in _entries_of(n, m, names)]
+        for kind, fields in entries:
+            self._append(kind, fields)
+
+    def messages(self) -> list[M]:
+        """What to send to the model now: system messages, the checkpoint and the kept messages.
+
+        They are the objects that were given. For a session of Pi's they are Pi's own messages.
+        """
+        context = records.chat_context if records.is_chat(self._header) else records.pi_context
+        found: Iterable[Any] = context(self.branch, self._by_id)
+        return list(found)
+
+    async def compact(
+        self,
+        summarize: Summarize | None = None,
+        *,
+        style: Style | None = None,
+        instructions: str = "",
+        prompt: str | None = None,
+        summary_tokens: int | None = None,
+        keep_tokens: int = PiSettings().keep_recent_tokens,
+        window: int = ASSUMED_WINDOW,
+        summarizer_window: int | None = None,
+        timeout_seconds: float | None = None,
+        on_error: Literal["cancel", "extractive"] = "cancel",
+        recall_tool: bool = False,
+    ) -> Compacted:
+        """Replace older messages with a checkpoint. If this raises, the session is unchanged.
+
+        The style is `custom` given a `prompt`, else `pith` given a summarizer, else `extractive`.
+        """
+        policy = Policy(
+            style=style or ("custom" if prompt else "pith" if summarize else "extractive"),
+            prompt=SavedPrompt("inline", "", "", prompt) if prompt else None,
+            summary_tokens=summary_tokens,
+            timeout_seconds=timeout_seconds,
+            on_error=on_error,
+            recall=recall_tool,
+        )
+        _check_policy(policy, summarize)
+        _at_least(0, keep_tokens=keep_tokens, timeout_seconds=timeout_seconds)
+        _at_least(100, summary_tokens=summary_tokens)
+        _at_least(1000, window=window, summarizer_window=summarizer_window)
+        budgets = Budgets.of(policy, Limits(window), PiSettings(keep_recent_tokens=keep_tokens))
+        summarizer = CallableSummarizer(summarize, Limits(summarizer_window or window))
+        return await self.compact_by(policy, budgets, summarizer.connect, instructions)
+
+    def recall(
+        self, query: str | None = None, *, id: str | None = None, everything: bool = False
+    ) -> str:
+        """The answer of the `pith_recall` tool: matches for a query, or a page of one entry."""
+        return recall(self.branch, query=query, entry_id=id, everything=everything)
+
+    def search(self, query: str, limit: int = 8, *, everything: bool = False) -> list[Hit]:
+        """The best matches among what was dropped, or with `everything` among all messages."""
+        return search(self.branch, query, limit, everything=everything)
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the whole history, atomically. Pi's own file is never the target.
+
+        A copy of Pi's session names the current folder if the recorded one is gone, since Pi
+        does not resume a session without its folder.
+        """
+        is_chat = records.is_chat(self._header)
+        source = None if is_chat else self._source
+        records.check_target(Path(path), source, overwrite=overwrite, remedy="overwrite=True")
+        moved = {} if is_chat or self.has_folder else {"cwd": str(Path.cwd())}
+        records.write_copy(Path(path), self._header | moved, self._records, source)
+
+    # For the `pith` command, which has a policy from files and reaches models through Pi.
+
+    @property
+    def branch(self) -> Branch:
+        return self._tree.branch()
+
+    @property
+    def has_folder(self) -> bool:
+        return bool(self._tree.cwd) and os.path.isdir(self._tree.cwd)  # noqa: PTH112 (never raises)
+
+    @property
+    def thinking_level(self) -> str | None:
+        found = (self._by_id[entry.id].get("thinkingLevel") for entry in self.branch.entries[::-1])
+        level = next(filter(None, found), self._header.get("thinkingLevel"))
+        return level if isinstance(level, str) else None
+
+    async def compact_by(
+        self, policy: Policy, budgets: Budgets, connect: Connect, instructions: str = ""
+    ) -> Compacted:
+        now = Situation(self.branch, policy, budgets)
+        result, fields = await attempt(now, connect, self._ledger, instructions)
+        self._append("compaction", fields)
+        return result
+
+    def _open_calls(self) -> dict[str, str]:
+        """The tools that the latest reply called, by the id of the call."""
+        messages = map(self.branch.message, reversed(range(len(self.branch))))
+        reply = next((m for m in messages if isinstance(m, AssistantMessage)), AssistantMessage())
+        return {call.id: call.name for call in reply.calls}
+
+    def _append(self, kind: str, fields: Json) -> None:
+        if kind == "compaction":
+            fields = fields | records.system_checkpoint(self.branch)
+        number = len(self._records) + 1
+        while (entry_id := f"{number:08x}") in self._tree.entries:
+            number += 1
+        self._add(records.new_record(kind, self._tree.leaf_id, entry_id, fields))
+
+    def _add(self, record: Json) -> None:
+        self._records.append(record)
+        self._tree.add(entry := parse_entry(record))
+        self._by_id[entry.id] = record
+
+
+def _entries_of(index: int, message: object, tool_names: dict[str, str]) -> list[tuple[str, Json]]:
+    try:
+        if not isinstance(given := chat.plain(message), dict):
+            raise SessionError("it must be a dict with a role and content")
+        if (summary := chat.summary_in(given)) is not None:
+            return [("compaction", {"summary": summary})]
+        first, *others = chat.read_message(given, tool_names)
+    except KeyError as error:
+        raise SessionError(f"cannot read message {index}: the key {error} is missing") from None
+    except (SessionError, TypeError, AttributeError) as error:
+        raise SessionError(f"cannot read message {index}: {error}") from None
+    return [
+        ("message", {"message": first, records.ORIGINAL: message}),
+        *(("message", {"message": other}) for other in others),
+    ]
+
+
+def _check_policy(policy: Policy, summarize: Summarize | None) -> None:
+    if policy.style not in STYLES:
+        raise ConfigError(f"style is {policy.style!r}, but must be one of {', '.join(STYLES)}")
+    if policy.style == "native":
+        raise ConfigError('the style "native" is Pi\'s own; run `pith compact`, or use another')
+    if policy.style != "extractive" and summarize is None:
+        raise ConfigError(f'the style "{policy.style}" needs a summarizer')
+    if (policy.style == "custom") != (policy.prompt is not None):
+        raise ConfigError('the style "custom" needs a prompt, and no other style takes one')
+    if policy.on_error not in ("cancel", "extractive"):
+        raise ConfigError(f'on_error is {policy.on_error!r}, but must be "cancel" or "extractive"')
+
+
+def _at_least(minimum: int, **values: float | None) -> None:
+    for name, value in values.items():
+        if value is not None and value < minimum:
+            raise ConfigError(f"{name} is {value}, but must be {minimum} or more")

@@ -1,0 +1,71 @@
+"""`pith config show` and `pith config check`."""
+
+from typing import Any
+
+import typer
+
+from pith.cli import output
+from pith.cli.settings import Settings
+from pith.errors import ConfigError
+from pith.policy.describe import FIELDS, describe, source_text
+from pith.policy.files import Files
+from pith.policy.places import AUTO_COMPACT, COMPACT_MODEL, COMPACTION, CPT
+from pith.policy.policy import Policy, SavedPrompt, Threshold
+
+
+def show(settings: Settings, model: str | None, *, as_json: bool) -> None:
+    if model is not None and "/" not in model:
+        raise ConfigError(f'--model is "{model}", but must be PROVIDER/ID')
+    policy, others = settings.policy(model), _models(settings.files)
+    if as_json:
+        fields = {
+            label: {"value": _value(policy, name), "source": source_text(policy, name)}
+            for name, (label, _) in FIELDS.items()
+        }
+        output.show_json({"model": model, "settings": fields, "models": others})
+        return
+    output.show("\n".join(describe(policy)))
+    if others and model is None:
+        output.note(f"These have settings of their own, which --model shows: {', '.join(others)}")
+
+
+def check(settings: Settings, *, as_json: bool) -> None:
+    """A file that Pith would ignore fails the check too: it was meant to do something."""
+    files = settings.files  # Reading them shows their warnings.
+    errors = list(files.errors)
+    for model in [] if errors else [None, *_models(files)]:
+        try:
+            settings.policy(model)
+        except ConfigError as error:
+            errors += [] if str(error) in errors else [str(error)]
+    ok, paths = not (errors or files.warnings), _existing(files)
+    for problem in errors:
+        output.note(f"pith: {problem}")
+    if as_json:
+        output.show_json({"ok": ok, "files": paths, "errors": errors, "warnings": files.warnings})
+    elif ok:
+        none = f"There is no config in {settings.places.agent_dir}, so Pi compacts as usual."
+        output.show("\n".join(f"ok {path}" for path in paths) or none)
+    raise typer.Exit(0 if ok else 1)
+
+
+def _models(files: Files) -> list[str]:
+    keys = [key for file in files.compaction.values() for key in file.models]
+    return sorted({*keys, *(key for file in files.auto_compact.values() for key in file.models)})
+
+
+def _existing(files: Files) -> list[str]:
+    places = files.places
+    paths = [places.path(n, scope) for scope in places.scopes for n in (COMPACTION, AUTO_COMPACT)]
+    paths += places.path(CPT), places.path(COMPACT_MODEL)
+    return [str(path) for path in paths if path.exists()]
+
+
+def _value(policy: Policy, name: str) -> Any:
+    match getattr(policy, name):
+        case Threshold() as threshold:
+            return {threshold.unit: threshold.value}
+        case SavedPrompt() as prompt:
+            return prompt.id
+        case value:
+            return value
