@@ -264,8 +264,9 @@ def _is_outgrown(job: Job, now: Situation) -> bool:
 
 
 def _needs_extending(job: Job, now: Situation, reason: Reason) -> bool:
-    """A long tail is worth a wait only if the user asked, or it leaves no room to work in."""
+    """A long tail is worth a wait if one is expected anyway, or it leaves no room to work in."""
     if not _is_outgrown(job, now):
         return False
     after = now.branch.tokens_with(job.text, job.cut(now.branch).first_kept)
-    return reason != "threshold" or after + now.budgets.summary >= now.budgets.ceiling
+    expects_wait = reason != "threshold" or not now.background
+    return expects_wait or after + now.budgets.summary >= now.budgets.ceiling
