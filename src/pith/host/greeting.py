@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pith.host.live import Live
-from pith.policy.places import has_pi_folder
+from pith.policy.places import Places, has_pi_folder
 from pith.policy.policy import CURRENT_MODEL, Policy
 from pith.policy.predecessors import still_installed
 
@@ -13,7 +13,14 @@ HOW_TO_TURN_ON = 'for the recommended policy, run /compaction-settings and choos
 async def greet(live: Live) -> None:
     if live.memory.greeted:
         return
-    live.memory.greeted = True
+    # Pi loads a project's extensions only once the project is trusted.
+    places = await live.places() if has_pi_folder(Path(live.hello.cwd)) else live.files.places
+    if not live.memory.greeted:  # Another event may have got here during the wait.
+        live.memory.greeted = True
+        _say_hello(live, places)
+
+
+def _say_hello(live: Live, places: Places) -> None:
     if not live.is_active:
         live.voice.say(
             "Pith: Pi compacts as usual, with the conversation model. "
@@ -22,8 +29,6 @@ async def greet(live: Live) -> None:
     elif not live.config_error:
         hint = "" if "style" in live.policy.sources else f"; {HOW_TO_TURN_ON}"
         live.voice.say(f"Pith: {summarizer_text(live.policy)}{hint}.")
-    # Pi loads a project's extensions only once the project is trusted.
-    places = await live.places() if has_pi_folder(Path(live.hello.cwd)) else live.files.places
     for warning in still_installed(places):
         live.voice.say(warning, "warning")
     if taken := live.hello.taken_commands:
