@@ -17,7 +17,7 @@ from pith.analysis.replay import (
     Outcome,
     Replay,
 )
-from pith.analysis.tape import ASSUMED_PRICES, CACHE_SECONDS, Meter, Tape, added, predicted_cost
+from pith.analysis.tape import ASSUMED_PRICES, Meter, Tape, added, predicted_cost
 from pith.compaction.budgets import ASSUMED_WINDOW, Budgets, Limits, PiSettings
 from pith.policy.formats import RECOMMENDED, Style
 from pith.policy.policy import Policy, Threshold
@@ -54,6 +54,7 @@ class Check(Record):
 
     session: str
     recorded: float
+    is_priced: bool  # If not, that is its recorded tokens at assumed prices.
     predicted: float  # From sizes, times and prices alone.
     unforeseen_misses: int
     predicted_with_misses: float  # As the replay has it.
@@ -194,6 +195,7 @@ def _check(name: str, tape: Tape) -> Check:
     return Check(
         session=name,
         recorded=tape.recorded_cost,
+        is_priced=tape.is_priced,
         predicted=predicted_cost(tape, blind=True),
         unforeseen_misses=tape.unforeseen_misses,
         predicted_with_misses=predicted_cost(tape, blind=False),
@@ -205,8 +207,7 @@ def _assumptions(players: list[_Player], *, is_window_known: bool) -> list[str]:
         f"A summary takes {players[0].seconds:g} s (--summary-seconds) at the conversation's "
         f"prices. A native one has {MODEL_SUMMARY_TOKENS:,} tokens; a checkpoint fills its cap, "
         f"and its model reads {DIGEST_SHARE:.0%} as much.",
-        f"The prompt cache lasts {CACHE_SECONDS // 60} minutes, is lost at each compaction, and "
-        "misses wherever the recording did.",
+        "The prompt cache hits and misses where the recording did, and is lost at each compaction.",
     ]
     if not is_window_known:
         windows = " or ".join(f"{w:,}" for w in sorted({p.limits.window for p in players}))

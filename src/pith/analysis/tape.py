@@ -40,9 +40,9 @@ class Request(NamedTuple):
     seconds: float
     prices: Prices
     model: str
-    missed: bool  # The provider reported a cache miss.
+    hit: bool | None  # Whether it found the request before in the cache, where that was recorded.
 
-    def finds_cache_of(self, before: "Request") -> bool:
+    def should_hit(self, before: "Request") -> bool:
         return self.model == before.model and self.seconds - before.seconds <= CACHE_SECONDS
 
 
@@ -61,7 +61,7 @@ class Tape:
     def unforeseen_misses(self) -> int:
         """Cache misses that no pause, compaction or change of model explains."""
         return sum(
-            request.missed and request.finds_cache_of(before)
+            request.hit is False and request.should_hit(before)
             for before, request in pairwise(self.requests)
             if request.prices.cache_read != request.prices.cache_write
         )
@@ -86,7 +86,7 @@ class Meter:
     """The cost of a run of requests, in time that barely depends on how long the run is.
 
     A request reads the one before it from the cache and writes the rest. `blind` ignores the
-    cache misses that were recorded, and so knows only sizes, times and prices.
+    hits and misses that were recorded, and so knows only sizes, times and prices.
     """
 
     def __init__(self, requests: list[Request], *, blind: bool = False) -> None:
@@ -95,11 +95,12 @@ class Meter:
         rows = []
         for before, request in zip([requests[0], *requests], requests, strict=False):
             _, output, read, write = (price / _MILLION for price in request.prices)
-            if not request.finds_cache_of(before) or (request.missed and not blind):
-                rows.append((0.0, request.prompt * write, request.output * output, 0.0, write))
-            else:
+            is_guessed = blind or request.hit is None
+            if request.should_hit(before) if is_guessed else request.hit:
                 new = request.prompt - before.prompt
                 rows.append((before.prompt * read, new * write, request.output * output, read, 0.0))
+            else:
+                rows.append((0.0, request.prompt * write, request.output * output, 0.0, write))
         self._columns = list(zip(*rows, strict=True))
 
     def bill(self, start: int, end: int, removed: int) -> Bill:
@@ -157,7 +158,7 @@ def record(branch: Branch, prices: Prices | None = None) -> Tape | None:
                     seconds=answer.timestamp / 1000,
                     prices=known[answer.model] or ASSUMED_PRICES,
                     model=answer.model,
-                    missed=previous is not None and _missed(previous.usage, answer.usage),
+                    hit=_hit(previous.usage, answer.usage) if previous else None,
                 )
             )
             previous = answer
@@ -211,8 +212,8 @@ def _sizes(branch: Branch, position: int) -> tuple[int, int]:
     return tokens, tokens
 
 
-def _missed(previous: Usage, usage: Usage) -> bool:
-    return usage.cache_read < min(previous.prompt_tokens, usage.prompt_tokens) / 2
+def _hit(previous: Usage, usage: Usage) -> bool:
+    return usage.cache_read >= min(previous.prompt_tokens, usage.prompt_tokens) / 2
 
 
 def _prices_of(usages: list[Usage]) -> Prices | None:

@@ -172,6 +172,7 @@ class Session(Generic[M]):
         while (entry_id := f"{number:08x}") in self._tree.entries:
             number += 1
         self._add(records.new_record(kind, self._tree.leaf_id, entry_id, fields))
+        self._tree.branch()  # A compaction that is under way sees the branch grow.
 
     def _add(self, record: Json) -> None:
         self._records.append(record)

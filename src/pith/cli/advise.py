@@ -10,7 +10,7 @@ from typer import BadParameter
 
 from pith.analysis.advice import CLOSE_ENOUGH, Advice, Check, Row, Setup, advise
 from pith.analysis.replay import SUMMARY_SECONDS
-from pith.analysis.tape import Prices, Tape, record
+from pith.analysis.tape import CACHE_SECONDS, Prices, Tape, record
 from pith.cli import output
 from pith.cli.locate import find_session, sessions_in
 from pith.cli.page import Cell, Page, bar
@@ -145,8 +145,9 @@ def _trust(page: Page, checks: list[Check]) -> None:
         blind = sum(check.predicted for check in own)
         informed = sum(check.predicted_with_misses for check in own)
         misses = sum(check.unforeseen_misses for check in own)
-        errors = [f"{cost / recorded - 1:+.0%}" for cost in (blind, informed)]
-        return [name, dollars(recorded), errors[0], f"{misses:,}", errors[1]]
+        errors = [f"{cost / recorded - 1:+z.0%}" for cost in (blind, informed)]
+        assumed = "" if all(check.is_priced for check in own) else "~"
+        return [name, assumed + dollars(recorded), errors[0], f"{misses:,}", errors[1]]
 
     page.heading("How far the cost model can be trusted")
     worst = sorted(checks, key=lambda check: -abs(check.predicted - check.recorded))[:_CHECKS]
@@ -154,8 +155,11 @@ def _trust(page: Page, checks: list[Check]) -> None:
     rows += [cells(f"all {len(checks)}", checks)] if len(checks) > 1 else []
     page.table(["session", "recorded", "blind", "misses", "replay"], rows, left=["session"])
     page.paragraph(
-        "blind is the error from message sizes, times and prices alone. misses are cache misses "
-        "that no pause or compaction explains. The replay counts them, and has the error shown."
+        "blind: the error from message sizes, times and prices alone, with a cache that lasts "
+        f"{CACHE_SECONDS // 60} minutes. misses: cache misses that no pause or compaction "
+        "explains. replay: the error once they are counted, as they are above."
+        + " ~ is at assumed prices."
+        * any(not check.is_priced for check in checks)
     )
 
 
