@@ -39,7 +39,8 @@ def test_a_recorded_session_is_compacted_from_finished_jobs(world, provider, con
     for prompt, replies in replay(recording("refactor-two-compactions.jsonl"), 130, delay=0.01):
         pi.prompt(prompt, *replies)
     compactions, jobs = pi.compactions(), world.log("compaction_start")
-    assert compactions
+    assert [entry["details"]["pith"]["tokensAfter"] < 45_000 for entry in compactions] == [True]
+    assert len(pi.entries("custom")) >= 1
     assert len(jobs) - len(compactions) in (0, 1)
     assert (provider.rejected, pi.failed_turns(), pi.complaints()) == ([], [], [])
 

@@ -32,9 +32,13 @@ export function modelServices(host: ModelHost, tell: (method: string, params: ob
 	});
 
 	return {
-		model(params: any) {
+		async model(params: any) {
 			const model = find(params);
-			return model && { ...describe(model), level: clampThinkingLevel(model, params.level) };
+			if (!model) return undefined;
+			// As for chat, credentials that Pi's last look at the providers missed still count.
+			const authenticated =
+				registry.hasConfiguredAuth(model) || Boolean(await registry.getProviderAuth(model.provider).catch(() => {}));
+			return { ...describe(model), authenticated, level: clampThinkingLevel(model, params.level) };
 		},
 
 		models: () => ({

@@ -21,6 +21,8 @@ export interface Pending {
 
 export function services(link: Link, pending: Pending): Record<string, Service> {
 	const { pi, ctx } = link;
+	// Only a file that was there at the start can have made Pi ask.
+	const asked = hasTrustRequiringProjectResources(ctx.cwd);
 	let stopListening: (() => void) | undefined;
 
 	return {
@@ -32,7 +34,7 @@ export function services(link: Link, pending: Pending): Record<string, Service> 
 			saved: new ProjectTrustStore(getAgentDir()).get(ctx.cwd),
 			byDefault: link.settings().getDefaultProjectTrust(),
 			approved: parseArgs(process.argv.slice(2)).projectTrustOverride,
-			asked: hasTrustRequiringProjectResources(ctx.cwd),
+			asked,
 		}),
 
 		notify({ text, level, stderr, afterRedraw }) {

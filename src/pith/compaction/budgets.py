@@ -63,10 +63,11 @@ class Budgets:
             pi.reserve_tokens > SAFETY_TOKENS and pi_line >= pi.keep_recent_tokens + SAFETY_TOKENS
         )
         pi_decides = pi_works and (threshold is None or threshold <= pi_line)
+        summary = policy.summary_tokens or min(SUMMARY_TOKENS, limits.window // 10)
         return cls(
             usable=usable,
             tail=min(pi.keep_recent_tokens, usable // 4),
-            summary=policy.summary_tokens or min(SUMMARY_TOKENS, limits.window // 10),
+            summary=min(summary, usable // 2),
             pi_line=pi_line,
             pi_keeps=pi.keep_recent_tokens,
             threshold=threshold,

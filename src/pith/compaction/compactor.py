@@ -116,8 +116,9 @@ class Compactor:
     def _moment(self, now: Situation, tokens: int, droppable: int) -> Moment:
         branch = now.branch
         state = JobState.RUNNING if self.running else JobState.NONE
-        if self.ready and not self.running:
-            state = JobState.OUTGROWN if _is_outgrown(self.ready, now) else JobState.READY
+        if self.ready:  # A job that runs beside it extends it, and is never waited for needlessly.
+            outgrown = not self.running and _is_outgrown(self.ready, now)
+            state = JobState.OUTGROWN if outgrown else JobState.READY
         return Moment(
             budgets=now.budgets,
             tokens=tokens,
@@ -156,9 +157,9 @@ class Compactor:
         self.ready_for(now)
         if instructions:
             self.cancel()
-        if self._run and not await self._wait(self._run):
+        if self._run and not self.is_enough(now, reason) and not await self._wait(self._run):
             return None
-        if self.ready and not _needs_extending(self.ready, now, reason):
+        if self.is_enough(now, reason):
             return self.ready
         cut = (cut_now if reason == "threshold" else cut_on_request)(now.branch, now.budgets)
         if self.ready and (not cut or cut.first_kept <= self.ready.cut(now.branch).first_kept):
@@ -167,10 +168,21 @@ class Compactor:
             raise SessionError("there is nothing to compact yet")
         return self.ready if await self._wait(self._start(now, cut, reason, instructions)) else None
 
+    def is_enough(self, now: Situation, reason: Reason) -> bool:
+        """Whether the finished job can be committed as it is.
+
+        A long tail is worth a wait only if the user asked, or it leaves no room to work in.
+        """
+        if (job := self.ready) is None or not _is_outgrown(job, now):
+            return job is not None
+        after = now.branch.tokens_with(job.text, job.cut(now.branch).first_kept)
+        return reason == "threshold" and after + now.budgets.summary < now.budgets.ceiling
+
     def committed(self, job: Job) -> None:
         """The job's compaction was saved."""
         if job is self.ready:
             self.ready = None
+        self.stop()
         self.trigger.held = False
 
     def stop(self) -> None:
@@ -261,12 +273,3 @@ def fallback(now: Situation) -> Situation | None:
 
 def _is_outgrown(job: Job, now: Situation) -> bool:
     return now.branch.span_tokens(job.cut(now.branch).first_kept) > 2 * now.budgets.tail
-
-
-def _needs_extending(job: Job, now: Situation, reason: Reason) -> bool:
-    """A long tail is worth a wait if one is expected anyway, or it leaves no room to work in."""
-    if not _is_outgrown(job, now):
-        return False
-    after = now.branch.tokens_with(job.text, job.cut(now.branch).first_kept)
-    expects_wait = reason != "threshold" or not now.background
-    return expects_wait or after + now.budgets.summary >= now.budgets.ceiling

@@ -20,14 +20,17 @@ def cut_now(branch: Branch, budgets: Budgets) -> Cut | None:
 
 
 def cut_ahead(branch: Branch, budgets: Budgets) -> Cut | None:
-    """The cut for a background job, whose tail grows until the trigger. Half a budget or more."""
+    """The cut for a background job: about half a budget, or less if that would grow too long."""
     half = budgets.tail // 2
-    growth = max(0, budgets.trigger - branch.tokens())
-    cut = measured_cut(branch, max(half, budgets.tail - growth))
-    if cut and branch.span_tokens(cut.first_kept) < half:
-        wider = neighbour_cut(branch, cut, later=False)
-        if wider and branch.span_tokens(wider.first_kept) + growth <= half + LEAD * budgets.tail:
-            return wider
+    growth = max(0, budgets.trigger - branch.tokens())  # What the tail gains until the trigger.
+    most = half + LEAD * budgets.tail - growth
+    if (cut := measured_cut(branch, max(half, budgets.tail - growth))) is None:
+        return None
+    kept = branch.span_tokens(cut.first_kept)
+    if kept > most:
+        return neighbour_cut(branch, cut, later=True) or cut
+    if kept < half and (wider := neighbour_cut(branch, cut, later=False)):
+        return wider if branch.span_tokens(wider.first_kept) <= most else cut
     return cut
 
 

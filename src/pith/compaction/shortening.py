@@ -13,6 +13,8 @@ _NOTE_WEIGHT = 320
 
 def shorten_newest_results(branch: Branch, budgets: Budgets, *, recall: bool) -> list[ContextEdit]:
     """Edits for the last turn's results, if they would not fit even beside a fresh summary."""
+    if branch.tokens() < budgets.ceiling:
+        return []
     cut = last_cut(branch)
     start = cut.first_kept if cut else branch.start
     room = budgets.usable - branch.overhead_tokens() - budgets.summary

@@ -124,7 +124,7 @@ class Committer:
     async def hand_off(self, now: Situation | None, reason: Reason) -> dict[str, Any]:
         """Let other extensions act first, or veto. Inside Pi's hook its own event is passed on."""
         event: dict[str, Any] = {}
-        job = self.compactor.running or self.compactor.ready
+        job = self.compactor.ready or self.compactor.running
         if now and (cut := job.cut(now.branch) if job else cut_on_request(now.branch, now.budgets)):
             branch = now.branch
             event = {
@@ -165,17 +165,15 @@ class Committer:
             self.left_to_pi = False
             self._report(entry.tokens_before, branch.tokens(), ["Pi's default"], True)
 
-    def withdraw(self) -> None:
-        """Pi has had its chance to save the offer, and has not."""
-        if self.offer and self.offer.job is self.compactor.ready:
+    def withdraw(self, branch: Branch | None = None) -> None:
+        """Pi has not saved the offer. If it still holds on `branch`, it is kept for later."""
+        if self.offer and branch and self.offer.holds_on(branch):
             self.desk.keep(self.offer.job)
         self.offer, self.left_to_pi = None, False
 
     async def _summarize(self, now: Situation, reason: Reason, instructions: str) -> Job | None:
-        is_instant = now.policy.style == "extractive" or (
-            self.compactor.ready and not self.compactor.running and not instructions
-        )
-        if is_instant:
+        is_ready = not instructions and self.compactor.ready_for(now)
+        if now.policy.style == "extractive" or (is_ready and self.compactor.is_enough(now, reason)):
             return await self.compactor.summarize(now, reason, instructions)
         self._show_waiting("Pith is waiting for the summary (Esc cancels)")
         try:

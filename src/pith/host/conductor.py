@@ -171,7 +171,7 @@ class Conductor:
         if now and offer and saved and (nudge := self._continuation.after(offer, now)):
             self._live.wire.tell("steer", **nudge)
         if not self._held and not self.committer.is_waiting:
-            self.committer.withdraw()
+            self.committer.withdraw(now.branch if now else None)
             if now:
                 self.compactor.review(now)
 

@@ -33,8 +33,7 @@ async def choose_model(bridge: Bridge, policy: Policy, current: str | None, leve
     origin = f" (set in {policy.sources['model']})" if "model" in policy.sources else ""
     if (model := await look_up(bridge, key, policy.effort or level)) is None:
         raise SummaryError(f"Pi has no model {key}{origin}; /compact-model chooses another")
-    # The conversation's own model may work on headers alone; if not, its request will say so.
-    if not model.authenticated and key != current:
+    if not model.authenticated:
         raise SummaryError(f"{key}{origin} has no credentials; use /login or /compact-model")
     if policy.exact_effort and policy.effort not in model.levels:
         raise SummaryError(

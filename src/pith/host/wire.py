@@ -63,7 +63,8 @@ class Wire:
                 self.tell("pong")
             case {"method": "cancel", "params": {"id": request_id}}:
                 if task := self._serving.get(request_id):
-                    task.cancel()
+                    # Not before it has begun: every request carries entries that are sent once.
+                    task.get_loop().call_soon(task.cancel)
             case {"id": request_id, "method": method, "params": params}:
                 task = asyncio.create_task(self._answer(request_id, handle(method, params)))
                 self._serving[request_id] = task

@@ -107,7 +107,7 @@ async def _compact(call: Call, instructions: str) -> None:
             await live.pull()
             committer.notice(await live.mirror.branch())
         if committer.offer is offer:
-            committer.withdraw()
+            committer.withdraw(branch)
             live.voice.say("Pith did not compact: the session changed meanwhile.", "warning")
 
 
