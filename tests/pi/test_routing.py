@@ -3,20 +3,23 @@
 from rig.scripts import steps
 
 GATEWAY = """
-pi.registerProvider("gateway", {
-    baseUrl: process.env.RIG_URL,
-    api: "openai-completions",
-    apiKey: "unused",
-    headers: { "x-gateway-token": "from-the-extension" },
-    models: [{
-        id: "gated", name: "Gated", reasoning: false, input: ["text"], contextWindow: 100000,
+import { createProvider, openAICompletionsApi } from "@earendil-works/pi-ai";
+
+export default function (pi) {
+    const headers = { authorization: "Token from-the-extension" };
+    const model = {
+        provider: "gateway", id: "gated", name: "Gated", api: "openai-completions",
+        baseUrl: process.env.RIG_URL, reasoning: false, input: ["text"], contextWindow: 100000,
         maxTokens: 8192, cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
-    }],
-});
-pi.registerVirtualModel({
-    provider: "router", id: "auto", name: "Auto",
-    route: (_, ctx) => ({ model: ctx.modelRegistry.find("gateway", "gated"), thinkingLevel: "off" }),
-});
+    };
+    const auth = { apiKey: { name: "Gateway", resolve: async () => ({ auth: { headers } }) } };
+    const api = openAICompletionsApi();
+    pi.registerProvider(createProvider({ id: "gateway", auth, models: [model], api }));
+    pi.registerVirtualModel({
+        provider: "router", id: "auto", name: "Auto",
+        route: () => ({ model, thinkingLevel: "off" }),
+    });
+}
 """
 
 
@@ -39,8 +42,8 @@ def test_each_reason_uses_the_chosen_model_and_effort(world, provider, configure
     assert {request.model for request in provider.chat_requests} == {"chat"}
 
 
-def test_an_extensions_provider_and_a_virtual_model_work(world, provider, configure):
-    world.extension("gateway", GATEWAY)
+def test_a_provider_with_header_only_auth_and_a_virtual_model_work(world, provider, configure):
+    world.write("extensions/gateway.ts", GATEWAY)
     provider.windows["gated"] = 100_000
     configure(model="current", auto={"background": True})
     pi = world.start("--model", "router/auto")
@@ -48,6 +51,6 @@ def test_an_extensions_provider_and_a_virtual_model_work(world, provider, config
     configure(model="gateway/gated")
     pi.compact()
     assert [entry["fromHook"] for entry in pi.compactions()] == [True, True]
-    routes = {(r.model, r.headers.get("x-gateway-token")) for r in provider.summary_requests}
-    assert routes == {("gated", "from-the-extension")}
+    routes = {(r.model, r.headers["authorization"]) for r in provider.summary_requests}
+    assert routes == {("gated", "Token from-the-extension")}
     assert (provider.rejected, pi.complaints()) == ([], [])
