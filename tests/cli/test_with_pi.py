@@ -78,6 +78,23 @@ def test_pis_default_model_stands_in_and_a_failure_writes_nothing(world, provide
     assert list(world.project.iterdir()) == []
 
 
+def test_a_named_model_that_times_out_is_hung_up_on_and_the_fallback_runs(world, provider, example):
+    provider.summarize = lambda request: Reply(
+        "## Goal\nGo on.", hold=threading.Event() if request.model == "sum" else None
+    )
+    options = ["--model", "side/sum", "--timeout", 1, "--on-error", "default", "--json"]
+    result = result_of(world.pith("compact", example, *options))
+    assert (result["model"], result["style"]) == ("main/chat", "native")
+    assert "timed out" in result["fallbackReason"]
+    assert eventually(lambda: all(r.hung_up for r in provider.requests if r.model == "sum"))
+
+
+def test_a_named_model_that_pi_lacks_is_never_replaced_by_another(world, provider, example):
+    done = world.pith("compact", example, "--model", "side/missing")
+    assert (done.returncode, provider.requests) == (1, [])
+    assert done.stderr.startswith("pith: Pi has no model side/missing")
+
+
 def test_a_pi_that_cannot_start_is_explained_in_one_line(world, example):
     world.write("extensions/broken.ts", "throw new Error('broken on purpose');")
     done = world.pith("compact", example)

@@ -10,6 +10,7 @@ from pith.cli import output
 from pith.cli.locate import find_session
 from pith.cli.settings import Settings
 from pith.errors import PithError
+from pith.masking import mask
 from pith.policy.formats import Effort, OnError, Style
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def run(arguments: list[str]) -> int:
         output.note(f"pith: {error.format_message()} (--help lists the options)")
         return error.exit_code
     except PithError as error:
-        output.note(f"pith: {error}")
+        output.note(f"pith: {mask(str(error))}")  # A provider may echo the key that it refused.
     except OSError as error:
         output.note(f"pith: {error.filename or 'error'}: {error.strerror}")
     return 1

@@ -58,7 +58,7 @@ class Models:
 
     async def _check_named(self, key: str) -> None:
         model = await look_up(self._pi, key)
-        if not (model and (model.authenticated or key == self._recorded)):
+        if not (model and model.authenticated):
             lacks = "credentials for" if model else "model"
             raise SummaryError(f"Pi has no {lacks} {key}; `pi --list-models` shows what it has")
 
