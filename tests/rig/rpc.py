@@ -71,9 +71,7 @@ class Pi:
     def compact(self, instructions=None):
         """`/compact`. Returns Pi's response, successful or not."""
         fields = {"customInstructions": instructions} if instructions else {}
-        response = self.response(self.send("compact", **fields))
-        self.request("get_state")  # The report follows the response.
-        return response
+        return self.response(self.send("compact", **fields))
 
     def entries(self, kind=None):
         entries = self.request("get_entries")["entries"]

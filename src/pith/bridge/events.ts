@@ -12,7 +12,7 @@ export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): v
 	const changed = () => void link.ask("changed");
 	pi.on("model_select", changed);
 	pi.on("session_tree", changed);
-	pi.on("session_compact", () => link.ask("settled"));
+	pi.on("session_compact", async () => void (await (pending.report = link.ask("settled"))));
 	pi.on("session_compact_failed", () => link.ask("settled"));
 	pi.on("before_agent_start", async (event, ctx) => {
 		const content = "prompt" in event ? event.prompt : "";

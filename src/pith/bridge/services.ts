@@ -13,9 +13,13 @@ import type { Service } from "./engine.ts";
 import type { Link } from "./link.ts";
 import { modelServices } from "./models.ts";
 
+/** Pi clears its screen when the last extension has heard of a compaction, and sends no word of it. */
+const REDRAW_MS = 50;
+
 /** What Pi is waiting for the engine to finish. */
 export interface Pending {
 	compaction?: SessionBeforeCompactEvent;
+	report?: Promise<unknown>;
 	command?: { ctx: ExtensionCommandContext; abort(): void };
 }
 
@@ -37,9 +41,12 @@ export function services(link: Link, pending: Pending): Record<string, Service> 
 			asked,
 		}),
 
-		notify({ text, level, stderr, afterRedraw }) {
-			if (afterRedraw) setImmediate(() => link.notify(text, level, stderr));
-			else link.notify(text, level, stderr);
+		async notify({ text, level, stderr, afterRedraw }) {
+			if (afterRedraw && ctx.mode === "tui") {
+				await pending.report;
+				await new Promise((redrawn) => setTimeout(redrawn, REDRAW_MS));
+			}
+			link.notify(text, level, stderr);
 		},
 		working({ text }) {
 			stopListening?.();
