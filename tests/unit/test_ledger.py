@@ -226,3 +226,14 @@ def test_recall_is_mentioned_only_when_the_agent_has_it():
     session.tool("pith_recall", {"query": "x"}, "found")
     assert "pith_recall" in checkpoint(session, recall=True)
     assert "recall" not in checkpoint(session)
+
+
+def test_a_rerun_with_more_output_resolves_a_failure_and_rules_are_not_quoted():
+    session = SessionBuilder()
+    session.bash("pytest", "________ test_total ________\nAssertionError: off by one", 1)
+    session.bash("pytest -v", "========== 58 passed ==========")
+    branch = session.branch()
+    text = Ledger().checkpoint(branch, len(branch), cap_tokens=2000)
+    assert '"58 passed"' in text
+    assert "not seen resolved" not in text
+    assert "____" not in text

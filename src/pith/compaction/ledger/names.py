@@ -36,7 +36,7 @@ def names_in(text: str) -> list[str]:
         for word in " ".join(words).replace(".", " ").replace("-", " ").split()
         if len(word) > 5
         and ("_" in word.strip("_") or not (word[1:].islower() or word.isupper()))
-        and not word[0].isdigit()
+        and word.lstrip("_")[:1].isalpha()
     ]
     return [
         sys.intern(name)

@@ -20,6 +20,8 @@ _LOOKS = re.compile(
     r"|git (?:diff|show|log|grep))\b"
 )
 _FOLDERS = re.compile(r"(?<= )/?(?:[\w.@~-]+/){2,}(?=[\w.-])")
+_RULES = re.compile(r"[=_*#~-]{4,}")
+_VERBOSITY = re.compile(r" (?:-[vq]+|--verbose|--quiet)(?= |$)")
 _PLUMBING = re.compile(r" (?:2>&1|2>/dev/null|\| (?:head|tail|grep|wc|tee|sed|cut)\b)")
 
 
@@ -66,14 +68,14 @@ def reports_error(command: str, output: str) -> bool:
 
 def _command_step(command: str, output: str, status: str, cwd: str) -> Step:
     title = one_line(from_cwd(excerpt(command, 1000), cwd), _TITLE)
-    goal = _PLUMBING.split(title)[0]
-    output = output.replace("(no output)", "").strip()
     looks = bool(_LOOKS.match(title))
+    goal = _PLUMBING.split(title if looks else _VERBOSITY.sub("", title))[0]
+    output = output.replace("(no output)", "").strip()
     if looks and not output and status in ("exit 0", "exit 1"):
         return Step(title, goal, "nothing found", "", False, True)
     if status not in ("exit 0", "aborted") or reports_error(title, output):
         return Step(title, goal, status, _error_line(output), True, False)
-    detail = "" if looks else one_line(output.rpartition("\n")[2], 80)
+    detail = "" if looks else one_line(_RULES.sub("", output.rpartition("\n")[2][:400]), 80)
     return Step(title, goal, status, detail, False, looks)
 
 
