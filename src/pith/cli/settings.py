@@ -52,14 +52,10 @@ class Settings:
     def policy(self, model: str | None, /, **flags: Any) -> Policy:
         """The policy for a conversation model. A flag that is not None overrides its field."""
         given = {name: value for name, value in flags.items() if value is not None}
-        overrides = dict(given)
-        summarizer = overrides.pop("model", None)  # `load_policy` has a `model` of its own.
-        policy = load_policy(self.files, model, **overrides)
+        policy = load_policy(self.files, model, **given)
         sources = {name: source for name, source in policy.sources.items() if name not in given}
         exact_effort = policy.exact_effort and not given.keys() & {"model", "effort"}
-        return replace(
-            policy, model=summarizer or policy.model, sources=sources, exact_effort=exact_effort
-        )
+        return replace(policy, sources=sources, exact_effort=exact_effort)
 
     def pi(self, model: str | None) -> PiSettings:
         """As in Pi, a model's override beats an ordinary value from any file."""

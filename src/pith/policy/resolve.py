@@ -29,7 +29,7 @@ _FAILURE_HANDLING: dict[str, Values] = {
 }
 
 
-def load_policy(files: Files, model: str | None, **overrides: Any) -> Policy:
+def load_policy(files: Files, model: str | None, /, **overrides: Any) -> Policy:
     """The policy for a conversation model ("provider/id"), ready to compact with."""
     if files.errors:
         raise ConfigError(files.errors[0])
