@@ -19,25 +19,36 @@ class Compaction(NamedTuple):
     details: dict[str, Any]
 
 
+def write_checkpoint(
+    branch: Branch, job: Job, ledger: Ledger, *, cap_tokens: int, recall: bool
+) -> str:
+    first_kept = job.cut(branch).first_kept
+    is_narrated = job.style == "pith"
+    text, end = Narrative(job.text, first_kept) if is_narrated else previous_narrative(branch)
+    return ledger.checkpoint(
+        branch, first_kept, cap_tokens=cap_tokens, narrative=text, narrative_end=end, recall=recall
+    )
+
+
 def assemble(
-    branch: Branch, job: Job, ledger: Ledger, *, cap_tokens: int, recall: bool, reason: str
+    branch: Branch,
+    job: Job,
+    ledger: Ledger,
+    *,
+    cap_tokens: int,
+    recall: bool,
+    reason: str,
+    checkpoint: str | None = None,
 ) -> Compaction:
+    """`checkpoint` is the job's, if it has been written already."""
     first_kept = job.cut(branch).first_kept
     files = file_lists(branch, first_kept)
     own: dict[str, Any] = {"version": FORMAT, "id": job.id, "style": job.style}
+    if job.style == "pith":
+        own |= {"narrative": job.text, "through": branch.entries[first_kept - 1].id}
     if job.style in ("pith", "extractive"):
-        if job.style == "pith":
-            narrative = Narrative(job.text, first_kept)
-            own |= {"narrative": job.text, "through": branch.entries[first_kept - 1].id}
-        else:
-            narrative = previous_narrative(branch)
-        summary = ledger.checkpoint(
-            branch,
-            first_kept,
-            cap_tokens=cap_tokens,
-            narrative=narrative.text,
-            narrative_end=narrative.end,
-            recall=recall,
+        summary = checkpoint or write_checkpoint(
+            branch, job, ledger, cap_tokens=cap_tokens, recall=recall
         )
     else:
         summary = job.text + files.appendix()

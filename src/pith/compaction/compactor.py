@@ -149,10 +149,12 @@ class Compactor:
         if self._run is None and (cut := self._next_cut(now)):
             self._start(now, cut, "threshold")
 
-    async def summarize(self, now: Situation, reason: Reason, instructions: str = "") -> Job | None:
+    async def summarize(
+        self, now: Situation, reason: Reason, instructions: str = "", cut: Cut | None = None
+    ) -> Job | None:
         """A finished job to commit, waiting if need be. None if it was dropped meanwhile.
 
-        Cancelling the wait cancels the job.
+        A new job uses `cut`, if one is given. Cancelling the wait cancels the job.
         """
         self.ready_for(now)
         if instructions:
@@ -161,7 +163,8 @@ class Compactor:
             return None
         if self.is_enough(now, reason):
             return self.ready
-        cut = (cut_now if reason == "threshold" else cut_on_request)(now.branch, now.budgets)
+        choose = cut_now if reason == "threshold" else cut_on_request
+        cut = cut or choose(now.branch, now.budgets)
         if self.ready and (not cut or cut.first_kept <= self.ready.cut(now.branch).first_kept):
             return self.ready
         if cut is None:

@@ -10,17 +10,18 @@ import msgspec
 from pith.compaction.assembly import Compaction, assemble
 from pith.compaction.compactor import Compactor, Reason, Situation, fallback
 from pith.compaction.cutting import cut_on_request
-from pith.compaction.file_lists import file_lists
 from pith.compaction.jobs import Job
 from pith.compaction.narrative import pith_details
+from pith.compaction.rehearsal import Rehearsal, rehearse
 from pith.display import dollars, duration, short_tokens
 from pith.errors import SummaryError
 from pith.host.desk import Desk
+from pith.host.handoff import hand_off, preparation
 from pith.host.live import Live
 from pith.policy.policy import Policy
 from pith.session.branch import Branch
+from pith.session.cuts import Cut
 
-HANDOFF_CHANNEL = "compact-handoff:before-compact"
 COMPACTED_CHANNEL = "pith:compacted"
 
 
@@ -60,6 +61,7 @@ class Committer:
         self._live, self._on_change = live, on_change
         self._compaction_id: str | None = None
         self._fallback_failed = False
+        self._rehearsal: Rehearsal | None = None
 
     @property
     def activity(self) -> str | None:
@@ -71,6 +73,12 @@ class Committer:
             return "preparing"
         return "ready" if self.compactor.ready else None
 
+    def rehearse(self, now: Situation) -> None:
+        live = self._live
+        if live.is_automatic and not self.offer:
+            ready, ledger = self.compactor.ready, live.mirror.ledger
+            self._rehearsal = rehearse(now, ready, ledger, recall=live.has_recall)
+
     async def compact(
         self,
         now: Situation,
@@ -81,65 +89,46 @@ class Committer:
         in_pi_hook: bool = False,
     ) -> Offer | None:
         """Make an offer, or None if there is to be none. `failing`: go straight to `onError`."""
-        started = time.monotonic()
+        started, live = time.monotonic(), self._live
         self.offer, self.left_to_pi = None, False
         second_best = fallback(now)
         if failing and (second_best is None or self._fallback_failed):
             return None
-        self._fallback_failed = False
-        gate = await self.hand_off(now, reason)
-        if gate["cancel"]:
+        rehearsal = self._rehearsal
+        if rehearsal and not rehearsal.holds(now, reason, recall=live.has_recall):
+            rehearsal = None
+        cut = rehearsal.cut_for(now) if rehearsal else None
+        gate = await hand_off(live.wire, reason, **{} if in_pi_hook else self._foresee(now, cut))
+        if gate.cancel:
             return None
         job = None
         try:
             if not failing:
-                job = await self._summarize(now, reason, instructions)
+                self._fallback_failed = False
+                job = await self._summarize(now, reason, instructions, cut)
         except SummaryError:
             failing = True
-        if failing:
+        if failing and second_best:
             self.left_to_pi = now.policy.on_error == "default"
-            if second_best is None or (self.left_to_pi and in_pi_hook):
-                return None
-            try:
-                job = await self._summarize(now := second_best, reason, "")
-            except SummaryError:
-                self._fallback_failed = True
-                return None
-            finally:
-                self.left_to_pi = False
+            if not (self.left_to_pi and in_pi_hook):
+                job = await self._fall_back(now := second_best, reason)
         if job is None or not job.is_valid(now.branch, now.policy):
             return None
-        live = self._live
-        cap, ledger = now.budgets.summary, live.mirror.ledger
         done = assemble(
-            now.branch, job, ledger, cap_tokens=cap, recall=live.has_recall, reason=reason
+            now.branch,
+            job,
+            live.mirror.ledger,
+            cap_tokens=now.budgets.summary,
+            recall=live.has_recall,
+            reason=reason,
+            checkpoint=rehearsal.checkpoint_for(job) if rehearsal else None,
         )
         waited_ms = round(1000 * (time.monotonic() - started))
         done.details["pith"] |= {"waitedMs": waited_ms, "fallback": failing}
-        if (handoff_entry_id := gate.get("handoffEntryId")) is not None:
-            done.details["handoffEntryId"] = handoff_entry_id
+        if gate.handoff_entry_id is not None:
+            done.details["handoffEntryId"] = gate.handoff_entry_id
         self.offer = Offer(job, now.policy, done, waited_ms, failing)
         return self.offer
-
-    async def hand_off(self, now: Situation | None, reason: Reason) -> dict[str, Any]:
-        """Let other extensions act first, or veto. Inside Pi's hook its own event is passed on."""
-        event: dict[str, Any] = {}
-        job = self.compactor.ready or self.compactor.running
-        if now and (cut := job.cut(now.branch) if job else cut_on_request(now.branch, now.budgets)):
-            branch = now.branch
-            event = {
-                "firstKeptEntryId": branch.entries[cut.first_kept].id,
-                "historyIds": [item.id for item in branch.history(branch.start, cut.turn_start)],
-                "turnPrefixIds": [i.id for i in branch.history(cut.turn_start, cut.first_kept)],
-                "isSplitTurn": cut.turn_start != cut.first_kept,
-                "tokensBefore": branch.pi_tokens(),
-                "files": file_lists(branch, cut.first_kept)._asdict(),
-                **({"previousSummary": branch.compaction.summary} if branch.compaction else {}),
-            }
-        gate: dict[str, Any] = await self._live.wire.call(
-            "handoff", channel=HANDOFF_CHANNEL, reason=reason, **event
-        )
-        return gate
 
     def notice(self, branch: Branch) -> None:
         """Look for a new compaction on the branch, and report it."""
@@ -171,10 +160,28 @@ class Committer:
             self.desk.keep(self.offer.job)
         self.offer, self.left_to_pi = None, False
 
-    async def _summarize(self, now: Situation, reason: Reason, instructions: str) -> Job | None:
+    def _foresee(self, now: Situation, cut: Cut | None) -> dict[str, Any]:
+        """What the compaction is going to cover."""
+        if job := self.compactor.ready_for(now) or self.compactor.running:
+            cut = job.cut(now.branch)
+        cut = cut or cut_on_request(now.branch, now.budgets)
+        return preparation(now.branch, cut) if cut else {}
+
+    async def _fall_back(self, now: Situation, reason: Reason) -> Job | None:
+        try:
+            return await self._summarize(now, reason, "")
+        except SummaryError:
+            self._fallback_failed = True
+            return None
+        finally:
+            self.left_to_pi = False
+
+    async def _summarize(
+        self, now: Situation, reason: Reason, instructions: str, cut: Cut | None = None
+    ) -> Job | None:
         is_ready = not instructions and self.compactor.ready_for(now)
         if now.policy.style == "extractive" or (is_ready and self.compactor.is_enough(now, reason)):
-            return await self.compactor.summarize(now, reason, instructions)
+            return await self.compactor.summarize(now, reason, instructions, cut)
         self._show_waiting("Pith is waiting for the summary (Esc cancels)")
         try:
             return await self.compactor.summarize(now, reason, instructions)

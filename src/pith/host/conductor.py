@@ -16,6 +16,7 @@ from pith.errors import SessionError
 from pith.host.committer import Committer, Offer
 from pith.host.continuation import Continuation
 from pith.host.drafts import as_entries, edit_draft, once_saved
+from pith.host.handoff import hand_off
 from pith.host.live import Live
 from pith.host.recovery import Recovery, removal_of_failed_reply
 from pith.host.wire import Params
@@ -62,7 +63,7 @@ class Conductor:
         if not self.committer.offer and not self.committer.is_waiting:
             self.compactor.review(now)
         if {now.policy.style, now.policy.on_error} & {"pith", "extractive"}:
-            live.mirror.warm_ledger(branch)
+            live.mirror.warm_ledger(branch, then=lambda: self.committer.rehearse(now))
         return now
 
     async def _look_if_automatic(self) -> Situation | None:
@@ -141,8 +142,8 @@ class Conductor:
         self.recovery.leave_to_pi()
         now = await self.look()
         if not live.is_active:
-            gate = await self.committer.hand_off(None, reason)
-            return _CANCEL if gate["cancel"] else await self._leave_to_pi()
+            gate = await hand_off(live.wire, reason)
+            return _CANCEL if gate.cancel else await self._leave_to_pi()
         if now is None:
             if reason != "threshold":
                 live.voice.say(live.config_complaint, "error")

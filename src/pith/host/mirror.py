@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -54,10 +55,14 @@ class Mirror:
             branch = self._current()
         return branch
 
-    def warm_ledger(self, branch: Branch, delay: float = QUIET_SECONDS) -> None:
+    def warm_ledger(
+        self, branch: Branch, then: Callable[[], None], delay: float = QUIET_SECONDS
+    ) -> None:
         def step() -> None:
             if self.ledger.warm(branch, 20):
-                self.warm_ledger(branch, 0)
+                self.warm_ledger(branch, then, 0)
+            else:
+                then()
 
         if self._warming:
             self._warming.cancel()
