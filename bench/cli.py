@@ -7,7 +7,6 @@ recordings' messages. `advise` is given 200 copies of the recordings, taken in t
 """
 
 import argparse
-import json
 import os
 import subprocess
 import sys
@@ -19,8 +18,10 @@ from shutil import copyfile
 from statistics import median
 from tempfile import TemporaryDirectory
 
+from large import write_large
+
 from pith.analysis.tape import predicted_cost, record
-from pith.session.file import read_records, read_session
+from pith.session.file import read_session
 
 RUNS = 5
 ADVISED_SESSIONS = 200
@@ -34,7 +35,7 @@ def measure(paths: Sequence[Path]) -> dict[str, float]:
 def timings(paths: Sequence[Path], folder: Path) -> dict[str, float]:
     figures = {}
     for megabytes in (4, 40):
-        session = repeat(paths, megabytes, folder / f"{megabytes}.jsonl")
+        session = write_large(folder / "large.jsonl", paths, megabytes=megabytes, compacted=False)
         for command, *options in (["compact", "--style", "extractive"], ["inspect"]):
             runs = [run(folder, command, session, *options) for _ in range(RUNS)]
             figures[f"{command}_{megabytes}mb_seconds"] = median(runs)
@@ -53,20 +54,6 @@ def cost_errors(paths: Sequence[Path]) -> dict[str, float]:
                 error = predicted_cost(tape, blind=blind) / tape.recorded_cost - 1
                 errors[f"{name}_cost_error_{path.stem}"] = error
     return errors
-
-
-def repeat(paths: Sequence[Path], megabytes: int, target: Path) -> Path:
-    """One branch of this size, never compacted."""
-    header = next(read_records(paths[0]))
-    entries = [e for path in paths for e in read_records(path) if e.get("type") == "message"]
-    with target.open("w", encoding="ascii") as file:
-        size = file.write(json.dumps(header) + "\n")
-        for number, entry in enumerate(cycle(entries), 1):
-            links = {"id": f"{number:08x}", "parentId": f"{number - 1:08x}" if number > 1 else None}
-            size += file.write(json.dumps(entry | links, separators=(",", ":")) + "\n")
-            if size >= megabytes * 10**6:
-                break
-    return target
 
 
 def run(folder: Path, *arguments: object) -> float:

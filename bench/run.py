@@ -1,0 +1,36 @@
+"""Time every feature through the interface that users call. See docs/benchmarks.md."""
+
+import argparse
+from pathlib import Path
+
+import cli
+import editor
+import in_pi
+import retention
+
+PARTS = {
+    "replay": in_pi.recorded_replay,
+    "loop": in_pi.tool_loop,
+    "turns": in_pi.ordinary_turns,
+    "start": in_pi.start_up,
+    "commands": in_pi.commands_and_memory,
+    "soak": in_pi.soak,
+    "retention": retention.measure,
+    "cli": cli.measure,
+    "editor": lambda _: editor.measure(),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("sessions", nargs="+", type=Path, help="recordings; the first is replayed")
+    parser.add_argument("--only", action="append", choices=PARTS, help="one part; may be repeated")
+    arguments = parser.parse_args()
+    for part in arguments.only or PARTS:
+        print(f"## {part}", flush=True)
+        for name, figure in PARTS[part]([p.resolve() for p in arguments.sessions]).items():
+            print(f"{name:<64}{figure:>12,.{0 if isinstance(figure, int) else 2}f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
