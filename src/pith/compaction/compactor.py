@@ -174,12 +174,13 @@ class Compactor:
     def is_enough(self, now: Situation, reason: Reason) -> bool:
         """Whether the finished job can be committed as it is.
 
-        A long tail is worth a wait only if the user asked, or it leaves no room to work in.
+        A long tail is worth a wait if one is expected anyway, or it leaves no room to work in.
         """
         if (job := self.ready) is None or not _is_outgrown(job, now):
             return job is not None
         after = now.branch.tokens_with(job.text, job.cut(now.branch).first_kept)
-        return reason == "threshold" and after + now.budgets.summary < now.budgets.ceiling
+        expects_wait = reason != "threshold" or not now.background
+        return not expects_wait and after + now.budgets.summary < now.budgets.ceiling
 
     def committed(self, job: Job) -> None:
         """The job's compaction was saved."""
