@@ -1,5 +1,232 @@
+/** A list and a text field in Pi's terminal. The engine says what they show and what follows. */
+import { ExtensionEditorComponent, type KeybindingsManager, type Theme } from "@earendil-works/pi-coding-agent";
+import { Editor, fuzzyFilter, Input, type KeyId, matchesKey, type TUI } from "@earendil-works/pi-tui";
+import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { Link } from "./link.ts";
 
-export async function screen(_link: Link, _params: unknown, _signal: AbortSignal): Promise<unknown> {
-	return undefined;
+/** These mirror `host/ui/screens.py`. */
+type Row = Record<"id" | "label" | "tag" | "value" | "note" | "detail" | "keywords", string>;
+type Screen = Record<"title" | "text" | "problem" | "cancel", string> & { keys: Record<string, string> };
+type Entry = Screen & { type: "Entry"; value: string; multiline: boolean };
+type Menu = Screen & { type: "Menu"; rows: Row[]; views: Record<string, string[]>; view: string; at: string } & {
+	query: string | null;
+	checked: string[];
+	multiple: boolean;
+};
+
+interface Kit {
+	tui: TUI;
+	theme: Theme;
+	bindings: KeybindingsManager;
+}
+
+interface Widget {
+	field?: { focused: boolean };
+	/** Keys, by what they do. */
+	hints: Record<string, string | false | undefined>;
+	state(): object;
+	handleInput(data: string): void;
+	render(width: number, height: number): readonly string[];
+}
+
+const PI_FOOTER_LINES = 5;
+const SEARCH_ROWS = 10;
+const SAMPLE_ROWS = 20;
+
+const wrap = (text: string, width: number) =>
+	text ? wrapTextWithAnsi(text, Math.max(1, width - 2)).map((line) => ` ${line}`) : [];
+const padded = (lines: string[], length: number) => Array.from({ length }, (_, n) => lines[n] ?? "");
+const widest = (texts: string[]) => texts.reduce((most, text) => Math.max(most, visibleWidth(text)), 0);
+
+function inputWith(value: string): Input {
+	const input = new Input();
+	if (value) input.handleInput(`\x1b[200~${value}\x1b[201~`); // Unlike `setValue`, it moves the cursor.
+	return input;
+}
+
+function list({ theme, bindings }: Kit, menu: Menu, confirm: () => void): Widget {
+	const field = menu.query === null ? undefined : inputWith(menu.query);
+	const checked = new Set(menu.checked);
+	const byId = new Map(menu.rows.map((row) => [row.id, row]));
+	const views = Object.keys(menu.views);
+	const labelWidth = widest(menu.rows.map(({ label, tag }) => label + tag));
+	const valueWidth = widest(menu.rows.map(({ value, note }) => (note ? `${value} ${note}` : value)));
+	let view = menu.view || views[0];
+	let page = SEARCH_ROWS;
+	const query = () => field?.getValue() ?? "";
+	const inView = () => menu.views[view]?.map((id) => byId.get(id)!) ?? menu.rows;
+	const matching = () => fuzzyFilter(inView(), query(), (row) => row.keywords || row.label);
+	let rows = matching();
+	let index = Math.max(0, rows.findIndex(({ id }) => id === menu.at));
+
+	function line(row: Row, width: number): string {
+		const isAt = row === rows[index];
+		const unchecked = menu.multiple ? theme.fg("dim", "· ") : checked.size ? "  " : "";
+		const mark = checked.has(row.id) ? theme.fg("success", "✓ ") : unchecked;
+		const room = width - 4 - visibleWidth(mark);
+		const column = Math.min(labelWidth, Math.max(room - valueWidth, Math.floor(room * 0.42)));
+		const name = theme.fg(isAt ? "accent" : "text", row.label) + theme.fg("muted", row.tag);
+		const value = theme.fg(isAt ? "accent" : "muted", row.value) + theme.fg("dim", row.note && ` ${row.note}`);
+		const cells = row.value ? `${truncateToWidth(name, column, "…", true)}  ${value}` : name;
+		return (isAt ? theme.fg("accent", "→ ") : "  ") + mark + cells;
+	}
+
+	return {
+		field,
+		hints: { check: menu.multiple && "space", view: views.length > 0 && bindings.getKeys("tui.input.tab")[0] },
+		state: () => ({ value: rows[index]?.id ?? "", checked: [...checked], query: query(), view }),
+		handleInput(data) {
+			const last = Math.max(0, rows.length - 1);
+			if (bindings.matches(data, "tui.select.up")) index = index === 0 ? last : index - 1;
+			else if (bindings.matches(data, "tui.select.down")) index = index === last ? 0 : index + 1;
+			else if (bindings.matches(data, "tui.select.pageUp")) index = Math.max(0, index - page);
+			else if (bindings.matches(data, "tui.select.pageDown")) index = Math.min(last, index + page);
+			else if (bindings.matches(data, "tui.select.confirm")) {
+				if (rows.length || (menu.multiple && checked.size)) confirm();
+			} else if (menu.multiple && matchesKey(data, "space")) {
+				if (rows.length && !checked.delete(rows[index].id)) checked.add(rows[index].id);
+				index = Math.min(last, index + 1);
+			} else {
+				const before = `${view}/${query()}`;
+				if (bindings.matches(data, "tui.input.tab")) view = views[(views.indexOf(view) + 1) % views.length];
+				else field?.handleInput(data);
+				if (before !== `${view}/${query()}`) [rows, index] = [matching(), 0];
+			}
+		},
+		// Padded to a steady height, so that nothing jumps as the cursor moves or the search narrows.
+		render(width, height) {
+			const tabs = views.map((name) => theme.fg(name === view ? "accent" : "muted", name === view ? `[${name}]` : name));
+			const head = [...wrap(tabs.join("  "), width), ...(field ? [...field.render(width), ""] : [])];
+			const detailOf = (row?: Row) => (row?.detail ? ["", ...wrap(row.detail, width)] : []);
+			const detail = detailOf(rows[index]).map((text) => theme.fg("muted", text));
+			const detailHeight = Math.max(detail.length, ...menu.rows.slice(0, SAMPLE_ROWS).map((row) => detailOf(row).length));
+			const room = Math.min(height - head.length - detailHeight, field ? SEARCH_ROWS + 1 : Infinity);
+			const scrolls = menu.multiple || menu.rows.length > room;
+			page = Math.min(menu.rows.length, scrolls ? Math.max(3, room - 1) : room);
+			const start = Math.max(0, Math.min(index - (page >> 1), rows.length - page));
+			const body = rows.slice(start, start + page).map((row) => line(row, width));
+			if (!rows.length) body.push(theme.fg("muted", query() ? "  No match" : "  None"));
+			const count = `  (${Math.min(index + 1, rows.length)}/${rows.length})${menu.multiple ? ` · ${checked.size} checked` : ""}`;
+			return [...head, ...padded(body, page), ...(scrolls ? [theme.fg("dim", count)] : []), ...padded(detail, detailHeight)];
+		},
+	};
+}
+
+function textField({ tui, bindings }: Kit, entry: Entry, confirm: () => void, externalEditor: string): Widget {
+	let submitted: string | undefined;
+	const submit = (text: string) => ((submitted = text), confirm());
+	// Pi's own dialog, for its external editor. Only its text area is drawn.
+	const dialog = entry.multiline && new ExtensionEditorComponent(tui, bindings, "", entry.value, submit, () => {}, {}, externalEditor);
+	const field = dialog ? dialog.children.find((child) => child instanceof Editor)! : inputWith(entry.value);
+	field.onSubmit = submit;
+	const text = () => (submitted ?? (field instanceof Editor ? field.getExpandedText() : field.getValue())).trim();
+	const untouched = text();
+	return {
+		field,
+		hints: {
+			"new line": dialog && bindings.getKeys("tui.input.newLine")[0],
+			"external editor": dialog && bindings.getKeys("app.editor.external")[0],
+		},
+		state: () => ({ value: text(), edited: text() !== untouched }),
+		handleInput: (data) => (dialog || field).handleInput(data),
+		render: (width) => field.render(width),
+	};
+}
+
+function hintLines({ theme, bindings }: Kit, screen: Screen, widget: Widget, width: number): string[] {
+	const hints = Object.entries({
+		confirm: bindings.getKeys("tui.select.confirm")[0],
+		...widget.hints,
+		[screen.cancel]: bindings.getKeys("tui.select.cancel").find((key) => !(key in screen.keys)),
+		...Object.fromEntries(Object.entries(screen.keys).map(([key, effect]) => [effect, key])),
+	}).flatMap(([effect, key]) => (key ? [theme.fg("dim", key) + theme.fg("muted", ` ${effect}`)] : []));
+	// A line breaks only between two hints.
+	const unbroken = hints.map((hint) => hint.replaceAll(" ", "\xa0")).join("  ");
+	return wrap(unbroken, width).map((line) => line.replaceAll("\xa0", " "));
+}
+
+/** Stays open for a whole flow. Keys pressed between two screens wait for the second. */
+class Panel {
+	focused = false;
+	readonly capturesViewportInput = true;
+	readonly waiting: string[] = [];
+	private shown?: { screen: Screen; widget: Widget; answer?: (key: string) => void };
+
+	constructor(
+		private readonly kit: Kit,
+		readonly close: () => void,
+	) {}
+
+	show(screen: Menu | Entry, externalEditor: () => string): Promise<object> {
+		return new Promise((resolve) => {
+			const answer = (key: string) => {
+				this.shown = { screen, widget };
+				resolve({ key, ...widget.state() });
+			};
+			const confirm = () => answer("confirm");
+			const widget =
+				screen.type === "Menu" ? list(this.kit, screen, confirm) : textField(this.kit, screen, confirm, externalEditor());
+			this.shown = { screen, widget, answer };
+			while (this.shown.answer && this.waiting.length) this.handleInput(this.waiting.shift()!);
+			this.kit.tui.requestRender();
+		});
+	}
+
+	handleInput(data: string): void {
+		if (!this.shown?.answer) return void this.waiting.push(data);
+		const { screen, widget, answer } = this.shown;
+		// The screen's own keys come first, since Pi's cancel binding includes Ctrl+C.
+		const key = Object.keys(screen.keys).find((key) => matchesKey(data, key as KeyId));
+		if (key || this.kit.bindings.matches(data, "tui.select.cancel")) answer(key ?? "cancel");
+		else widget.handleInput(data);
+	}
+
+	render(width: number): string[] {
+		const { tui, theme } = this.kit;
+		const border = theme.fg("border", "─".repeat(width));
+		if (!this.shown) return [border, "", border];
+		const { screen, widget } = this.shown;
+		if (widget.field) widget.field.focused = this.focused;
+		const texts = [
+			theme.fg("accent", theme.bold(screen.title)),
+			screen.text && theme.fg("muted", screen.text),
+			screen.problem && theme.fg("error", screen.problem),
+		];
+		const head = [border, ...texts.flatMap((text) => wrap(text, width)), ""];
+		const foot = ["", ...hintLines(this.kit, screen, widget, width), border];
+		const body = widget.render(width, tui.terminal.rows - PI_FOOTER_LINES - head.length - foot.length);
+		return [...head, ...body, ...foot].map((line) => (visibleWidth(line) > width ? truncateToWidth(line, width, "…") : line));
+	}
+
+	invalidate(): void {}
+}
+
+const panels = new Map<string, Panel>();
+
+/** A flow is `open`, then `hold` for as long as it lasts, with a `show` for each screen. */
+export async function screen(link: Link, { action, flow, ...params }: any, signal: AbortSignal): Promise<unknown> {
+	const { ui } = link.ctx;
+	switch (action) {
+		case "open":
+			return void ui.custom<void>(
+				(tui, theme, bindings, done) => panels.set(flow, new Panel({ tui, theme, bindings }, done)).get(flow)!,
+				{ blocked: { kind: "question", message: "Compaction settings" } },
+			);
+		case "hold": {
+			const panel = panels.get(flow)!;
+			if (!signal.aborted) await new Promise((ended) => signal.addEventListener("abort", ended));
+			panels.delete(flow);
+			panel.close();
+			// Text typed ahead of the end was meant for Pi's editor. It is not submitted.
+			const typed = panel.waiting.filter((data) => !/\p{Cc}/u.test(data)).join("");
+			return typed && ui.pasteToEditor(typed);
+		}
+		case "show":
+			return panels.get(flow)!.show(params.screen, () => link.settings().getExternalEditorCommand());
+		// Pi's plain dialogs, which an RPC client draws.
+		case "select":
+			return ui.select(params.title, params.options, { signal });
+		case "edit":
+			return ui.editor(params.title, params.value);
+	}
 }

@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +20,22 @@ OWNER_ONLY = 0o600
 
 
 @contextmanager
-def editing(places: Places, path: Path, *, mode: int | None = None) -> Iterator[dict[str, Any]]:
+def editing(
+    places: Places, path: Path, *, mode: int | None = None, repair: bool = False
+) -> Iterator[dict[str, Any]]:
     """Yield the file's object as it is now, and save what the caller makes of it.
 
-    Other keys, and other processes' changes, are kept. A file that is not JSON is left alone.
+    Other keys, and other processes' changes, are kept. A file that is not JSON is left alone,
+    unless `repair` is set: then it counts as empty.
     """
     with settings_lock(places):
         content = read_bytes(path)
-        document = {} if content is None else parse_object(path, content)
+        try:
+            document = {} if content is None else parse_object(path, content)
+        except ConfigError:
+            if not repair:
+                raise
+            document = {}
         yield document
         write_json(path, document, like=content, mode=mode)
 
@@ -76,6 +86,17 @@ def write_text(path: Path, text: str, *, mode: int | None = None) -> None:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def back_up(path: Path) -> Path:
+    """Copy a file to a name beside it that is not taken."""
+    copies = (path.with_name(f"{path.name}.bak{n or ''}") for n in count())
+    copy = next(name for name in copies if not os.path.lexists(name))
+    try:
+        shutil.copy(path, copy)
+    except OSError as error:
+        raise ConfigError(f"cannot keep a copy of {path}: {error.strerror}") from error
+    return copy
 
 
 def remove(path: Path) -> None:

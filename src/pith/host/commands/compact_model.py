@@ -1,12 +1,128 @@
-from pith.host.commands.call import Call, UsageError
+"""`/compact-model`: chooses the model and thinking level in compact-model.json."""
+
+from pith.errors import PithError
+from pith.host.commands.call import Call, UsageError, model_choices
 from pith.host.live import Live
+from pith.host.protocol import Model
+from pith.host.summarizer import look_up
+from pith.host.ui.models import Shelf
+from pith.host.ui.picker import model_menu
+from pith.host.ui.screens import CONFIRM, UI, Menu, Row
+from pith.host.ui.surfaces import open_ui
+from pith.policy.files import Files
+from pith.policy.places import COMPACT_MODEL
+from pith.policy.policy import CURRENT_MODEL
+from pith.policy.resolve import merge
+from pith.policy.writing import OWNER_ONLY, editing, remove, settings_lock
 
-USAGE = "/compact-model"
+USAGE = "/compact-model [<provider/id> [<thinking level>] | default]"
+FOLLOW = Row("default", "Follow main conversation model (default)")
 
 
-async def choices(_: Live, words: list[str]) -> dict[str, str]:
+async def choices(live: Live, words: list[str]) -> dict[str, str]:
+    match words:
+        case []:
+            return {FOLLOW.id: FOLLOW.label} | await model_choices(live)
+        case [key] if model := await look_up(live.wire, key):
+            return dict.fromkeys(model.levels, "Thinking level")
     return {}
 
 
 async def run(call: Call) -> None:
-    raise UsageError
+    live = call.live
+    match call.words:
+        case [] if live.hello.is_headless:
+            live.voice.answer(f"{_current_text(live)}. With no list to show, use {USAGE}")
+        case []:
+            async with open_ui(live) as ui:
+                choice = await _pick(ui, live)
+            if choice == FOLLOW.id:
+                await _follow(call)
+            elif isinstance(choice, tuple):
+                await _save(call, *choice)
+        case [FOLLOW.id]:
+            await _follow(call)
+        case [key]:
+            model = await usable_model(live, key)
+            await _save(call, model, _likely_level(live, model))
+        case [key, level]:
+            model = await usable_model(live, key)
+            if level not in model.levels:
+                raise UsageError(f"{key} has the thinking levels {', '.join(model.levels)}.")
+            await _save(call, model, level)
+        case _:
+            raise UsageError
+
+
+async def usable_model(live: Live, key: str) -> Model:
+    if (model := await look_up(live.wire, key)) is None:
+        raise UsageError(f'Pi has no model "{key}".')
+    if not model.authenticated:
+        raise PithError(f"{key} has no credentials; /login adds them")
+    return model
+
+
+async def _pick(ui: UI, live: Live) -> tuple[Model, str] | str | None:
+    shelf, saved = await Shelf.of(live), live.files.compact_model
+    at = (
+        f"{saved.provider}/{saved.model}" if saved else "" if _is_damaged(live.files) else FOLLOW.id
+    )
+    title = _current_text(live)
+    answer = await ui.show(model_menu(live, shelf, title, COMPACT_MODEL, [FOLLOW], at))
+    if answer.key != CONFIRM:
+        return None
+    if answer.value == FOLLOW.id:
+        return FOLLOW.id
+    model = shelf.models[answer.value]
+    if model.levels == ["off"]:
+        return model, "off"
+    answer = await ui.show(
+        Menu(
+            title=f"Thinking level for {model.key}",
+            rows=[Row(level, level) for level in model.levels],
+            at=_likely_level(live, model),
+            cancel="cancel",
+        )
+    )
+    return (model, answer.value) if answer.key == CONFIRM else None
+
+
+def _likely_level(live: Live, model: Model) -> str:
+    saved = live.files.compact_model
+    wishes = [saved.thinking_level if saved else live.state.thinking_level, "medium", *model.levels]
+    return next(level for level in wishes if level in model.levels)
+
+
+def _is_damaged(files: Files) -> bool:
+    return files.compact_model is None and files.places.path(COMPACT_MODEL).exists()
+
+
+def _current_text(live: Live) -> str:
+    policy = merge(live.files, live.model_key)
+    if saved := live.files.compact_model:
+        state = f"{saved.provider}/{saved.model}, thinking {saved.thinking_level}"
+    elif _is_damaged(live.files):
+        state = f"{COMPACT_MODEL} is damaged"
+    elif policy.model != CURRENT_MODEL:
+        state = f"{policy.model}, from {policy.sources['model'].path.name}"
+    else:
+        state = "follows the conversation"
+    return f"Compaction model: {state}"
+
+
+async def _save(call: Call, model: Model, level: str) -> None:
+    places = call.live.files.places
+    path = places.path(COMPACT_MODEL)
+    with editing(places, path, mode=OWNER_ONLY, repair=True) as document:
+        document |= {"provider": model.provider, "model": model.id, "thinkingLevel": level}
+    await call.report_change(f"Saved: {model.key}, thinking {level}.", path, "model", "effort")
+
+
+async def _follow(call: Call) -> None:
+    places = call.live.files.places
+    path, done = places.path(COMPACT_MODEL), f"There is no {COMPACT_MODEL} to remove."
+    if path.exists():
+        with settings_lock(places):
+            remove(path)
+        done = f"Removed {COMPACT_MODEL}."
+    await call.report_change(done, path, "model", "effort")

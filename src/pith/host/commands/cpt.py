@@ -1,12 +1,24 @@
 """`/cpt`: hands compaction back to stock Pi for this session, or chooses pi-cpt.json's model."""
 
-from pith.host.commands.call import Call, UsageError
+from pith.host.commands.call import Call, UsageError, model_choices
+from pith.host.commands.compact_model import usable_model
 from pith.host.live import Live
+from pith.host.protocol import Model
+from pith.host.ui.models import Shelf
+from pith.host.ui.picker import model_menu
+from pith.host.ui.screens import CONFIRM
+from pith.host.ui.surfaces import open_ui
+from pith.policy.formats import CptFile
+from pith.policy.places import CPT
+from pith.policy.reading import validate
+from pith.policy.writing import editing
 
-USAGE = "/cpt [model]"
+USAGE = "/cpt [model [<provider/id>]]"
 
 
-async def choices(_: Live, words: list[str]) -> dict[str, str]:
+async def choices(live: Live, words: list[str]) -> dict[str, str]:
+    if words == ["model"]:
+        return await model_choices(live)
     return {} if words else {"model": "Choose the model that compacts"}
 
 
@@ -14,6 +26,14 @@ async def run(call: Call) -> None:
     match call.words:
         case []:
             await _toggle(call)
+        case ["model"] if call.live.hello.is_headless:
+            call.live.voice.answer("With no list to show, use /cpt model <provider/id>")
+        case ["model"]:
+            await call.wait_for_idle()
+            if model := await _pick(call.live):
+                await _save(call, model)
+        case ["model", key]:
+            await _save(call, await usable_model(call.live, key))
         case _:
             raise UsageError
 
@@ -27,3 +47,23 @@ async def _toggle(call: Call) -> None:
     live.memory.stock = not live.memory.stock
     off = "Pith is off for this session: Pi compacts as usual. /cpt turns it on again."
     live.voice.answer(off if live.memory.stock else "Pith is on again.")
+
+
+async def _pick(live: Live) -> Model | None:
+    async with open_ui(live) as ui:
+        shelf, saved = await Shelf.of(live), live.files.cpt
+        at = f"{saved.provider}/{saved.model}" if saved else ""
+        title = f"Compaction model in {CPT}: {at or 'none'}"
+        answer = await ui.show(model_menu(live, shelf, title, CPT, [], at))
+    return shelf.models[answer.value] if answer.key == CONFIRM else None
+
+
+async def _save(call: Call, model: Model) -> None:
+    """A save that would leave the file invalid, and so ignored, is refused."""
+    await call.wait_for_idle()
+    places = call.live.files.places
+    path = places.path(CPT)
+    with editing(places, path) as document:
+        document |= {"provider": model.provider, "model": model.id}
+        validate(path, document, CptFile)
+    await call.report_change(f"Saved: {model.key}.", path, "model", "effort")

@@ -1,0 +1,101 @@
+"""Pi's models as rows: each one's window, its price, and what compacting with it would cost now."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from pith.compaction.compactor import Situation
+from pith.compaction.cutting import cut_on_request
+from pith.compaction.ledger import narrative_tokens
+from pith.compaction.styles import Brief
+from pith.display import dollars, short_tokens
+from pith.host.live import Live
+from pith.host.protocol import Catalogue, Model
+from pith.host.ui.screens import Row
+from pith.policy.formats import Style
+from pith.session.tokens import count_tokens
+
+TYPICAL_SUMMARY_TOKENS = 2000
+
+
+class Workload(NamedTuple):
+    """The tokens of one compaction."""
+
+    read: int
+    written: int
+
+    @classmethod
+    def of(cls, now: Situation, style: Style) -> "Workload | None":
+        """None where no model would be called."""
+        if style == "extractive" or (cut := cut_on_request(now.branch, now.budgets)) is None:
+            return None
+        cap = now.budgets.summary
+        brief = Brief.of(now.branch, cut, replace(now.policy, style=style), cap)
+        texts = [brief.previous or "", *(piece.text for piece in brief.pieces())]
+        read = round(sum(map(count_tokens, texts)) * brief.density)
+        return cls(read, narrative_tokens(cap) if style == "pith" else TYPICAL_SUMMARY_TOKENS)
+
+    def cost(self, model: Model) -> float:
+        return (self.read * model.cost.input + self.written * model.cost.output) / 1e6
+
+
+class Shelf:
+    """The models, and the conversation, as they were when a flow began."""
+
+    def __init__(self, catalogue: Catalogue, current: Model | None, now: Situation) -> None:
+        self.models = {model.key: model for model in catalogue.all}
+        self.available = [key for key, model in self.models.items() if model.authenticated]
+        if current:  # Pi can converse with a model that its catalogue lacks.
+            self.models.setdefault(current.key, current)
+        self.current = current.key if current else None
+        unscoped = [self.current, *self.available] if self.current else self.available
+        self.scoped = list(dict.fromkeys(catalogue.scoped or unscoped))
+        self._now = now
+        self._priced: dict[Style, tuple[Workload | None, dict[str, Row]]] = {}
+
+    @classmethod
+    async def of(cls, live: Live) -> "Shelf":
+        return cls(await live.catalogue(), live.state.model, await live.situation())
+
+    def rows(self, keys: Iterable[str], style: Style) -> list[Row]:
+        _, rows = self._for(style)
+        return [rows.get(key) or _missing_row(key) for key in keys]
+
+    def legend(self, style: Style) -> str:
+        work, _ = self._for(style)
+        cost = f" · to compact {short_tokens(work.read)} now" if work else ""
+        return f"Window · $ per 1M tokens in/out{cost}"
+
+    def _for(self, style: Style) -> tuple[Workload | None, dict[str, Row]]:
+        if style not in self._priced:
+            work = Workload.of(self._now, style)
+            self._priced[style] = work, {key: _row(m, work) for key, m in self.models.items()}
+        return self._priced[style]
+
+
+def _row(model: Model, work: Workload | None) -> Row:
+    window, prices = model.context_window, model.cost
+    size = f"{window / 1e6:.2g}M" if window >= 1e6 else short_tokens(round(window, -3) or window)
+    is_priced = prices.input > 0 or prices.output > 0
+    price = f"${round(prices.input, 2):g}/${round(prices.output, 2):g}" if is_priced else "no price"
+    cost = f"  ≈{dollars(work.cost(model))}" if work and is_priced else ""
+    if not model.authenticated:
+        remark = "\nNo credentials; /login adds them."
+    elif work and work.read > model.limits.usable:
+        remark = "\nIt would read this conversation in several parts."
+    else:
+        remark = ""
+    return Row(
+        model.key,
+        model.id,
+        f"{size if window else '?':>4}  {price:>11}{cost}",
+        detail=f"{model.name or model.id} · {model.key}{remark}",
+        tag=f" [{model.provider}]",
+        keywords=f"{model.id} {model.provider} {model.name}",
+    )
+
+
+def _missing_row(key: str) -> Row:
+    provider, _, model_id = key.partition("/")
+    detail = f"{key}\nPi's catalogue has no such model."
+    return Row(key, model_id, "unknown", detail=detail, tag=f" [{provider}]", keywords=key)

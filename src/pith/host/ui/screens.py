@@ -1,0 +1,67 @@
+"""Screens as data. A flow shows one, waits for the answer, and decides on the next."""
+
+from typing import Protocol
+
+from msgspec import Struct
+
+from pith.display import printable
+
+CONFIRM, CANCEL = "confirm", "cancel"  # Whichever keys Pi has bound to them.
+
+
+class Row(Struct):
+    """Its texts cannot drive a terminal, wherever they came from. The id is never shown."""
+
+    id: str
+    label: str
+    value: str = ""  # In a column beside the label.
+    note: str = ""  # Dim, after the value.
+    detail: str = ""  # Under the list, while the row is highlighted.
+    tag: str = ""  # Dim, right after the label.
+    keywords: str = ""  # What a search looks at, if not the label.
+
+    def __post_init__(self) -> None:
+        self.label, self.value, self.note, self.tag = map(
+            _one_line, (self.label, self.value, self.note, self.tag)
+        )
+        self.detail = printable(self.detail)
+
+
+class Screen(Struct, kw_only=True, tag=True):
+    title: str
+    text: str = ""
+    problem: str = ""
+    cancel: str = "back"  # What the hint calls Escape.
+    keys: dict[str, str] = {}  # Other keys that end the screen, with their hints.
+
+
+class Menu(Screen, kw_only=True):
+    rows: list[Row]
+    at: str = ""  # The highlighted row's id.
+    checked: list[str] = []
+    multiple: bool = False  # Space changes what is checked.
+    query: str | None = None  # With text, even empty, there is a search field.
+    views: dict[str, list[str]] = {}  # Named lists of row ids, which Tab goes through.
+    view: str = ""
+
+
+class Entry(Screen, kw_only=True):
+    value: str = ""
+    multiline: bool = False
+
+
+class Answer(Struct):
+    key: str  # CONFIRM, CANCEL, or one of the screen's `keys`.
+    value: str = ""  # The highlighted row's id, or the text.
+    edited: bool = True
+    checked: list[str] = []
+    query: str = ""
+    view: str = ""
+
+
+class UI(Protocol):
+    async def show(self, screen: Menu | Entry) -> Answer: ...
+
+
+def _one_line(text: str) -> str:
+    return text if text.isprintable() else printable(text).replace("\n", " ").replace("\t", " ")
