@@ -6,12 +6,14 @@ from collections.abc import Container
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from pith.errors import ConfigError
 from pith.policy.formats import PROMPT_NAME
 from pith.policy.places import PROMPTS, Places, Scope
 from pith.policy.policy import SavedPrompt
 from pith.policy.reading import decode_text, read_bytes
+from pith.policy.writing import write_text
 
 _FRONT_MATTER = r"(?ms)\s*^---[ \t]*\n(.*?)^---[ \t]*$(.*)"
 MAX_FRONT_MATTER = 4096  # Characters. The YAML reader is slow, and a turn may wait for it.
@@ -55,17 +57,26 @@ def new_prompt_id(places: Places, scope: Scope, title: str, taken: Container[str
     return next(c for c in candidates if c not in taken and not prompt_path(places, c).exists())
 
 
-def render_prompt(prompt: SavedPrompt) -> str:
+def save_prompt(places: Places, prompt: SavedPrompt) -> Path:
+    """Other fields in the front matter of the file that it replaces are kept."""
+    path = prompt_path(places, prompt.id)
+    content = read_bytes(path)
+    write_text(path, render_prompt(prompt, _split(path, content)[0] if content else None))
+    return path
+
+
+def render_prompt(prompt: SavedPrompt, others: dict[str, Any] | None = None) -> str:
     import yaml
 
-    fields = {"title": prompt.title, "description": prompt.description}
-    front = {name: value for name, value in fields.items() if value}
+    front = (others or {}) | {"title": prompt.title, "description": prompt.description}
+    if not prompt.description:
+        del front["description"]
     header = yaml.safe_dump(front, allow_unicode=True, sort_keys=False, width=2**16)
     return f"---\n{header}---\n\n{prompt.body.strip()}\n"
 
 
-@lru_cache(maxsize=16)
-def _parse(prompt_id: str, path: Path, content: bytes) -> SavedPrompt:
+def _split(path: Path, content: bytes) -> tuple[dict[str, Any], str]:
+    """The front matter and the body."""
     import yaml  # 15 ms of start-up that only saved prompts need.
 
     text = "\n".join(re.split(r"\r\n?", decode_text(path, content)))
@@ -81,12 +92,17 @@ def _parse(prompt_id: str, path: Path, content: bytes) -> SavedPrompt:
         mark = getattr(error, "problem_mark", None)
         line = text.count("\n", 0, match.start(1)) + 1 + (mark.line if mark else 0)
         raise ConfigError(f'{path}, line {line}: invalid YAML; put the value in "quotes"') from None
-    fields = fields if isinstance(fields, dict) else {}
+    return fields if isinstance(fields, dict) else {}, match[2].strip()
+
+
+@lru_cache(maxsize=16)
+def _parse(prompt_id: str, path: Path, content: bytes) -> SavedPrompt:
+    fields, body = _split(path, content)
     title, description = fields.get("title", ""), fields.get("description", "")
     if not isinstance(title, str) or not isinstance(description, str):
         raise ConfigError(f'{path}: the title and description must be text; put them in "quotes"')
     if not title.strip():
         raise ConfigError(f'{path}: the title is missing; add "title: …" between the "---" lines')
-    if not (body := match[2].strip()):
+    if not body:
         raise ConfigError(f'{path}: the prompt is empty; write it under the second "---"')
     return SavedPrompt(prompt_id, title.strip(), description.strip(), body)

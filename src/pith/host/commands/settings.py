@@ -1,7 +1,12 @@
 """`/compaction-settings`: the resolved policy, or the editor."""
 
 from pith.host.commands.call import Call, UsageError
+from pith.host.editor.draft import Draft
+from pith.host.editor.flow import run_editor
+from pith.host.editor.saving import Receipt
 from pith.host.live import Live
+from pith.host.ui.models import Shelf
+from pith.host.ui.surfaces import open_ui
 from pith.policy.describe import describe
 
 USAGE = "/compaction-settings [show | edit]"
@@ -14,8 +19,13 @@ async def choices(_: Live, words: list[str]) -> dict[str, str]:
 
 async def run(call: Call) -> None:
     match call.words:
-        case ["show"] | []:
+        case ["show"]:
             _show(call.live)
+        case [] | ["edit"] if call.live.hello.is_headless:
+            _show(call.live)
+            call.live.voice.answer("Editing needs Pi's terminal, or an RPC client with dialogs.")
+        case [] | ["edit"]:
+            await _edit(call)
         case _:
             raise UsageError
 
@@ -26,3 +36,26 @@ def _show(live: Live) -> None:
     else:
         title = f"Compaction policy for {live.model_key or 'any model'}"
         live.voice.answer("\n".join([title, *describe(live.policy)]))
+
+
+async def _edit(call: Call) -> None:
+    live = call.live
+    async with open_ui(live) as ui:
+        draft = Draft(await live.places())
+        receipt = await run_editor(ui, draft, await Shelf.of(live))
+    done = " ".join(
+        filter(None, [str(receipt), "Discarded the unsaved changes." * draft.is_changed])
+    )
+    if receipt.changes:
+        await _report(call, draft, receipt, done)
+    else:
+        live.voice.answer(done or "Nothing was changed.")
+
+
+async def _report(call: Call, draft: Draft, receipt: Receipt, done: str) -> None:
+    """For the conversation model, unless only other models' policies changed."""
+    own = [change for change in receipt.changes if change.target in (None, call.live.model_key)]
+    changes = own or receipt.changes[:1]
+    names = dict.fromkeys(name for change in changes for name in change.names) or ["style", "model"]
+    path = draft.path(changes[0].scope)
+    await call.report_change(done, path, *names, model=None if own else changes[0].target)

@@ -1,0 +1,1 @@
+"""The settings editor: a draft of compaction.json and the saved prompts, and menus over it."""

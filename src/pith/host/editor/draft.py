@@ -1,0 +1,182 @@
+"""The editor's pending changes, beside what the files held when it opened. It writes nothing."""
+
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from pith.errors import ConfigError
+from pith.host.editor.document import (
+    Document,
+    Policies,
+    Target,
+    changed_names,
+    document_of,
+    policies_of,
+)
+from pith.policy.describe import FIELDS
+from pith.policy.files import Files, read_files
+from pith.policy.formats import AutoCompactFile, CompactionFile
+from pith.policy.places import AUTO_COMPACT, COMPACT_MODEL, COMPACTION, CPT, Places, Scope
+from pith.policy.policy import Source
+from pith.policy.prompts import list_prompts
+from pith.policy.reading import parse_object, read_bytes, validate
+
+
+class Damage(NamedTuple):
+    error: str
+    content: bytes | None  # None if the file cannot even be read.
+
+
+class Repair(NamedTuple):
+    damaged: bytes | None
+    text: str | None  # None to start again, with a copy of the damaged file kept.
+
+
+class Withdrawal(NamedTuple):
+    """A value to take out of a small file. One that only names a model goes as a whole."""
+
+    source: Source
+    name: str
+    content: bytes | None  # The file when this was decided.
+
+    @property
+    def is_whole_file(self) -> bool:
+        return self.source.path.name != AUTO_COMPACT
+
+    def take_from(self, auto_compact: Document) -> None:
+        if self.source.model_key:
+            auto_compact.get("models", {}).pop(self.source.model_key, None)
+        elif self.name == "threshold":
+            auto_compact.pop("compactAtPercent", None)
+            auto_compact.pop("percentRemaining", None)
+        else:
+            auto_compact.pop(FIELDS[self.name][0].removeprefix("auto."), None)
+
+
+class Draft:
+    def __init__(self, places: Places) -> None:
+        self.places = places
+        self.opened: dict[Scope, Policies] = {}
+        self.policies: dict[Scope, Policies] = {}
+        self.damage: dict[Scope, Damage] = {}
+        self.repairs: dict[Scope, Repair] = {}
+        self.withdrawals: list[Withdrawal] = []
+        self._files = read_files(places)
+        for scope in places.scopes:
+            self._open(scope)
+        listed = {scope: list_prompts(places, scope) for scope in places.scopes}
+        self.opened_prompts = {p.id: p for prompts, _ in listed.values() for p in prompts}
+        self.prompts = dict(self.opened_prompts)
+        self.prompt_problems = {scope: problems for scope, (_, problems) in listed.items()}
+
+    def path(self, scope: Scope) -> Path:
+        return self.places.path(COMPACTION, scope)
+
+    # Changing. What would make a file invalid raises `ConfigError`, and changes nothing.
+
+    def add(self, scope: Scope, targets: list[Target]) -> None:
+        self._validate(scope, {target: {} for target in targets})
+        for target in targets:
+            self.policies[scope].setdefault(target, {})
+
+    def remove(self, scope: Scope, targets: list[Target]) -> None:
+        for target in targets:
+            self.policies[scope].pop(target, None)
+
+    def set(self, scope: Scope, target: Target, name: str, value: Any) -> None:
+        """None unsets the field."""
+        if value is None:
+            self.policies[scope][target].pop(name, None)
+        else:
+            self._validate(scope, {target: {name: value}})
+            self.policies[scope][target][name] = value
+
+    def repair(self, scope: Scope, text: str | None) -> None:
+        content = b"{}" if text is None else text.encode("utf-8", "backslashreplace")
+        self.rebase(scope, self.parse(scope, content))
+        self.repairs[scope] = Repair(self.damage.pop(scope).content, text)
+
+    def withdraw(self, source: Source, name: str) -> None:
+        self.withdrawals.append(Withdrawal(source, name, read_bytes(source.path)))
+
+    def rebase(self, scope: Scope, document: Document) -> None:
+        self.opened[scope] = policies_of(document)
+        self.policies[scope] = deepcopy(self.opened[scope])
+
+    # Looking
+
+    def models(self, scope: Scope) -> list[str]:
+        return [target for target in self.policies[scope] if target is not None]
+
+    def original(self, scope: Scope, target: Target, name: str) -> Any:
+        return self.opened[scope].get(target, {}).get(name)
+
+    def changed_names(self, scope: Scope, target: Target) -> list[str]:
+        before, after = self.opened[scope].get(target, {}), self.policies[scope].get(target, {})
+        return list(changed_names(before, after))
+
+    def changed_targets(self, scope: Scope) -> list[Target]:
+        before, after = self.opened[scope], self.policies[scope]
+        return [target for target in after | before if before.get(target) != after.get(target)]
+
+    def changed_prompts(self) -> list[str]:
+        return [key for key, new in self.prompts.items() if new != self.opened_prompts.get(key)]
+
+    def changed_paths(self) -> list[Path]:
+        """The config files that a save would write or remove."""
+        scopes = [s for s in self.policies if s in self.repairs or self.changed_targets(s)]
+        paths = [*map(self.path, scopes), *(w.source.path for w in self.withdrawals)]
+        return list(dict.fromkeys(paths))
+
+    @property
+    def is_changed(self) -> bool:
+        return bool(self.changed_paths() or self.changed_prompts())
+
+    @property
+    def problems(self) -> list[str]:
+        """What is wrong with the files that the editor cannot repair."""
+        own = tuple(str(self.path(scope)) for scope in self.places.scopes)
+        errors = [e for e in self._files.errors if not any(path in e for path in own)]
+        return [f"{error}. /compact-model repairs it." for error in errors] + self._files.warnings
+
+    def files(self, *, with_project: bool = True) -> Files:
+        """All config files as a save would leave them."""
+        places = self.places if with_project else Places(self.places.agent_dir)
+        gone = {w.source.path.name for w in self.withdrawals}
+        auto_compact = {}
+        for scope, file in self._files.auto_compact.items():
+            document = msgspec.to_builtins(file)
+            for withdrawal in self.withdrawals:
+                if withdrawal.source.path == self.places.path(AUTO_COMPACT, scope):
+                    withdrawal.take_from(document)
+            if scope in places.scopes:
+                auto_compact[scope] = msgspec.convert(document, AutoCompactFile)
+        return replace(
+            self._files,
+            places=places,
+            compaction={s: self._validate(s, self.policies[s]) for s in places.scopes},
+            auto_compact=auto_compact,
+            cpt=None if CPT in gone else self._files.cpt,
+            compact_model=None if COMPACT_MODEL in gone else self._files.compact_model,
+        )
+
+    def parse(self, scope: Scope, content: bytes | None) -> Document:
+        """The valid document in the content of this scope's file."""
+        document = {} if content is None else parse_object(self.path(scope), content)
+        validate(self.path(scope), document, CompactionFile)
+        return document
+
+    def _open(self, scope: Scope) -> None:
+        content = None
+        try:
+            content = read_bytes(self.path(scope))
+            self.rebase(scope, self.parse(scope, content))
+        except ConfigError as error:
+            self.damage[scope] = Damage(str(error), content)
+            self.rebase(scope, {})
+
+    def _validate(self, scope: Scope, policies: Policies) -> CompactionFile:
+        return validate(self.path(scope), document_of(policies), CompactionFile)

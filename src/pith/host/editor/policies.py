@@ -1,0 +1,212 @@
+"""The screens that edit one policy, or several together."""
+
+from collections import Counter
+from typing import Any
+
+from msgspec.structs import replace
+
+from pith.errors import ConfigError
+from pith.host.editor.dialogue import BACK, DELETE_KEY, DISCARD, SAVE, Dialogue
+from pith.host.editor.fields import (
+    EDITABLE,
+    INHERIT,
+    MODEL,
+    STYLE,
+    TEXTS,
+    Field,
+    Option,
+    Typed,
+    typed_text,
+)
+from pith.host.editor.prompts import pick_prompt
+from pith.host.editor.selection import Selection
+from pith.host.ui.screens import Entry, Menu, Row
+from pith.policy.places import AUTO_COMPACT, CPT
+
+RECOMMEND = Row(
+    "/recommend",
+    "Recommended policy",
+    detail="Pith checkpoints, prepared in the background, with recall, "
+    "and made without a model if the summarizer fails.",
+)
+_REMOVE = Row("/remove", "Remove policies", detail="The models stay in Pi's catalogue.")
+_INLINE = Option("custom", "Inline prompt", "The one that is written in compaction.json.")
+_WRITE = Row("/write", "Edit text")
+_FIELDS = {field.name: field for field in EDITABLE}
+
+
+async def edit_policies(dialogue: Dialogue, selection: Selection, at: str = "") -> None:
+    has_models = selection.targets != [None]
+    actions = [RECOMMEND, *[_REMOVE] * has_models, SAVE, DISCARD, BACK]
+    names = [target for target in selection.targets if target]
+    while chosen := await dialogue.choose(
+        Menu(
+            title=selection.title,
+            text=", ".join(names[:4]) + ", …" * (len(names) > 4) if len(names) > 1 else "",
+            rows=[*selection.rows(), *actions],
+            at=at,
+            keys={DELETE_KEY: "remove"} if has_models else {},
+        )
+    ):
+        if chosen in (_REMOVE.id, DELETE_KEY):
+            selection.draft.remove(selection.scope, selection.targets)
+            return
+        if chosen == RECOMMEND.id:
+            selection.recommend()
+            at = SAVE.id
+            continue
+        at, editor = chosen, _FieldEditor(dialogue, selection, _FIELDS[chosen])
+        try:
+            if await editor.edit():
+                await editor.offer_withdrawals()
+        except ConfigError as error:
+            dialogue.problem = str(error)
+
+
+class _FieldEditor:
+    """Each way to edit returns whether the user gave a value."""
+
+    def __init__(self, dialogue: Dialogue, selection: Selection, field: Field) -> None:
+        self._dialogue, self._selection, self._field = dialogue, selection, field
+        self._title = f"{field.label} · {selection.title}"
+        held = selection.values(field.name)
+        self._is_mixed = len(held) > 1
+        self._value = None if self._is_mixed else held[0]
+        self._options = list(field.options)
+        if not selection.is_base:
+            self._options.insert(0, Option(None, INHERIT))
+        elif field.unset:
+            self._options.insert(0, Option(None, field.unset))
+
+    async def edit(self) -> bool:
+        if self._field.typed:
+            return await self._type(self._field.typed)
+        if self._field is STYLE:
+            return await self._choose_style()
+        if self._field is MODEL:
+            return await self._choose_model()
+        if self._field in TEXTS:
+            return await self._write()
+        return self._take(await self._choose())
+
+    async def offer_withdrawals(self) -> None:
+        selection, field, declined = self._selection, self._field, set()
+        while found := [
+            pair for pair in selection.overriders(field.name) if pair[0] not in declined
+        ]:
+            source, policy = found[0]
+            file, value = selection.source_name(source), field.text(getattr(policy, field.name))
+            if source.path.name == AUTO_COMPACT:
+                removal = Row("remove", f"Remove it from {file}", detail="Its other keys stay.")
+            else:
+                detail = "It cannot do without a model. What else it decides moves into the global "
+                detail += "defaults" + ", but its status format goes." * (source.path.name == CPT)
+                removal = Row("remove", f"Remove {file}", detail=detail.rstrip(".") + ".")
+            menu = Menu(
+                title=f"{file} overrides this",
+                text=f"{field.label} stays {value} for as long as that file sets it.",
+                rows=[removal, Row("keep", f"Keep {file} as it is")],
+                cancel="keep",
+            )
+            if await self._dialogue.choose(menu) == removal.id:
+                selection.withdraw(source, field.name)
+            else:
+                declined.add(source)
+
+    async def _choose(self, more: list[Row] | None = None, current: str = "") -> str | None:
+        """The label of an option, or the id of one of the other rows."""
+        value = self._value
+        if value is None:
+            current = "" if self._is_mixed else self._options[0].label
+        current = current or next((o.label for o in self._options if o.value == value), "")
+        rows = [Row(option.label, option.label, detail=option.detail) for option in self._options]
+        return await self._dialogue.choose(
+            Menu(
+                title=self._title,
+                text=self._field.help,
+                rows=rows + (more or []),
+                at=current,
+                checked=[current] if current else [],
+                query="" if self._field is MODEL else None,
+            )
+        )
+
+    def _option(self, label: str | None) -> Option | None:
+        return next((option for option in self._options if option.label == label), None)
+
+    def _take(self, label: str | None) -> bool:
+        if option := self._option(label):
+            self._selection.choose(self._field, option.value)
+        return option is not None
+
+    async def _type(self, typed: Typed) -> bool:
+        def accept(text: str) -> None:
+            try:
+                value: Any = typed.parse(text.strip()) if text.strip() else None
+                self._selection.set(self._field.name, value)
+            except (ValueError, ConfigError):
+                raise ConfigError(f'"{text:.40}" is not valid here.') from None
+
+        entry = Entry(
+            title=self._title,
+            text=f"Enter {typed.hint}.\nBlank: {self._options[0].label}.",
+            value=typed_text(self._value),
+        )
+        return await self._dialogue.enter(entry, accept)
+
+    async def _write(self) -> bool:
+        def accept(text: str) -> None:
+            self._selection.choose(self._field, text if text.strip() else self._options[0].value)
+
+        entry = Entry(
+            title=self._title,
+            text=f"{self._field.help}\nBlank: {self._options[0].label}.",
+            value=self._value or "",
+            multiline=True,
+        )
+        chosen = await self._choose([_WRITE], _WRITE.id if self._value else "")
+        if chosen == _WRITE.id:
+            return await self._dialogue.enter(entry, accept)
+        return self._take(chosen)
+
+    async def _choose_style(self) -> bool:
+        selection, draft = self._selection, self._selection.draft
+        originals = [draft.original(selection.scope, t, "prompt") for t in selection.targets]
+        if all(isinstance(prompt, dict) for prompt in originals):
+            self._options.append(_INLINE)
+        prompt, *others = selection.values("prompt")
+        is_inline = self._value == "custom" and isinstance(prompt, dict)
+        while option := self._option(await self._choose(current=_INLINE.label * is_inline)):
+            if option.value != "custom" or option is _INLINE:
+                selection.choose_style(option.value)
+                return True
+            current = prompt if isinstance(prompt, str) and not others else ""
+            if prompt_id := await pick_prompt(self._dialogue, selection.scope, current):
+                selection.choose_style("custom", prompt_id)
+                return True
+        return False
+
+    async def _choose_model(self) -> bool:
+        """The provider first, then one of its models."""
+        shelf, style = self._dialogue.shelf, self._selection.applying()[0].style
+        counts = Counter(f"{shelf.models[key].provider}/" for key in shelf.available)
+        providers = [
+            Row(prefix, prefix[:-1], f"{count} model{'s' * (count > 1)}")
+            for prefix, count in sorted(counts.items())
+        ]
+        key = self._value or ""
+        current = next((prefix for prefix in counts if key.startswith(prefix)), "")
+        while (chosen := await self._choose(providers, current)) and chosen in counts:
+            keys = [key for key in shelf.available if key.startswith(chosen)]
+            menu = Menu(
+                title=f"{self._field.label} · {chosen[:-1]}",
+                text=shelf.legend(style),
+                rows=[replace(row, tag="") for row in shelf.rows(keys, style)],
+                at=key,
+                checked=[key] if key in keys else [],
+                query="",
+            )
+            if model := await self._dialogue.choose(menu):
+                self._selection.set(self._field.name, model)
+                return True
+        return self._take(chosen)

@@ -1,0 +1,102 @@
+"""The screens for saved prompts: listing, choosing, creating and editing them."""
+
+from functools import partial
+
+from pith.errors import ConfigError
+from pith.host.editor.dialogue import BACK, Dialogue, starred
+from pith.host.editor.draft import Draft
+from pith.host.ui.screens import Entry, Menu, Row
+from pith.policy.places import Scope
+from pith.policy.policy import SavedPrompt
+from pith.policy.prompts import MAX_FRONT_MATTER, new_prompt_id
+
+CREATE = Row("/create", "Create a prompt")
+_LONGEST_LINE = MAX_FRONT_MATTER // 8  # Two such lines fit, however YAML quotes them.
+_PARTS = {
+    "title": ("Title", "Shown in the list of prompts."),
+    "description": ("Description", "Optional."),
+    "body": ("System prompt", "All that the summarizer is told, the format included."),
+}
+
+
+async def manage_prompts(dialogue: Dialogue, scope: Scope) -> None:
+    draft, at = dialogue.draft, ""
+    while chosen := await dialogue.choose(
+        Menu(
+            title=f"Saved prompts · {scope}",
+            problem="\n".join(draft.prompt_problems[scope]),
+            rows=[CREATE, *_rows(draft, scope), BACK],
+            at=at,
+        )
+    ):
+        at = await _edit(dialogue, scope, draft.prompts.get(chosen)) or chosen
+
+
+async def pick_prompt(dialogue: Dialogue, scope: Scope, current: str) -> str | None:
+    """The id of a prompt of either scope, which may be a new one of this scope."""
+    draft = dialogue.draft
+    rows = [row for each in draft.places.scopes for row in _rows(draft, each)]
+    if scope == "global":
+        for row in rows:
+            if row.id.startswith("project/"):
+                row.detail += "\nIn a project that lacks it, compaction is cancelled."
+    menu = Menu(
+        title="Saved prompt",
+        text="" if rows else "There are no saved prompts yet. Create one?",
+        problem="\n".join(p for problems in draft.prompt_problems.values() for p in problems),
+        rows=[*rows, CREATE, BACK],
+        at=current,
+        checked=[current] if current in draft.prompts else [],
+    )
+    while (chosen := await dialogue.choose(menu)) == CREATE.id:
+        if created := await _edit(dialogue, scope, None):
+            return created
+    return chosen
+
+
+def _rows(draft: Draft, scope: Scope) -> list[Row]:
+    changed = draft.changed_prompts()
+    return [
+        Row(key, starred(title, key in changed), key, about, detail=about or title)
+        for key, title, about, _ in draft.prompts.values()
+        if key.startswith(f"{scope}/")
+    ]
+
+
+async def _edit(dialogue: Dialogue, scope: Scope, before: SavedPrompt | None) -> str | None:
+    """Its id, unless the user cancels. A new prompt is staged only once it is whole."""
+    draft, prompt = dialogue.draft, before or SavedPrompt("", "", "", "")
+
+    def accept(part: str, text: str) -> None:
+        nonlocal prompt
+        prompt = prompt._replace(**{part: _checked(part, text)})
+        if before:
+            draft.prompts[before.id] = prompt
+        else:
+            dialogue.unfinished = f'The prompt "{prompt.title}" had no text yet, and was left out.'
+
+    for step, (part, (label, text)) in enumerate(_PARTS.items(), 1):
+        entry = Entry(
+            title=f"{before.title if before else 'New prompt'} · {label} ({step}/{len(_PARTS)})",
+            text=text,
+            value=getattr(prompt, part),
+            multiline=part == "body",
+        )
+        if not (is_whole := await dialogue.enter(entry, partial(accept, part))):
+            break
+    dialogue.unfinished = ""
+    if not is_whole:
+        draft.prompts |= {before.id: before} if before else {}
+        return None
+    prompt_id = prompt.id or new_prompt_id(draft.places, scope, prompt.title, draft.prompts)
+    draft.prompts[prompt_id] = prompt._replace(id=prompt_id)
+    return prompt_id
+
+
+def _checked(part: str, text: str) -> str:
+    label, text = _PARTS[part][0].lower(), text.strip()
+    if not text and part != "description":
+        raise ConfigError(f"The {label} cannot be empty.")
+    if len(text) > _LONGEST_LINE and part != "body":
+        raise ConfigError(f"Keep the {label} within {_LONGEST_LINE} characters.")
+    return text

@@ -1,0 +1,152 @@
+"""The policies that are being edited together: what they hold, and what applies to them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pith.host.editor.dialogue import starred
+from pith.host.editor.document import Target, Values, values_of
+from pith.host.editor.draft import Draft
+from pith.host.editor.fields import EDITABLE, INHERIT, MIXED, STYLE, Field
+from pith.host.ui.screens import Row
+from pith.policy.formats import RECOMMENDED
+from pith.policy.places import COMPACTION, Scope
+from pith.policy.policy import Policy, Source
+from pith.policy.resolve import merge
+
+RECOMMENDED_VALUES = values_of(RECOMMENDED)
+
+
+@dataclass(frozen=True)
+class Selection:
+    draft: Draft
+    scope: Scope
+    targets: list[Target]
+
+    @property
+    def is_base(self) -> bool:
+        """The global defaults have nothing to inherit from."""
+        return self.scope == "global" and self.targets == [None]
+
+    @property
+    def title(self) -> str:
+        count = len(self.targets)
+        name = f"{count} models" if count > 1 else self.targets[0] or "Defaults"
+        return f"{name} · {self.scope}"
+
+    def values(self, name: str) -> list[Any]:
+        """The different values that the policies hold. None where one holds none."""
+        held = [values.get(name) for values in self._policies()]
+        return held[:1] if all(value == held[0] for value in held) else held
+
+    def applying(self) -> list[Policy]:
+        files = self.draft.files()
+        return [merge(files, target) for target in self.targets]
+
+    # Changing
+
+    def set(self, name: str, value: Any) -> None:
+        for target in self.targets:
+            self.draft.set(self.scope, target, name, value)
+
+    def choose(self, field: Field, value: Any) -> None:
+        """In the global defaults, the stock choice does not write out what was left out."""
+        is_stock = self.is_base and not field.unset and value == field.options[0].value
+        if is_stock and self.draft.original(self.scope, None, field.name) is None:
+            self.set(field.name, None)
+            source = merge(self.draft.files(with_project=False), None).sources.get(field.name)
+            if not (source and source.implied):
+                return
+        self.set(field.name, value)
+
+    def choose_style(self, style: str | None, prompt_id: str | None = None) -> None:
+        """Without a new prompt, each policy has the one that it was opened with. But a policy that
+        gives up its style gives up a saved prompt too, which would hide the inherited one."""
+        self.choose(STYLE, style)
+        for target in self.targets:
+            prompt = self.draft.original(self.scope, target, "prompt")
+            gives_up = style is None and self.draft.original(self.scope, target, "style")
+            if prompt_id or (gives_up and isinstance(prompt, str)):
+                prompt = prompt_id
+            self.draft.set(self.scope, target, "prompt", prompt)
+
+    def recommend(self) -> None:
+        for name, value in RECOMMENDED_VALUES.items():
+            self.set(name, value)
+        self.choose_style(RECOMMENDED_VALUES["style"])
+
+    def overriders(self, name: str) -> Iterator[tuple[Source, Policy]]:
+        """Each small file that decides the field in place of these policies."""
+        for files in (self.draft.files(with_project=self.scope == "project"), self.draft.files()):
+            for target, values in zip(self.targets, self._policies(), strict=True):
+                policy = merge(files, target)
+                source = policy.sources.get(name)
+                is_meant = self.is_base or name in values
+                if is_meant and source and source.path.name != COMPACTION and not source.implied:
+                    yield source, policy
+
+    def withdraw(self, source: Source, name: str) -> None:
+        """What else applied through a file that goes whole moves into the global defaults."""
+        draft = self.draft
+        before = merge(draft.files(with_project=False), None)
+        draft.withdraw(source, name)
+        if not draft.withdrawals[-1].is_whole_file or "global" in draft.damage:
+            return
+        after = merge(draft.files(with_project=False), None)
+        for other, origin in before.sources.items():
+            is_edited = other == name or other in draft.changed_names("global", None)
+            is_lost = getattr(before, other) != getattr(after, other)
+            if origin.path == source.path and is_lost and not is_edited:
+                draft.set("global", None, other, getattr(before, other))
+
+    # Showing
+
+    def rows(self) -> list[Row]:
+        applying = self.applying()
+        changed = {name for t in self.targets for name in self.draft.changed_names(self.scope, t)}
+        changed |= {"style"} if "prompt" in changed else set()
+        return [self._row(field, applying, field.name in changed) for field in EDITABLE]
+
+    def _row(self, field: Field, applying: list[Policy], is_changed: bool) -> Row:
+        pairs = list(zip(self._policies(), applying, strict=True))
+        held = {self._held_text(field, values, policy) for values, policy in pairs}
+        is_mixed = len(held) > 1 or len(self.values(field.name)) > 1
+        value, note, detail = MIXED if is_mixed else held.pop(), "", field.help
+        effects = set(map(self._effect, [field] * len(applying), self.targets, applying))
+        if not is_mixed and effects != {""}:
+            effect = effects.pop() if len(effects) == 1 else "differs by model"
+            note, detail = f"→ {effect}", f"In effect: {effect}\n{detail}"
+        return Row(field.name, starred(field.label, is_changed), value, note, detail)
+
+    def _held_text(self, field: Field, values: Values, policy: Policy) -> str:
+        if field.name not in values and not self.is_base:
+            return INHERIT
+        return self._text(field, values.get(field.name), values.get("prompt", policy.prompt))
+
+    def _effect(self, field: Field, target: Target, policy: Policy) -> str:
+        """The value that applies and where it comes from, unless the row says so already."""
+        source = policy.sources.get(field.name)
+        if source is None:
+            return "" if self.is_base else f"{field.unset_label} · built in"
+        if source == Source(self.draft.path(self.scope), target):
+            return ""
+        text = self._text(field, getattr(policy, field.name), policy.prompt)
+        return f"{text if len(text) < 40 else text[:30] + '…'} · {self.source_name(source)}"
+
+    def source_name(self, source: Source) -> str:
+        is_global = source.path.parent == self.draft.places.agent_dir
+        if source.path.name == COMPACTION:
+            kind = "policy" if source.model_key else "defaults"
+            return f"{'global' if is_global else 'project'} {kind}"
+        return source.path.name if is_global else f".pi/{source.path.name}"
+
+    def _text(self, field: Field, value: Any, prompt: Any) -> str:
+        if field is not STYLE or value != "custom":
+            return field.text(value)
+        if not isinstance(prompt, str):
+            return "Inline prompt" if prompt else "Saved prompt: none chosen"
+        saved = self.draft.prompts.get(prompt)
+        return f"Saved prompt: {saved.title if saved else f'{prompt} (missing)'}"
+
+    def _policies(self) -> list[Values]:
+        return [self.draft.policies[self.scope][target] for target in self.targets]
