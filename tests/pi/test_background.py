@@ -116,7 +116,8 @@ pi.registerCommand("goto", { handler: (id, ctx) => ctx.navigateTree(id) });
 let target;
 pi.registerCommand("redact", { handler: async (id) => { target = id; } });
 pi.on("turn_end", (event) => {
-    const edit = target && { type: "context_edit", targetId: target, replacement: { content: "gone" } };
+    const replacement = { content: "gone" };
+    const edit = target && { type: "context_edit", targetId: target, replacement };
     target = undefined;
     return edit && { entries: [...event.entries, edit] };
 });
@@ -182,7 +183,6 @@ def test_a_provider_with_one_slot_turns_background_work_off(world, provider, con
 
 def test_a_conversation_refused_because_of_a_job_goes_on_without_retries(world, configure):
     world.settings(retry={"enabled": False})
-    configure(model="current", auto={"background": True})
     pi, request, _ = start_job(world)
     world.provider.one_at_a_time = True
     pi.prompt("more", step("after", 100), Reply("finished"))
@@ -205,7 +205,7 @@ def test_a_headless_run_starts_no_job_on_its_last_turn_and_waits_for_none(world,
     assert world.run("-p", "--no-session", "go").returncode == 0
     assert provider.summary_requests == []
     held_summary(provider)
-    provider.chat.extend(steps(23, 3000, delay=0.02))
+    provider.chat.extend([*steps(26, 3000, delay=0.02), Reply("x" * 24_000)])
     assert world.run("-p", "--no-session", "go").returncode == 0
     eventually(lambda: provider.summary_requests[0].hung_up)
     assert world.engines() == []
@@ -213,7 +213,9 @@ def test_a_headless_run_starts_no_job_on_its_last_turn_and_waits_for_none(world,
 
 RIVAL = """
 const theirs = (firstKeptEntryId) => ({ summary: "theirs", firstKeptEntryId, tokensBefore: 1 });
-pi.on("session_before_compact", (event) => ({ compaction: theirs(event.preparation.firstKeptEntryId) }));
+pi.on("session_before_compact", ({ preparation }) => ({
+    compaction: theirs(preparation.firstKeptEntryId),
+}));
 """
 DRAFTER = """
 pi.on("turn_end", (event, ctx) => {

@@ -1,13 +1,15 @@
 """Budgets follow the window, and the provider's own way of counting."""
 
 import re
+import threading
 
 import pytest
 
-from rig.provider import Call, Reply
+from rig.provider import SUMMARY, Call, Reply
 from rig.scripts import filler, step, steps
 
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAA"
+    "DUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 
 
 def assert_nothing_went_wrong(pi, provider):
@@ -62,9 +64,9 @@ def test_an_overflow_is_mended_where_pi_finds_nothing_to_compact(world, provider
     world.add_model("main/chat", 32_000, real_window=14_000)
     configure(auto={"background": False})
     pi = world.start()
-    pi.prompt("go", *steps(16, 1000), Reply("finished"))
+    pi.prompt("go", *steps(30, 1000), Reply("finished"))
     assert pi.request("get_last_assistant_text")["text"] == "finished"
-    assert [entry["details"]["reason"] for entry in pi.compactions()] == ["overflow"]
+    assert [entry["details"]["reason"] for entry in pi.compactions()][:2] == ["overflow"] * 2
 
 
 @pytest.mark.parametrize("kind", ["cjk", "images"])
@@ -98,3 +100,55 @@ def test_results_that_alone_exceed_the_window_are_shortened(world, provider, con
     assert ("repeat the call for a smaller part" in shown) != configure.is_recommended
     assert "log-0 line 500 " in pi.command("/pith recall log-0 line 500")
     assert_nothing_went_wrong(pi, provider)
+
+
+def test_a_result_that_fits_only_by_four_characters_a_token_is_shortened_too(world, provider):
+    world.add_model("main/chat", 200_000)
+    world.configure(style="extractive")
+    pi = world.start()
+    pi.prompt("go", step("first", 100), step("huge", 175_000), step("after", 100))
+    assert len(pi.entries("context_edit")) == 1
+    assert_nothing_went_wrong(pi, provider)
+
+
+def test_the_tail_gives_way_to_a_large_system_prompt(world, provider, configure):
+    world.add_model("main/chat", 32_000)
+    (world.project / "AGENTS.md").write_text(filler("rule", 15_000))
+    pi = world.start()
+    pi.prompt("go", *steps(30, 700))
+    assert len(pi.messages("toolResult")) == 30
+    assert_nothing_went_wrong(pi, provider)
+
+
+def test_long_summaries_do_not_crowd_the_history_out_of_a_small_summarizer(world, provider):
+    world.add_model("main/chat", 1_000_000)
+    world.add_model("side/sum", 12_000)
+    world.configure(model="side/sum")
+    provider.summarize = Reply(SUMMARY + filler("detail", 2000))
+    pi = world.start()
+    for n in range(10):
+        pi.prompt(filler(f"ask-{n}", 10_000))
+    assert pi.compact()["success"]
+    assert len(provider.summary_requests) < 45
+
+
+def test_a_queued_message_that_would_not_fit_is_made_room_for(world, provider, configure):
+    world.add_model("main/chat", 16_000)
+    configure(auto={"background": False})
+    release = threading.Event()
+    pi = world.start()
+    finish = pi.begin("go", *steps(7, 1000), Reply("done", hold=release), Reply("the answer"))
+    pi.request("follow_up", message=filler("follow-up", 4000))
+    release.set()
+    finish()
+    assert pi.request("get_last_assistant_text")["text"] == "the answer"
+    assert_nothing_went_wrong(pi, provider)
+
+
+def test_a_reply_that_is_cut_short_at_the_threshold_is_still_tried_again(world, configure):
+    configure(auto={"thresholdPercent": 50, "background": False})
+    pi = world.start()
+    half = Reply(filler("half", 3000), finish="length")
+    pi.prompt("go", *steps(16, 3000), half, Reply("the whole answer"))
+    assert pi.request("get_last_assistant_text")["text"] == "the whole answer"
+    assert [entry["details"]["reason"] for entry in pi.compactions()] == ["overflow"]

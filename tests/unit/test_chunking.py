@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pith.compaction.chunking import fold
+from pith.compaction.chunking import Room, fold
 from pith.compaction.summarizer import Answer, Reply, accept
 from pith.compaction.transcript import Piece
 from pith.errors import CutOffError, SummaryError, TooLongError
@@ -33,13 +33,13 @@ def test_every_word_is_read_once_and_in_order(sizes, previous_size, real_room, w
         read.append(text)
         return f"summary {len(read)}"
 
-    summary = asyncio.run(fold(list(map(Piece, texts)), previous or None, ask, 9000))
+    summary = asyncio.run(fold(list(map(Piece, texts)), previous or None, ask, Room(9000, 2000)))
     assert re.findall(r"\S+_\d+", " ".join(read)) == " ".join([previous, *texts]).split()
     assert summary == f"summary {len(read)}"
 
 
 @pytest.mark.parametrize(
-    ("error", "size", "attempts"), [(TooLongError, 7000, 4), (CutOffError, 900, 1)]
+    ("error", "size", "attempts"), [(TooLongError, 7000, 6), (CutOffError, 900, 1)]
 )
 def test_a_refusal_that_smaller_chunks_do_not_cure_ends(error, size, attempts):
     asked = []
@@ -49,7 +49,7 @@ def test_a_refusal_that_smaller_chunks_do_not_cure_ends(error, size, attempts):
         raise error
 
     with pytest.raises(error):
-        asyncio.run(fold([Piece("." * size)], None, ask, 9000))
+        asyncio.run(fold([Piece("." * size)], None, ask, Room(9000, 2000)))
     assert len(asked) == attempts
 
 

@@ -68,7 +68,7 @@ class Machine(RuleBasedStateMachine):
         if not awaited:
             self.session.entry("custom", customType=CUSTOM_TYPE, data=msgspec.to_builtins(job))
 
-    def failed(self, job, policy, error, *, awaited):
+    def failed(self, job, policy, error):
         self.dropped(job)
 
     def dropped(self, job):

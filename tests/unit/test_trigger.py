@@ -39,6 +39,9 @@ def moment(tokens, percent=50, **fields):
         (moment(90_000, turns_since_compaction=2, cooldown_turns=3), Action.COMPACT),
         (moment(50_000, droppable=0), Action.FUTILE),
         (moment(70_000, droppable=3000, turns_since_compaction=1), Action.FUTILE),
+        (moment(90_000, background=True, job=JobState.RUNNING, exiting=True), Action.NOTHING),
+        (moment(51_000, droppable=3000, turns_since_compaction=1), Action.NOTHING),
+        (moment(85_000, percent=None, margin=3000), Action.COMPACT),
         (moment(85_000, percent=None), Action.NOTHING),
     ],
 )
@@ -59,7 +62,8 @@ def test_each_failure_doubles_the_turns_without_an_attempt():
 
 def test_with_no_threshold_the_trigger_is_pis_unless_that_cannot_work():
     assert budgets().trigger == 100_000 - 16_384
-    assert budgets(window=32_000).trigger == 32_000 - 4096 - 4000
+    assert budgets(window=24_000).trigger == 24_000 - 4096 - 3000
+    assert budgets(window=32_000).trigger == 20_000  # Pi asks only past the tail that it keeps.
     assert budgets(reserve_tokens=1000).trigger == 100_000 - 4096 - 8192
 
 

@@ -1,5 +1,5 @@
 /** Pi's events, forwarded to the engine; and the engine's answers, in the form that Pi takes. */
-import { isContextOverflow } from "@earendil-works/pi-ai";
+import { isContextOverflow, isRecoverableLength } from "@earendil-works/pi-ai";
 import type { BoundaryState, ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "./engine.ts";
 import type { Link } from "./link.ts";
@@ -14,10 +14,7 @@ export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): v
 	pi.on("session_tree", changed);
 	pi.on("session_compact", async () => void (await (pending.report = link.ask("settled"))));
 	pi.on("session_compact_failed", () => link.ask("settled"));
-	pi.on("before_agent_start", async (event, ctx) => {
-		const content = "prompt" in event ? event.prompt : "";
-		await link.ask("prompt", { content, piTokens: ctx.getContextUsage()?.tokens });
-	});
+	pi.on("before_agent_start", async () => void (await link.ask("prompt")));
 
 	// A turn's last message is the one chance to subscribe to `turn_end` in time, and only if needed.
 	let resultsDue = 0;
@@ -26,9 +23,14 @@ export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): v
 			const failed = message.stopReason === "error" || message.stopReason === "aborted";
 			resultsDue = failed ? 0 : message.content.filter(({ type }) => type === "toolCall").length;
 		} else if (message.role === "toolResult") resultsDue--;
-		else return;
+		else {
+			if (message.role === "system") return;
+			await link.ask("incoming", { message, piTokens: ctx.getContextUsage()?.tokens }, { signal: ctx.signal });
+			return;
+		}
 		if (resultsDue !== 0) return;
-		const tooLong = message.role === "assistant" && isContextOverflow(message);
+		const tooLong =
+			message.role === "assistant" && (isContextOverflow(message) || isRecoverableLength(message, ctx.model?.maxTokens ?? 0));
 		await link.ask("turn", { message, tooLong }, { signal: ctx.signal });
 	});
 

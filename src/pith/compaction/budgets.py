@@ -15,6 +15,7 @@ from pith.policy.policy import Policy
 SAFETY_TOKENS = 4096  # Pi limits a reply to `window - input - 4096`.
 REPLY_TOKENS = 8192
 SUMMARY_TOKENS = 8000
+MIN_TAIL_TOKENS = 250
 ASSUMED_WINDOW = 200_000  # For a model that states none.
 # A job starts this many tail budgets before the trigger. With half a budget left uncut, a quarter
 # remains for the turn that crosses the trigger before the tail is twice its budget.
@@ -26,10 +27,13 @@ class Limits(NamedTuple):
     max_output: int = REPLY_TOKENS
 
     @property
+    def reply(self) -> int:
+        return min(self.max_output or REPLY_TOKENS, REPLY_TOKENS, self.window // 8)
+
+    @property
     def usable(self) -> int:
         """The window less Pi's safety margin and room for the reply."""
-        reply = min(self.max_output or REPLY_TOKENS, REPLY_TOKENS, self.window // 8)
-        return max(self.window - SAFETY_TOKENS - reply, self.window // 4)
+        return max(self.window - SAFETY_TOKENS - self.reply, self.window // 4)
 
 
 class PiSettings(NamedTuple):
@@ -43,6 +47,7 @@ class PiSettings(NamedTuple):
 @dataclass(frozen=True)
 class Budgets:
     usable: int
+    fixed: int  # The system prompt, the tools and the present summary.
     tail: int
     summary: int
     pi_line: int
@@ -50,36 +55,38 @@ class Budgets:
     threshold: int | None
     trigger: int
     ceiling: int
+    overrules_pi: bool  # The user's threshold is later than the point at which Pi asks.
 
     @classmethod
-    def of(cls, policy: Policy, limits: Limits, pi: PiSettings) -> "Budgets":
-        usable = limits.usable
-        pi_line = limits.window - pi.reserve_tokens
+    def of(
+        cls, policy: Policy, limits: Limits, pi: PiSettings, overhead: int = 0, carried: int = 0
+    ) -> "Budgets":
+        """`overhead` is the size of the system prompt and tools, `carried` of the summary."""
+        usable, pi_line = limits.usable, limits.window - pi.reserve_tokens
+        summary = policy.summary_tokens or min(SUMMARY_TOKENS, limits.window // 10)
+        summary = min(summary, usable // 2)
+        # Beside a large system prompt, the tail must still leave as much again to work in.
+        room = max((usable - overhead - summary) // 2, MIN_TAIL_TOKENS)
         threshold = None
         if policy.threshold:
             threshold = min(policy.threshold.tokens(limits.window), usable)
-        # Pi needs room to answer at its line, and more history there than it would keep.
-        pi_works = (
-            pi.reserve_tokens > SAFETY_TOKENS and pi_line >= pi.keep_recent_tokens + SAFETY_TOKENS
-        )
-        pi_decides = pi_works and (threshold is None or threshold <= pi_line)
-        summary = policy.summary_tokens or min(SUMMARY_TOKENS, limits.window // 10)
+        # Pi asks only once there is more history than it would keep, and needs room to answer.
+        pi_asks = max(pi_line, overhead + carried + pi.keep_recent_tokens)
+        pi_works = pi.reserve_tokens > SAFETY_TOKENS and pi_asks <= max(usable, pi_line)
+        overrules_pi = threshold is not None and threshold > pi_asks
         return cls(
             usable=usable,
-            tail=min(pi.keep_recent_tokens, usable // 4),
-            summary=min(summary, usable // 2),
+            fixed=overhead + carried,
+            tail=min(pi.keep_recent_tokens, usable // 4, room),
+            summary=summary,
             pi_line=pi_line,
             pi_keeps=pi.keep_recent_tokens,
             threshold=threshold,
-            trigger=threshold if threshold is not None else pi_line if pi_works else usable,
-            ceiling=max(usable, pi_line) if pi_decides else usable,
+            trigger=threshold if threshold is not None else pi_asks if pi_works else usable,
+            ceiling=max(usable, pi_line) if pi_works and not overrules_pi else usable,
+            overrules_pi=overrules_pi,
         )
 
     @property
     def prepare(self) -> int:
         return self.trigger - round(LEAD * self.tail)
-
-    @property
-    def overrules_pi(self) -> bool:
-        """Whether the user's threshold is later than Pi's."""
-        return self.threshold is not None and self.threshold > self.pi_line

@@ -5,52 +5,66 @@ The history is read in order. Each request holds the summary so far and as much 
 
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
 
 from pith.compaction.budgets import Limits
 from pith.compaction.transcript import Piece
 from pith.errors import CutOffError, SummaryError, TooLongError
-from pith.session.tokens import CHARS_PER_TOKEN, head, weight
+from pith.session.tokens import CHARS_PER_TOKEN, PI_CHARS_PER_TOKEN, head, weight
 
 Ask = Callable[[list[Piece], str | None], Awaitable[str]]
 
-PI_CHARS_PER_TOKEN = 3.5  # Pi limits the reply by this count of the request.
 MIN_CHUNK_WEIGHT = 800
+AMPLE_REPLY_WEIGHT = 60_000  # A reply that is cut off with this much room would not end with more.
 _SEPARATOR_WEIGHT = 16
 
 
-def request_room(limits: Limits, density: float) -> int:
-    """The weight of text that one request may hold."""
-    return int(limits.usable * min(PI_CHARS_PER_TOKEN, CHARS_PER_TOKEN / density))
+class Room(NamedTuple):
+    """The weight of history in a request, and of the reply. One can give way to the other."""
+
+    request: int
+    reply: int
+
+    @classmethod
+    def of(cls, limits: Limits, density: float) -> "Room":
+        per_token = min(PI_CHARS_PER_TOKEN, CHARS_PER_TOKEN / density)
+        return cls(int(limits.usable * per_token), int(limits.reply * per_token))
+
+    def less(self, prompt_weight: int) -> "Room":
+        return Room(self.request - prompt_weight, self.reply)
 
 
-async def fold(pieces: Sequence[Piece], previous: str | None, ask: Ask, room: int) -> str:
-    """Summarize `pieces` on top of `previous`, with at most `room` of weight in a request."""
-    waiting = deque(pieces)
-    summary, full_room, is_own = previous, room, False
+async def fold(pieces: Sequence[Piece], previous: str | None, ask: Ask, room: Room) -> str:
+    """Summarize `pieces` on top of `previous`."""
+    waiting, summary = deque(pieces), previous
+    if summary and weight(summary) > room.request // 2:
+        # Written for a larger window: read it like any other part of the history.
+        waiting.appendleft(Piece(f"[Summary of earlier work] {summary}"))
+        summary = None
+    whole = room.request + room.reply
+    accepted, reply = room.request, room.reply  # Refusals teach better values of both.
+    problem = SummaryError("the summarizer's window is too small; choose a larger model")
     while True:
-        if summary and not is_own and weight(summary) > room // 2:
-            # Written for a larger window: read it like any other part of the history.
-            waiting.appendleft(Piece(f"[Summary of earlier work] {summary}"))
-            summary = None
         carried = weight(summary or "")
-        if room - carried < MIN_CHUNK_WEIGHT:
-            raise SummaryError("the summarizer's window is too small; choose a larger model")
-        chunk = _take(waiting, room - carried)
-        size = sum(map(_weight, chunk))
+        # The next summary will be about as long as this one.
+        allowance = min(accepted, whole - max(reply, carried)) - carried
+        if allowance < MIN_CHUNK_WEIGHT:
+            raise problem
+        chunk = _take(waiting, allowance)
+        sent = carried + sum(map(_weight, chunk))
         try:
-            summary, is_own = await ask(chunk, summary), True
-        except (TooLongError, CutOffError) as error:
-            # A reply is also cut off when the request left it too little of the window.
-            crowded = isinstance(error, TooLongError) or carried + size > full_room * 2 // 3
-            if not crowded or size // 2 < MIN_CHUNK_WEIGHT:
+            summary = await ask(chunk, summary)
+        except TooLongError as error:
+            problem, accepted = error, sent * 2 // 3
+        except CutOffError as error:
+            if whole - sent > AMPLE_REPLY_WEIGHT:
                 raise
-            waiting.extendleft(reversed(chunk))
-            room = carried + size // 2
+            problem, reply = error, (whole - sent) * 4 // 3
+        else:
+            if not waiting:
+                return summary
             continue
-        if not waiting:
-            return summary
-        # A summary that grew must not squeeze the history out of a room that has shrunk.
-        room = max(room, min(full_room, weight(summary) + 2 * MIN_CHUNK_WEIGHT))
+        waiting.extendleft(reversed(chunk))
 
 
 def _take(waiting: deque[Piece], room: int) -> list[Piece]:

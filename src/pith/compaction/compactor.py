@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 from pith.compaction.budgets import Budgets
-from pith.compaction.cutting import cut_ahead, cut_now, cut_on_request
+from pith.compaction.cutting import cut_in_background, cut_now, cut_on_request
 from pith.compaction.jobs import Job, shape, stored_jobs
 from pith.compaction.narrative import Narrative
 from pith.compaction.styles import Brief, write_summary
@@ -33,6 +33,11 @@ class Situation:
     background: bool = False
     exiting: bool = False
 
+    def is_full(self, tokens: int | None = None) -> bool:
+        """Whether a request of this size, or of the context as it is, might not fit."""
+        tokens = self.branch.tokens() if tokens is None else tokens
+        return tokens + self.branch.margin(tokens) >= self.budgets.ceiling
+
 
 class Observer(Protocol):
     """Where a job's model comes from, and who hears how the job went."""
@@ -44,7 +49,7 @@ class Observer(Protocol):
 
     def finished(self, job: Job, *, awaited: bool) -> None: ...
 
-    def failed(self, job: Job, policy: Policy, error: SummaryError, *, awaited: bool) -> None: ...
+    def failed(self, job: Job, policy: Policy, error: SummaryError) -> None: ...
 
     def dropped(self, job: Job) -> None: ...
 
@@ -79,14 +84,16 @@ class Compactor:
             self.trigger.recovered()
 
     def _drop_stale(self, now: Situation) -> None:
-        if self.running and not self.running.is_valid(now.branch, now.policy):
+        # A job that is awaited may be a fallback's. Whoever waits checks it against its own policy.
+        run = self._run
+        if run and not run.awaited and not run.job.is_valid(now.branch, now.policy):
             self.stop()
         if self.ready and not self.ready.is_valid(now.branch, now.policy):
             self._set_ready(None)
 
     def may_act(self, now: Situation, tokens: int) -> bool:
         """Cheaply, before a turn's entries exist: could its end call for any action?"""
-        if tokens < now.budgets.prepare:
+        if tokens < now.budgets.prepare and not now.is_full(tokens):
             return False
         self.ready_for(now)
         moment = self._moment(now, tokens, droppable=tokens)
@@ -123,6 +130,7 @@ class Compactor:
             budgets=now.budgets,
             tokens=tokens,
             droppable=droppable,
+            margin=branch.margin(tokens),
             job=state,
             background=now.background,
             turns_since_compaction=branch.turns_since_compaction if branch.compaction else None,
@@ -131,8 +139,7 @@ class Compactor:
         )
 
     def _next_cut(self, now: Situation) -> Cut | None:
-        early = now.background and now.branch.tokens() < now.budgets.trigger
-        return (cut_ahead if early else cut_now)(now.branch, now.budgets)
+        return (cut_in_background if now.background else cut_now)(now.branch, now.budgets)
 
     def ready_for(self, now: Situation) -> Job | None:
         """The finished job that holds now: this session's, or one stored on the branch."""
@@ -240,7 +247,7 @@ class Compactor:
         awaited, self._run = self._run.awaited, None
         if brief and error:
             self.trigger.failed()
-            self._observer.failed(job, brief.policy, error, awaited=awaited)
+            self._observer.failed(job, brief.policy, error)
             return error
         if brief and self._shape == shape(brief.policy):
             self.trigger.recovered()

@@ -34,6 +34,14 @@ def cut_ahead(branch: Branch, budgets: Budgets) -> Cut | None:
     return cut
 
 
+def cut_in_background(branch: Branch, budgets: Budgets) -> Cut | None:
+    """Past the trigger, a whole tail is kept unless only a shorter one ends well below it."""
+    is_tight = budgets.tail < budgets.trigger - budgets.fixed < 1.5 * budgets.tail
+    if branch.tokens() < budgets.trigger:
+        return cut_ahead(branch, budgets)
+    return measured_cut(branch, budgets.tail // 2) if is_tight else cut_now(branch, budgets)
+
+
 def cut_on_request(branch: Branch, budgets: Budgets) -> Cut | None:
     """A cut even where the whole conversation fits in the tail budget: it then keeps a quarter."""
     quarter = branch.span_tokens(branch.start) // 4

@@ -1,7 +1,6 @@
 """Shortening the newest tool results when no cut can make them fit."""
 
-from pith.compaction.budgets import Budgets
-from pith.session.branch import Branch
+from pith.compaction.compactor import Situation
 from pith.session.cuts import last_cut
 from pith.session.entries import ContextEdit, Replacement
 from pith.session.marks import marked
@@ -11,13 +10,14 @@ from pith.session.tokens import CHARS_PER_TOKEN, head, size_of, tail
 _NOTE_WEIGHT = 320
 
 
-def shorten_newest_results(branch: Branch, budgets: Budgets, *, recall: bool) -> list[ContextEdit]:
+def shorten_newest_results(now: Situation, *, recall: bool) -> list[ContextEdit]:
     """Edits for the last turn's results, if they would not fit even beside a fresh summary."""
-    if branch.tokens() < budgets.ceiling:
+    branch, budgets = now.branch, now.budgets
+    if not now.is_full():
         return []
     cut = last_cut(branch)
     start = cut.first_kept if cut else branch.start
-    room = budgets.usable - branch.overhead_tokens() - budgets.summary
+    room = int(budgets.usable / branch.scale.caution) - branch.overhead_tokens() - budgets.summary
     if branch.span_tokens(start) <= room:
         return []
     results = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from pith.compaction.chunking import fold, request_room
+from pith.compaction.chunking import Room, fold
 from pith.compaction.digest import digest
 from pith.compaction.ledger import narrative_tokens
 from pith.compaction.narrative import Narrative, previous_narrative
@@ -73,13 +73,14 @@ class Brief:
 
 async def write_summary(brief: Brief, summarizer: Summarizer) -> str:
     """The model's part of a compaction: a narrative for `pith`, else the summary itself."""
-    room = request_room(summarizer.limits, brief.density) - weight(brief.instructions)
+    room = Room.of(summarizer.limits, brief.density)
     if brief.policy.style == "native":
-        return await _write_native(brief, summarizer, room - NATIVE_PROMPT_WEIGHT)
+        room = room.less(NATIVE_PROMPT_WEIGHT + weight(brief.instructions))
+        return await _write_native(brief, summarizer, room)
     return await _write_prompted(brief, summarizer, room)
 
 
-async def _write_native(brief: Brief, summarizer: Summarizer, room: int) -> str:
+async def _write_native(brief: Brief, summarizer: Summarizer, room: Room) -> str:
     pieces = brief.pieces()
 
     async def ask(chunk: list[Piece], previous: str | None) -> str:
@@ -92,14 +93,14 @@ async def _write_native(brief: Brief, summarizer: Summarizer, room: int) -> str:
     return await fold(pieces, brief.previous, ask, room)
 
 
-async def _write_prompted(brief: Brief, summarizer: Summarizer, room: int) -> str:
+async def _write_prompted(brief: Brief, summarizer: Summarizer, room: Room) -> str:
     style = brief.policy.style
     system, demands = _style_prompts(brief, summarizer)
     if brief.turn_prefix:
         demands.insert(0, _text("task-split"))
     if brief.instructions:
         demands.append(f"Additional focus: {brief.instructions}")
-    room -= weight(system) + weight(_text("task-update")) + sum(map(weight, demands))
+    room = room.less(sum(map(weight, [system, _text("task-update"), *demands])))
 
     async def ask(chunk: list[Piece], previous: str | None) -> str:
         parts = [
@@ -111,7 +112,7 @@ async def _write_prompted(brief: Brief, summarizer: Summarizer, room: int) -> st
         answer = await summarizer.ask(Prompt(system, "\n\n".join(filter(None, parts))))
         summary = accept(answer, sectioned=style != "custom").strip()
         if style == "pith":  # It is carried into every later request, so it may not grow freely.
-            return head(summary, min(brief.cap_tokens * CHARS_PER_TOKEN, room // 2))
+            return head(summary, min(brief.cap_tokens * CHARS_PER_TOKEN, room.request // 3))
         return summary
 
     return await fold(brief.pieces(), brief.previous, ask, room)

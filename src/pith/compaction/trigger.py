@@ -4,7 +4,7 @@
    urgent or the user's threshold is reached and the cooldown is over.
 2. Before it is due, a background job starts at the prepare line.
 3. When it is due, a finished job is committed. An unfinished one is waited for only if it is
-   urgent. Without background work the agent always waits.
+   urgent. Without background work the agent always waits; with it, an exit never does.
 4. A compaction that would free too little is not attempted, so a threshold that cannot be met
    causes no loop.
 5. After a failure no attempt is made for some turns, twice as many after each further failure.
@@ -25,7 +25,7 @@ class Action(Enum):
     PREPARE = auto()  # Start a job and let the agent go on.
     COMPACT = auto()  # Commit a summary, waiting for it if need be.
     FALL_BACK = auto()  # Compaction is due, but the summarizer has just failed.
-    FUTILE = auto()  # Compaction is due, but would free too little.
+    FUTILE = auto()  # Compaction is due, but cannot get below the trigger.
 
 
 class JobState(Enum):
@@ -40,11 +40,12 @@ class Moment:
     budgets: Budgets
     tokens: int
     droppable: int  # The tokens that a job started now would cover.
+    margin: int = 0  # What Pi adds to `tokens` when it limits the next reply.
     job: JobState = JobState.NONE
     background: bool = False
     turns_since_compaction: int | None = None  # None before the first compaction.
     cooldown_turns: int = 1
-    exiting: bool = False  # The last turn of a headless run: a job would never be used.
+    exiting: bool = False  # A headless run has given its final answer.
 
 
 @dataclass
@@ -67,7 +68,7 @@ class Trigger:
         """At the end of a turn. Where Pi is about to ask, its own hook is answered instead."""
         if pi_will_ask and not moment.budgets.overrules_pi:
             return Action.NOTHING
-        return self._decide(moment, urgent=moment.tokens >= moment.budgets.ceiling)
+        return self._decide(moment, urgent=moment.tokens + moment.margin >= moment.budgets.ceiling)
 
     def at_pi_threshold(self, moment: Moment) -> Action:
         if moment.budgets.overrules_pi:
@@ -79,15 +80,16 @@ class Trigger:
             return Action.PREPARE if self._may_start_early(moment) else Action.NOTHING
         if moment.job in (JobState.READY, JobState.OUTGROWN):
             return Action.COMPACT
+        if moment.background and moment.exiting:
+            return Action.NOTHING
         if moment.job is JobState.NONE:
             if not _frees_enough(moment):
-                return Action.FUTILE
+                return Action.NOTHING if _relieves(moment) else Action.FUTILE
             if self.turns_to_wait:
                 return Action.FALL_BACK
         if urgent or not moment.background:
             return Action.COMPACT
-        idle = moment.job is JobState.NONE and not moment.exiting
-        return Action.PREPARE if idle else Action.NOTHING
+        return Action.PREPARE if moment.job is JobState.NONE else Action.NOTHING
 
     def _may_start_early(self, moment: Moment) -> bool:
         return (
@@ -105,10 +107,14 @@ def _threshold_reached(moment: Moment) -> bool:
     return threshold is not None and moment.tokens >= threshold and cooled
 
 
+def _relieves(moment: Moment) -> bool:
+    return moment.tokens - moment.droppable < moment.budgets.trigger
+
+
 def _frees_enough(moment: Moment) -> bool:
     if moment.turns_since_compaction is None:
         return moment.droppable > 0
     budgets = moment.budgets
-    if moment.tokens - moment.droppable < budgets.trigger:
-        return moment.droppable > min(budgets.tail // 2, budgets.trigger // 10)
+    if _relieves(moment):
+        return moment.droppable > min(budgets.tail // 2, budgets.trigger // 5)
     return moment.droppable >= max(budgets.tail // 2, MIN_GAIN_TOKENS)

@@ -21,7 +21,8 @@ from pith.host.live import Live
 from pith.host.recovery import Recovery, removal_of_failed_reply
 from pith.host.wire import Params
 from pith.session.entries import parse_message
-from pith.session.messages import AssistantMessage, ToolResult, UserMessage
+from pith.session.messages import AssistantMessage, ToolResult
+from pith.session.tokens import size_of
 
 HANG_UP_SECONDS = 0.25  # For a provider to notice that a request was cancelled.
 _CANCEL = {"cancel": True}
@@ -38,6 +39,7 @@ class Conductor:
         self._hook_offer: Offer | None = None  # Made to Pi's hook, in the middle of a run.
         self._due: set[str] = set()
         self._mid_run = False
+        self._answered = False  # The latest message is a final answer.
         self._held: Offer | None = None  # In use by requests already, and saved when the turn ends.
 
     @property
@@ -53,7 +55,7 @@ class Conductor:
         if not live.is_active:
             self.compactor.cancel()
             return None
-        now = await live.situation(exiting=live.hello.is_headless and not self._mid_run)
+        now = await live.situation(exiting=live.hello.is_headless and self._answered)
         branch = now.branch
         self.committer.notice(branch)
         just_compacted = branch.compaction and not branch.turns_since_compaction
@@ -75,21 +77,23 @@ class Conductor:
     async def changed(self, _: Params) -> None:
         """The session began, or its model or branch changed."""
         self._release_held()
-        if (now := await self._look_if_automatic()) and now.branch.tokens() >= now.budgets.ceiling:
+        if (now := await self._look_if_automatic()) and now.is_full():
             self._due.add("context")
 
-    async def prompt(self, params: Params) -> None:
-        live, self._mid_run = self._live, False
+    async def prompt(self, _: Params) -> None:
+        """A run is about to start."""
         self._continuation.reset()
         self.recovery.reset()
-        prompt = UserMessage(content=params["content"])
+
+    async def incoming(self, params: Params) -> None:
+        """A prompt, a queued message or an extension's, which is not an entry yet."""
+        live, message, self._answered = self._live, parse_message(params["message"]), False
         known = params.get("piTokens")
         if live.is_active and not live.mirror.load().done() and known is not None:
-            fits = known + len(params["content"]) < live.budgets.ceiling
-            if fits:  # No need to wait for a large session to be read.
+            most = known + size_of(message).weight
+            if most < live.budgets.ceiling:  # No need to wait for a large session to be read.
                 return
-        now = await self._look_if_automatic()
-        if now and now.branch.tokens(prompt) >= now.budgets.ceiling:
+        if (now := await self._look_if_automatic()) and now.is_full(now.branch.tokens(message)):
             self._due.add("context")
 
     async def turn(self, params: Params) -> None:
@@ -97,12 +101,16 @@ class Conductor:
         message = parse_message(params["message"])
         was_stopped = self._continuation.turn_ended()
         self._mid_run = isinstance(message, ToolResult) and not was_stopped
+        failed = isinstance(message, AssistantMessage) and (message.failed or params["tooLong"])
+        self._answered = not (self._mid_run or failed)
         self.compactor.trigger.turn_ended()
         if (now := await self.look()) is None:
             return
-        if isinstance(message, AssistantMessage) and message.failed:
-            self.recovery.turn_failed(message, overflowed=params["tooLong"])
+        if failed and isinstance(message, AssistantMessage):
+            # A draft at this turn's end would stop Pi from compacting and trying again.
+            self.recovery.turn_failed(message, now, overflowed=params["tooLong"])
             return
+        self.recovery.reset()
         self.tokens = now.branch.tokens(message)
         if self._held or (self._live.is_automatic and self.compactor.may_act(now, self.tokens)):
             self._due.add("turn_end")
@@ -117,7 +125,7 @@ class Conductor:
             self._release_held()
             return None
         now = once_saved(now, as_entries(theirs))
-        edits = shorten_newest_results(now.branch, now.budgets, recall=self._live.has_recall)
+        edits = shorten_newest_results(now, recall=self._live.has_recall)
         now = once_saved(now, edits)
         offer, self._held = self._held, None
         self._due.discard("context")
@@ -181,7 +189,7 @@ class Conductor:
         now = await self._look_if_automatic()
         if self._held and not (now and self._held.holds_on(now.branch)):
             self._release_held()
-        if now and not self._held and now.branch.tokens() >= now.budgets.ceiling:
+        if now and not self._held and now.is_full():
             self._held = await self._act(self.compactor.mid_turn(now), now, "threshold")
         if self._held is None:
             self._due.discard("context")
@@ -198,7 +206,7 @@ class Conductor:
         """The run is about to end on an error that Pith may be able to mend."""
         mishap, self.recovery.mishap = self.recovery.mishap, None
         now = await self._look_if_automatic()
-        if now is None or params["outcome"] != "error":
+        if now is None or params["outcome"] == "aborted":
             return None
         drafts = [edit_draft(edit) for edit in removal_of_failed_reply(now.branch)]
         if mishap == "overflow":

@@ -40,7 +40,7 @@ class Continuation:
         return blocked
 
     def puts_off(self, now: Situation, mid_run: bool) -> bool:
-        return self.may_stop and mid_run and now.branch.tokens() < now.budgets.ceiling
+        return self.may_stop and mid_run and not now.is_full()
 
     def judge_call(self, decide: Callable[[], Action]) -> Params | None:
         if self._blocks_batch is None:

@@ -14,6 +14,7 @@ from pith.compaction.summarizer import Summarizer
 from pith.errors import SummaryError, SummaryTimeoutError
 from pith.host.live import Live
 from pith.host.log import Log, error_fields
+from pith.host.protocol import Model
 from pith.host.summarizer import PiSummarizer, choose_model
 from pith.masking import mask
 from pith.policy.places import Places
@@ -38,6 +39,7 @@ class _Attempt:
 class Desk:
     def __init__(self, live: Live, on_change: Callable[[], None]) -> None:
         self.last_error: str | None = None
+        self.last_model: Model | None = None
         self.last_request_end = 0.0  # In Unix milliseconds, like a message's timestamp.
         self._live, self._on_change = live, on_change
         self._log = Log(Places(Path(live.hello.agent_dir)).log, live.voice.once)
@@ -67,6 +69,7 @@ class Desk:
     async def connect(self, job: Job, policy: Policy) -> Summarizer:
         live = self._live
         model = await choose_model(live.wire, policy, live.model_key, live.state.thinking_level)
+        self.last_model = model
         self._attempts[job.id] = attempt = _Attempt(job, PiSummarizer(live.wire, job, model))
         return attempt.summarizer
 
@@ -76,7 +79,7 @@ class Desk:
             self.keep(job)
         self._on_change()
 
-    def failed(self, job: Job, policy: Policy, error: SummaryError, *, awaited: bool) -> None:
+    def failed(self, job: Job, policy: Policy, error: SummaryError) -> None:
         timed_out = isinstance(error, SummaryTimeoutError)
         self._log.write(
             job.id,

@@ -68,6 +68,7 @@ class Engine:
         self._handlers = {
             "changed": conductor.changed,
             "prompt": conductor.prompt,
+            "incoming": conductor.incoming,
             "turn": conductor.turn,
             "turn_end": conductor.turn_end,
             "before_compact": conductor.before_compact,

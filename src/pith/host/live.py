@@ -52,6 +52,7 @@ class Live:
 
     @property
     def budgets(self) -> Budgets:
+        """As far as they can be told without the session."""
         return Budgets.of(self.policy, self.state.limits, self.state.settings)
 
     @property
@@ -107,7 +108,10 @@ class Live:
 
     async def situation(self, *, exiting: bool = False) -> Situation:
         background = await self._works_in_background()
-        return Situation(await self.mirror.branch(), self.policy, self.budgets, background, exiting)
+        branch, state = await self.mirror.branch(), self.state
+        fixed = branch.overhead_tokens(), branch.summary_tokens()
+        budgets = Budgets.of(self.policy, state.limits, state.settings, *fixed)
+        return Situation(branch, self.policy, budgets, background, exiting)
 
     @property
     def config_complaint(self) -> str:

@@ -1,5 +1,6 @@
 """What the bridge tells the engine about Pi."""
 
+import re
 from typing import Any, Literal
 
 from msgspec import field
@@ -50,6 +51,11 @@ class Model(Record):
     @property
     def key(self) -> str:
         return f"{self.provider}/{self.id}"
+
+    @property
+    def host(self) -> str:
+        """The server's name, without its port."""
+        return re.sub(r"^\w+://|(:\d+)?(/.*)?$", "", self.base_url)
 
     @property
     def limits(self) -> Limits:

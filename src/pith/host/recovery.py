@@ -1,16 +1,16 @@
 """Failed turns that are Pith's to mend.
 
 Busy: a provider that serves one request at a time refused the conversation because of a job.
-Overflow: the request was too long, in a window so small that Pi finds nothing to compact.
+Overflow: a request left no room, in a window so small that Pi finds nothing to compact.
 """
 
 import re
 from typing import Literal
 
+from pith.compaction.compactor import Situation
 from pith.host.committer import Committer
 from pith.host.live import Live
 from pith.host.wire import Params
-from pith.policy.policy import CURRENT_MODEL
 from pith.session.branch import Branch
 from pith.session.entries import ContextEdit
 from pith.session.messages import AssistantMessage
@@ -25,15 +25,18 @@ class Recovery:
         self._may_mend_overflow = True
 
     def reset(self) -> None:
+        """A run has begun, or a turn has gone well."""
         self.mishap, self._may_mend_overflow = None, True
 
     def leave_to_pi(self) -> None:
         """Pi's hook has fired, so Pi's own recovery works here."""
         self.mishap, self._may_mend_overflow = None, False
 
-    def turn_failed(self, reply: AssistantMessage, *, overflowed: bool) -> None:
+    def turn_failed(self, reply: AssistantMessage, now: Situation, *, overflowed: bool) -> None:
         job, desk = self._committer.compactor.running, self._committer.desk
-        if overflowed and self._may_mend_overflow:
+        # A reply may be cut short for other reasons than a full window.
+        is_crowded = reply.failed or now.branch.tokens(reply) > now.budgets.usable // 2
+        if overflowed and is_crowded and self._may_mend_overflow:
             self.mishap, self._may_mend_overflow = "overflow", False
         elif (job or desk.last_request_end > reply.timestamp) and self._is_clash(reply):
             self._stop_background_work()
@@ -47,9 +50,9 @@ class Recovery:
             self._stop_background_work()
 
     def _is_clash(self, reply: AssistantMessage) -> bool:
-        model, summarizer = self._live.state.model, self._live.policy.model.partition("/")[0]
-        shared = summarizer == CURRENT_MODEL or (model is not None and summarizer == model.provider)
-        return shared and reply.stop_reason == "error" and bool(_BUSY.search(reply.error_message))
+        ours, theirs = self._committer.desk.last_model, self._live.state.model
+        shared = ours and theirs and (ours.provider == theirs.provider or ours.host == theirs.host)
+        return bool(shared and reply.stop_reason == "error" and _BUSY.search(reply.error_message))
 
     def _stop_background_work(self) -> None:
         self._committer.compactor.stop()
@@ -65,5 +68,5 @@ def removal_of_failed_reply(branch: Branch) -> list[ContextEdit]:
     return [
         ContextEdit(target_id=entry_id)
         for entry_id, message in branch.history(branch.start)[-1:]
-        if isinstance(message, AssistantMessage) and message.failed
+        if isinstance(message, AssistantMessage) and message.stop_reason in ("error", "length")
     ]

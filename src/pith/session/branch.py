@@ -46,6 +46,7 @@ class Branch:
         self.turns_since_compaction = 0
         self.scale = Scale()
         self._system = SystemMessage()
+        self._system_size = _NO_SIZE
         self._first_overhead: int | None = None
         self._edits_of: dict[str, list[ContextEdit]] = {}
         self._sizes: dict[int, Size] = {}
@@ -70,11 +71,11 @@ class Branch:
                 if reply.reported_tokens:
                     self._calibrate(position, reply)
             case MessageEntry(message=SystemMessage() as update):
-                self._system = self._system.then(update)
+                self._set_system(self._system.then(update))
             case CompactionEntry():
                 self.compactions.append(entry)
                 self.start = self.first_kept(entry)
-                self._system = entry.system_message or SystemMessage()
+                self._set_system(entry.system_message or SystemMessage())
                 self.turns_since_compaction = 0
                 self._anchor = None
             case ContextEdit():
@@ -150,17 +151,21 @@ class Branch:
 
     def overhead_tokens(self) -> int:
         """What no compaction can remove: the system prompt and the tools."""
-        return self.scale.tokens(size_of(self._system)) or self._first_overhead or 0
+        return self.scale.tokens(self._system_size) or self._first_overhead or 0
+
+    def summary_tokens(self) -> int:
+        summary = CompactionSummary(summary=self.compaction.summary if self.compaction else "")
+        return self.scale.tokens(size_of(summary))
 
     def tokens_with(self, summary: str, start: int) -> int:
         """The size of a context made of `summary` and the entries from `start` on."""
         summary_tokens = self.scale.tokens(size_of(CompactionSummary(summary=summary)))
         return self.overhead_tokens() + summary_tokens + self.span_tokens(start)
 
-    @property
-    def is_measured(self) -> bool:
-        """Whether a provider has reported the context's size since it was last rewritten."""
-        return self._anchor is not None
+    def margin(self, tokens: int) -> int:
+        """What Pi adds to a context of this size for the part that no provider has counted."""
+        measured = self._anchor[1].reported_tokens if self._anchor else 0
+        return round(max(0, tokens - measured) * (self.scale.caution - 1))
 
     def tokens(self, incoming: Message | None = None) -> int:
         """The best estimate of the context's size, with a message that is not yet an entry."""
@@ -168,8 +173,8 @@ class Branch:
             return incoming.reported_tokens
         extra = self.scale.tokens(size_of(incoming)) if incoming else 0
         if self._anchor is None:
-            summary = self.compaction.summary if self.compaction else ""
-            return self.tokens_with(summary, self.start) + extra
+            fixed = self.overhead_tokens() + self.summary_tokens()
+            return fixed + self.span_tokens(self.start) + extra
         position, reply = self._anchor
         return reply.reported_tokens + self.span_tokens(position + 1) + extra
 
@@ -180,8 +185,11 @@ class Branch:
             newer = range(position + 1, len(self))
             return reply.reported_tokens + sum(self.size(p).pi_tokens for p in newer)
         summary = CompactionSummary(summary=self.compaction.summary if self.compaction else "")
-        sizes = [size_of(self._system), size_of(summary), *self._conversation_sizes(self.start)]
+        sizes = [self._system_size, size_of(summary), *self._conversation_sizes(self.start)]
         return sum(size.pi_tokens for size in sizes)
+
+    def _set_system(self, message: SystemMessage) -> None:
+        self._system, self._system_size = message, size_of(message)
 
     def _conversation_sizes(self, start: int, end: int | None = None) -> list[Size]:
         return [

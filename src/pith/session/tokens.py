@@ -18,6 +18,7 @@ from pith.session.messages import (
 )
 
 CHARS_PER_TOKEN = 4
+PI_CHARS_PER_TOKEN = 3.5  # Pi limits a reply by this count of text that has no usage yet.
 IMAGE_TOKENS = 1200
 
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -106,6 +107,11 @@ class Scale:
     def density(self) -> float:
         """Reported tokens for each estimated token of text."""
         return max(1.0, self._reported / self._estimated)
+
+    @property
+    def caution(self) -> float:
+        """How much larger Pi takes unmeasured text to be, when it limits a reply."""
+        return max(1.0, CHARS_PER_TOKEN / PI_CHARS_PER_TOKEN / self.density)
 
     def tokens(self, size: Size) -> int:
         text = size.weight / CHARS_PER_TOKEN * self.density
