@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import select
 import struct
 import subprocess
@@ -52,8 +53,36 @@ class Terminal:
         """The screen with each run of blanks as one space, so that wrapping does not matter."""
         return " ".join(" ".join(self.lines).split())
 
+    @property
+    def panel(self):
+        """The lines between the outermost rules: a dialog, or else Pi's editor."""
+        lines = self.lines
+        rules = [n for n, line in enumerate(lines) if line.startswith("───")] or [0]
+        return lines[rules[0] + 1 : rules[-1]]
+
+    @property
+    def highlighted(self):
+        rows = (" ".join(line[1:].split()) for line in self.panel if line.startswith("→"))
+        return next(rows, "")
+
     def press(self, *keys):
         os.write(self._fd, "".join(keys).encode())
+
+    def step(self, key):
+        """Press one key, and wait for it to change the panel."""
+        before = self.panel
+        self.press(key)
+        self.wait(lambda: self.panel != before, f"a change after {key!r}")
+
+    def choose(self, *labels):
+        """In one list after another: go down to the row that starts so, and confirm it."""
+        for label in labels:
+            passed = set()
+            while not re.match(rf"[✓· ]*{re.escape(label)}(?![a-z])", row := self.highlighted):
+                assert row not in passed, "\n".join([f"No row {label!r}:", *self.lines])
+                passed.add(row)
+                self.step(DOWN)
+            self.step(ENTER)
 
     def command(self, text):
         """Pasted, so that no completion list takes the Enter."""

@@ -1,0 +1,78 @@
+"""The settings editor without a terminal: its flow runs a screen at a time, as a test answers."""
+
+import types
+
+from pith.compaction.budgets import Budgets, Limits, PiSettings
+from pith.compaction.compactor import Situation
+from pith.host.editor.draft import Draft
+from pith.host.editor.flow import run_editor
+from pith.host.protocol import Catalogue, Model
+from pith.host.ui.models import Shelf
+from pith.host.ui.screens import CANCEL, CONFIRM, Answer
+from pith.policy.policy import Policy
+from pith.session.messages import Cost
+from rig.builder import SessionBuilder
+
+MODELS = [
+    Model("main", "chat", context_window=100_000, cost=Cost(3, 15)),
+    Model("side", "sum", "Summit", context_window=1_048_576, cost=Cost(0.1, 0.4)),
+    Model("side", "tiny", context_window=8192),
+    Model("locked", "away", authenticated=False),
+]
+
+
+def shelf_of(session=None, scoped=(), models=MODELS):
+    budgets = Budgets.of(Policy(), Limits(100_000), PiSettings())
+    now = Situation((session or SessionBuilder()).branch(), Policy(), budgets)
+    return Shelf(Catalogue(models, list(scoped)), models[0], now)
+
+
+class Editor:
+    """`screen` is what is shown, or None once the editor has closed."""
+
+    def __init__(self, places, shelf=None):
+        self.draft = Draft(places)
+        self._flow = run_editor(self, self.draft, shelf or shelf_of())
+        self._answer(None)
+
+    @types.coroutine
+    def show(self, screen):
+        return (yield screen)
+
+    @property
+    def rows(self):
+        """Each row's value and note, by its label."""
+        return {row.label: f"{row.value} {row.note}".strip() for row in self.screen.rows}
+
+    def choose(self, *labels):
+        for label in labels:
+            ids = {row.label.removesuffix(" *"): row.id for row in self.screen.rows}
+            self.press(CONFIRM, ids[label])
+        return self
+
+    def type(self, *texts):
+        for text in texts:
+            self.press(CONFIRM, text)
+        return self
+
+    def check(self, *keys, then=CONFIRM):
+        return self.press(then, checked=list(keys))
+
+    def back(self, times=1):
+        for _ in range(times):
+            self.press(CANCEL)
+        return self
+
+    def save(self):
+        return self.press("ctrl+s")
+
+    def press(self, key, value="", **state):
+        assert key in (CONFIRM, CANCEL, *self.screen.keys)
+        self._answer(Answer(key, value, **state))
+        return self
+
+    def _answer(self, answer):
+        try:
+            self.screen = self._flow.send(answer)
+        except StopIteration as end:
+            self.screen, self.receipt = None, end.value

@@ -1,0 +1,197 @@
+"""What the editor does to files: saved prompts, saving beside other writers, and repairs."""
+
+import errno
+import json
+import os
+
+import pytest
+
+from pith.policy.prompts import load_prompt
+from rig.menus import Editor
+
+REVIEW = "---\ntitle: Review\ndescription: Findings\nauthor: me\n---\nList the findings.\n"
+BROKEN = '{"defaults": {"effort": "low",}}'
+
+
+def on_disk(home):
+    root = home.places.agent_dir.parent
+    files = (path for path in root.rglob("*") if path.is_file() and path.suffix != ".lock")
+    return {path.name: path.read_bytes() for path in files}
+
+
+def with_new_prompt(home, title="Review"):
+    editor = Editor(home.places).choose("Global", "Defaults", "Compaction style", "Saved prompt")
+    return editor.choose("Create a prompt").type(title, "", "Mine.")
+
+
+@pytest.mark.parametrize(
+    "leave",
+    [
+        lambda editor: editor.choose("Discard changes"),
+        lambda editor: editor.back().choose("Discard changes"),
+        lambda editor: editor.back(2),
+        lambda editor: editor.choose("Context threshold").press("ctrl+c", "50%"),
+    ],
+)
+def test_leaving_without_a_save_writes_nothing(home, leave):
+    editor = with_new_prompt(home)
+    leave(editor)
+    assert (editor.screen, editor.draft.is_changed, on_disk(home)) == (None, True, {})
+
+
+def test_a_save_with_no_change_creates_no_file(home):
+    assert (Editor(home.places).choose("Global", "Save changes").screen, on_disk(home)) == (
+        None,
+        {},
+    )
+
+
+def test_both_scopes_are_saved_together(home):
+    editor = Editor(home.places).choose("Global", "Defaults", "Recall tool", "On", "Back", "Scope")
+    editor.choose("This project", "Defaults", "Reasoning effort", "low").save()
+    assert (home.policy().recall, home.policy().effort) == (True, "low")
+
+
+def test_a_prompt_made_from_the_picker_is_selected_and_gets_a_free_name(home):
+    home.write("compaction-prompts/review.md", REVIEW)
+    editor = with_new_prompt(home)
+    assert editor.rows["Compaction style *"] == "Saved prompt: Review"
+    editor.save()
+    assert home.policy().prompt == ("global/review-2", "Review", "", "Mine.")
+
+
+def test_the_picker_lists_both_scopes_and_reports_invalid_files(home):
+    home.write("compaction-prompts/review.md", REVIEW)
+    home.write("compaction-prompts/other.md", REVIEW.replace("Review", "别的"), "project")
+    home.write("compaction-prompts/bad.md", "no title")
+    editor = Editor(home.places).choose("This project", "Defaults", "Compaction style")
+    rows = editor.choose("Saved prompt").rows
+    assert (rows["Review"], rows["别的"]) == ("global/review Findings", "project/other Findings")
+    assert "bad.md" in editor.screen.problem
+    editor.choose("Review", "Compaction style", "Inherit")
+    assert not editor.draft.is_changed
+    assert "Review" not in editor.back().choose("Saved prompts").rows
+
+
+def test_an_inline_prompt_outlives_a_change_of_style(home):
+    home.configure(style="custom", prompt={"system": "a", "summary": "b"})
+    Editor(home.places).choose("Global", "Defaults", "Compaction style", "Native Pi").save()
+    Editor(home.places).choose("Global", "Defaults", "Compaction style", "Inline prompt").save()
+    assert home.policy().prompt.system == "a"
+
+
+def test_editing_a_prompt_keeps_its_name_its_other_fields_and_changes_made_meanwhile(home):
+    path = home.write("compaction-prompts/review.md", REVIEW)
+    editor = Editor(home.places).choose("Global", "Saved prompts", "Review")
+    assert editor.screen.value == "Review"
+    editor.type("Audit: 2", "")
+    editor.type(editor.screen.value)
+    path.write_text(REVIEW.replace("List", "Count"))
+    editor.save()
+    assert path.read_text() == "---\ntitle: 'Audit: 2'\nauthor: me\n---\n\nCount the findings.\n"
+
+
+def test_ctrl_s_in_a_prompt_saves_an_edit_but_not_half_a_new_one(home):
+    home.write("compaction-prompts/review.md", REVIEW)
+    Editor(home.places).choose("Global", "Saved prompts", "Review").press("ctrl+s", "Audit")
+    assert load_prompt(home.places, "global/review").title == "Audit"
+    editor = Editor(home.places).choose("Global", "Saved prompts", "Create a prompt")
+    assert "empty" in editor.type(" ").screen.problem
+    editor.type("Half").press("ctrl+s", "way")
+    assert '"Half"' in str(editor.receipt) and list(on_disk(home)) == ["review.md"]
+
+
+def test_cancelling_a_prompt_undoes_its_earlier_steps(home):
+    home.write("compaction-prompts/review.md", REVIEW)
+    editor = Editor(home.places).choose("Global", "Saved prompts", "Review").type("Audit").back()
+    assert not editor.choose("Create a prompt").type("New", "").back().draft.is_changed
+
+
+def test_a_new_prompt_gives_way_to_a_file_that_took_its_name_meanwhile(home):
+    editor = with_new_prompt(home)
+    theirs = home.write("compaction-prompts/review.md", REVIEW)
+    editor.save()
+    assert (theirs.read_text(), home.policy().prompt.body) == (REVIEW, "Mine.")
+
+
+def test_a_save_keeps_the_schema_the_link_and_what_changed_meanwhile(home):
+    target = home.write("dotfiles/mine.json", {"$schema": "s", "models": {"a/1": {}, "a/2": {}}})
+    link = home.places.path("compaction.json")
+    link.symlink_to(target)
+    editor = Editor(home.places).choose("Global", "Defaults", "Automatic compaction", "Off")
+    theirs = {"$schema": "s", "defaults": {"auto": {"background": True}}, "models": {"a/3": {}}}
+    target.write_text(json.dumps(theirs))
+    editor.save()
+    theirs["defaults"]["auto"]["enabled"] = False
+    assert link.is_symlink() and json.loads(target.read_text()) == theirs
+
+
+def test_a_file_that_became_invalid_stops_the_save_and_the_draft_waits(home):
+    editor = with_new_prompt(home)
+    path = home.write("compaction.json", BROKEN)
+    assert "trailing comma" in editor.save().screen.problem
+    assert on_disk(home) == {"compaction.json": BROKEN.encode()}
+    path.write_text(BROKEN.replace(",", ""))
+    editor.save()
+    assert (home.policy().effort, home.policy().style) == ("low", "custom")
+
+
+def test_a_save_that_fails_half_way_can_be_repeated(home, monkeypatch):
+    before = home.configure(effort="low").read_bytes()
+    editor, writes = with_new_prompt(home), []
+
+    def fill_up(descriptor):
+        writes.append(descriptor)
+        if len(writes) == 2:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", fill_up)
+    assert "No space left" in editor.save().screen.problem
+    assert on_disk(home)["compaction.json"] == before
+    editor.save()
+    assert sorted(on_disk(home)) == ["compaction.json", "review.md"]
+    assert home.policy().prompt.id == "global/review"
+
+
+def test_a_small_file_that_changed_meanwhile_is_not_removed(home):
+    path = home.write("pi-cpt.json", {"provider": "side", "model": "sum"})
+    editor = Editor(home.places).choose("Global", "Defaults", "Compaction model", "main", "chat")
+    editor.choose("Remove pi-cpt.json")
+    home.write("pi-cpt.json", {"provider": "side", "model": "tiny"})
+    assert "not removed" in str(editor.save().receipt) and path.exists()
+
+
+def test_an_invalid_file_opens_to_its_error_and_is_checked_as_it_is_repaired(home):
+    path = home.write("compaction.json", BROKEN)
+    editor = Editor(home.places)
+    assert "trailing comma" in editor.screen.problem
+    assert editor.choose("Edit the file").screen.value == BROKEN
+    assert 'did you mean "effort"' in editor.type('{"defaults": {"efort": 1}}').screen.problem
+    editor.type(BROKEN.replace(",", "")).choose("Global", "Defaults", "Recall tool", "On")
+    assert path.read_text() == BROKEN
+    editor.save()
+    assert json.loads(path.read_text()) == {"defaults": {"effort": "low", "recall": True}}
+
+
+def test_starting_again_keeps_a_copy_of_the_invalid_file(home):
+    home.write("compaction.json", b"\xff{")
+    home.write("compaction.json.bak", "older")
+    editor = Editor(home.places)
+    assert "Edit the file" not in editor.rows
+    editor.choose("Start again").save()
+    copies = {"compaction.json.bak": b"older", "compaction.json.bak1": b"\xff{"}
+    assert on_disk(home) == {"compaction.json": b"{}\n", **copies}
+
+
+def test_an_invalid_file_is_left_alone_unless_a_repair_is_chosen(home):
+    path = home.write("compaction.json", BROKEN)
+    editor = Editor(home.places).choose("Leave it as it is", "Recommended policy")
+    editor.choose("Leave it as it is", "This project", "Defaults", "Recall tool", "On").save()
+    assert path.read_text() == BROKEN and home.files().compaction["project"].defaults.recall
+
+
+def test_a_repair_gives_way_to_one_made_meanwhile(home):
+    home.write("compaction.json", BROKEN)
+    editor = Editor(home.places).choose("Start again")
+    home.configure(effort="high")
+    assert "repair was left out" in str(editor.save().receipt) and home.policy().effort == "high"
