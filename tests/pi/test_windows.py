@@ -8,8 +8,10 @@ import pytest
 from rig.provider import SUMMARY, Call, Reply
 from rig.scripts import filler, step, steps
 
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAA"
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAA"
     "DUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+)
 
 
 def assert_nothing_went_wrong(pi, provider):
