@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 from statistics import median, quantiles
 
+from rig.provider import Reply
 from rig.terminal import BACKSPACE, DOWN, ENTER, ESC, TAB, Terminal
 from rig.world import World
 
@@ -22,6 +23,10 @@ def measure() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder, closing(World(Path(folder))) as world:
         world.add_models({f"many/model-{n}": {"name": f"模型 {n}"} for n in range(MODELS)})
         pi = Terminal(world)
+        for turn in range(2):  # So that each model has a cost of compacting.
+            world.provider.chat.append(Reply(f"reply {turn}"))
+            pi.command("hello")
+            pi.see(f"reply {turn}")
 
         def press(what, key):
             time.sleep(PAUSE_SECONDS)

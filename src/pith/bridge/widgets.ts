@@ -5,10 +5,14 @@ import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works
 import type { Link } from "./link.ts";
 
 /** These mirror `host/ui/screens.py`. */
-type Row = Record<"id" | "label" | "tag" | "value" | "note" | "detail" | "keywords", string>;
+const toRow = ([id, label, value, note, detail, tag, keywords]: string[]) => ({ id, label, value, note, detail, tag, keywords });
+type Row = ReturnType<typeof toRow>;
 type Screen = Record<"title" | "text" | "problem" | "cancel", string> & { keys: Record<string, string> };
 type Entry = Screen & { type: "Entry"; value: string; multiline: boolean };
-type Menu = Screen & { type: "Menu"; rows: Row[]; views: Record<string, string[]>; view: string; at: string } & {
+type Menu = Screen & Record<"at" | "view", string> & {
+	type: "Menu";
+	rows: string[][];
+	views: Record<string, number[]>;
 	query: string | null;
 	checked: string[];
 	multiple: boolean;
@@ -36,7 +40,6 @@ const SAMPLE_ROWS = 20;
 const wrap = (text: string, width: number) =>
 	text ? wrapTextWithAnsi(text, Math.max(1, width - 2)).map((line) => ` ${line}`) : [];
 const padded = (lines: string[], length: number) => Array.from({ length }, (_, n) => lines[n] ?? "");
-const widest = (texts: string[]) => texts.reduce((most, text) => Math.max(most, visibleWidth(text)), 0);
 
 function inputWith(value: string): Input {
 	const input = new Input();
@@ -47,14 +50,14 @@ function inputWith(value: string): Input {
 function list({ theme, bindings }: Kit, menu: Menu, confirm: () => void): Widget {
 	const field = menu.query === null ? undefined : inputWith(menu.query);
 	const checked = new Set(menu.checked);
-	const byId = new Map(menu.rows.map((row) => [row.id, row]));
+	const all = menu.rows.map(toRow);
 	const views = Object.keys(menu.views);
-	const labelWidth = widest(menu.rows.map(({ label, tag }) => label + tag));
-	const valueWidth = widest(menu.rows.map(({ value, note }) => (note ? `${value} ${note}` : value)));
+	const labelWidth = Math.max(...all.map(({ label, tag }) => visibleWidth(label) + visibleWidth(tag)));
+	const valueWidth = Math.max(...all.map(({ value, note }) => value.length + visibleWidth(note && ` ${note}`)));
 	let view = menu.view || views[0];
 	let page = SEARCH_ROWS;
 	const query = () => field?.getValue() ?? "";
-	const inView = () => menu.views[view]?.map((id) => byId.get(id)!) ?? menu.rows;
+	const inView = () => menu.views[view]?.map((position) => all[position]) ?? all;
 	const matching = () => fuzzyFilter(inView(), query(), (row) => row.keywords || row.label);
 	let rows = matching();
 	let index = Math.max(0, rows.findIndex(({ id }) => id === menu.at));
@@ -99,10 +102,10 @@ function list({ theme, bindings }: Kit, menu: Menu, confirm: () => void): Widget
 			const head = [...wrap(tabs.join("  "), width), ...(field ? [...field.render(width), ""] : [])];
 			const detailOf = (row?: Row) => (row?.detail ? ["", ...wrap(row.detail, width)] : []);
 			const detail = detailOf(rows[index]).map((text) => theme.fg("muted", text));
-			const detailHeight = Math.max(detail.length, ...menu.rows.slice(0, SAMPLE_ROWS).map((row) => detailOf(row).length));
+			const detailHeight = Math.max(detail.length, ...all.slice(0, SAMPLE_ROWS).map((row) => detailOf(row).length));
 			const room = Math.min(height - head.length - detailHeight, field ? SEARCH_ROWS + 1 : Infinity);
-			const scrolls = menu.multiple || menu.rows.length > room;
-			page = Math.min(menu.rows.length, scrolls ? Math.max(3, room - 1) : room);
+			const scrolls = menu.multiple || all.length > room;
+			page = Math.min(all.length, scrolls ? Math.max(3, room - 1) : room);
 			const start = Math.max(0, Math.min(index - (page >> 1), rows.length - page));
 			const body = rows.slice(start, start + page).map((row) => line(row, width));
 			if (!rows.length) body.push(theme.fg("muted", query() ? "  No match" : "  None"));
@@ -168,7 +171,7 @@ class Panel {
 				screen.type === "Menu" ? list(this.kit, screen, confirm) : textField(this.kit, screen, confirm, externalEditor());
 			this.shown = { screen, widget, answer };
 			while (this.shown.answer && this.waiting.length) this.handleInput(this.waiting.shift()!);
-			this.kit.tui.requestRender();
+			this.kit.tui.renderNow(); // It answers a key, so it does not wait for Pi's next frame.
 		});
 	}
 

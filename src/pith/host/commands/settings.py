@@ -1,5 +1,7 @@
 """`/compaction-settings`: the resolved policy, or the editor."""
 
+import asyncio
+
 from pith.host.commands.call import Call, UsageError
 from pith.host.editor.draft import Draft
 from pith.host.editor.flow import run_editor
@@ -41,8 +43,10 @@ def _show(live: Live) -> None:
 async def _edit(call: Call) -> None:
     live = call.live
     async with open_ui(live) as ui:
-        draft = Draft(await live.places())
-        receipt = await run_editor(ui, draft, await Shelf.of(live))
+        draft, shelf = Draft(await live.places()), await Shelf.of(live)
+        # The models are priced while the user reads the first screen.
+        asyncio.get_running_loop().call_soon(shelf.legend, live.policy.style)
+        receipt = await run_editor(ui, draft, shelf)
     done = " ".join(
         filter(None, [str(receipt), "Discarded the unsaved changes." * draft.is_changed])
     )

@@ -24,7 +24,7 @@ async def manage_prompts(dialogue: Dialogue, scope: Scope) -> None:
     while chosen := await dialogue.choose(
         Menu(
             title=f"Saved prompts · {scope}",
-            problem="\n".join(draft.prompt_problems[scope]),
+            problem=_problems(draft, scope),
             rows=[CREATE, *_rows(draft, scope), BACK],
             at=at,
         )
@@ -43,7 +43,7 @@ async def pick_prompt(dialogue: Dialogue, scope: Scope, current: str) -> str | N
     menu = Menu(
         title="Saved prompt",
         text="" if rows else "There are no saved prompts yet. Create one?",
-        problem="\n".join(p for problems in draft.prompt_problems.values() for p in problems),
+        problem=_problems(draft, *draft.places.scopes),
         rows=[*rows, CREATE, BACK],
         at=current,
         checked=[current] if current in draft.prompts else [],
@@ -52,6 +52,13 @@ async def pick_prompt(dialogue: Dialogue, scope: Scope, current: str) -> str | N
         if created := await _edit(dialogue, scope, None):
             return created
     return chosen
+
+
+def _problems(draft: Draft, *scopes: Scope) -> str:
+    """Few enough to leave room for the list."""
+    problems = [problem for scope in scopes for problem in draft.prompt_problems[scope]]
+    rest = [f"Invalid files in all: {len(problems)}."] if problems[3:] else []
+    return "\n".join(problems[:3] + rest)
 
 
 def _rows(draft: Draft, scope: Scope) -> list[Row]:

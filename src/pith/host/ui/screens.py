@@ -9,7 +9,7 @@ from pith.display import printable
 CONFIRM, CANCEL = "confirm", "cancel"  # Whichever keys Pi has bound to them.
 
 
-class Row(Struct):
+class Row(Struct, array_like=True):
     """Its texts cannot drive a terminal, wherever they came from. The id is never shown."""
 
     id: str

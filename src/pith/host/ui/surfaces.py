@@ -40,6 +40,9 @@ class Panel:
         data |= {name: printable(data[name]) for name in ("title", "text", "problem")}
         if isinstance(screen, Entry):
             data["value"] = printable(screen.value)
+        else:
+            position = {row.id: n for n, row in enumerate(screen.rows)}
+            data["views"] = {name: [position[i] for i in ids] for name, ids in screen.views.items()}
         reply = await self._wire.call("screen", action="show", flow=self._flow, screen=data)
         answer = Answer(**reply)
         if isinstance(screen, Entry) and not answer.edited:
