@@ -63,6 +63,9 @@ def test_compact_model_picks_a_model_and_a_level_or_follows_the_conversation(wor
     pi.see("Removed compact-model.json.", "(main) chat")
     assert not path.exists()
 
+    pi.press("/compact-model side/sum mi")
+    pi.see("minimal Thinking level")
+
 
 def test_cpt_model_waits_for_the_run_and_changes_only_the_model(world, provider):
     target = world.write("dotfiles/cpt.json", SUM | {"thinkingLevel": "low"})
