@@ -9,8 +9,9 @@ import random
 import signal
 import tempfile
 import time
-from contextlib import closing, contextmanager, suppress
-from itertools import pairwise
+from collections import defaultdict
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import pairwise, product
 from pathlib import Path
 from statistics import median
 
@@ -28,6 +29,7 @@ POLICIES = {
     "extractive": {"style": "extractive"},
 }
 TURN_SECONDS, SUMMARY_SECONDS = 0.2, 2.0
+THINKING_SECONDS = 0.05  # A faster reply than any model gives.
 
 
 @contextmanager
@@ -49,9 +51,10 @@ def pauses(requests):
     return compacting, ordinary
 
 
-def compaction_pauses(name, make_runs):
-    figures = {}
-    for policy in POLICIES:
+def compaction_pauses(name, make_runs, rounds=3):
+    """Each figure is the median of several rounds, in which the policies take turns."""
+    taken = defaultdict(list)
+    for _, policy in product(range(rounds), POLICIES):
         with world_with(policy) as world:
             world.provider.summarize = Reply(SUMMARY, delay=SUMMARY_SECONDS)
             pi = world.start()
@@ -59,14 +62,12 @@ def compaction_pauses(name, make_runs):
                 pi.prompt(prompt, *replies)
             assert not (pi.failed_turns() or pi.complaints() or world.provider.rejected)
             compacting, ordinary = pauses(world.provider.chat_requests)
-            sent = sum(request.tokens for request in world.provider.summary_requests)
-        figures |= {
-            f"{name}, {policy}: compactions": len(compacting),
-            f"{name}, {policy}: longest pause at one, ms": max(compacting),
-            f"{name}, {policy}: median other pause, ms": median(ordinary),
-            f"{name}, {policy}: tokens sent to the summarizer": sent,
-        }
-    return figures
+        taken[f"{name}, {policy}: compactions"].append(len(compacting))
+        taken[f"{name}, {policy}: longest pause at one, ms"].append(max(compacting))
+        taken[f"{name}, {policy}: median other pause, ms"].append(median(ordinary))
+        sent = sum(request.tokens for request in world.provider.summary_requests)
+        taken[f"{name}, {policy}: summarizer tokens, unused jobs too"].append(sent)
+    return {label: median(figures) for label, figures in taken.items()}
 
 
 def recorded_replay(recordings):
@@ -77,27 +78,26 @@ def tool_loop(_):
     return compaction_pauses("tool loop", lambda: [("go", steps(100, 1200, delay=TURN_SECONDS))])
 
 
-def ordinary_turns(recordings, rounds=12):
-    """Both Pis stay open and take turns, so that the machine's noise falls on both."""
+def ordinary_turns(recordings, pairs=4, rounds=6):
+    """Two Pis stay open and take turns, so that the machine's noise falls on both."""
     figures = {}
     for entries in (100, 10_000):
-        with world_with("stock") as stock, world_with("recommended") as pith:
-            pis = {}
-            for world in (stock, pith):
-                path = world.root / "session.jsonl"
-                write_large(path, recordings, entries=entries, cwd=world.project)
-                pis[world] = world.start("--session", path)
-            pis[pith].command("/pith preview")
-            taken = {stock: [], pith: []}
-            for _ in range(rounds):
-                for world, pi in pis.items():
-                    world.provider.requests.clear()
-                    pi.prompt("go", *steps(10, 50, delay=0.05))
-                    taken[world] += pauses(world.provider.chat_requests)[1]
-        figures[f"turn at {entries:,} entries: stock, ms"] = median(taken[stock])
-        figures[f"turn at {entries:,} entries: added, ms"] = median(taken[pith]) - median(
-            taken[stock]
-        )
+        taken = {"stock": [], "recommended": []}
+        for _ in range(pairs):
+            with ExitStack() as stack:
+                running = []
+                for policy in taken:
+                    world = stack.enter_context(world_with(policy))
+                    path = world.root / "session.jsonl"
+                    write_large(path, recordings, entries=entries, cwd=world.project)
+                    running.append((policy, world.provider, world.start("--session", path)))
+                for _, (policy, provider, pi) in product(range(rounds), running):
+                    provider.requests.clear()
+                    pi.prompt("go", *steps(10, 50, delay=THINKING_SECONDS))
+                    taken[policy] += pauses(provider.chat_requests)[1]
+        stock, ours = map(median, taken.values())
+        figures[f"turn at {entries:,} entries: stock, ms"] = stock
+        figures[f"turn at {entries:,} entries: added, ms"] = ours - stock
     return figures
 
 
@@ -172,7 +172,8 @@ def soak(_, runs=100, turns=50):
                     Call("read", {"path": f"src/part_{run}_{n}.py"}, filler(f"name_{n}", 950))
                     for n in range(turns - 1)
                 )
-                replies = [Reply(calls=[call]) for call in calls]
+                is_timed = not runs // 10 <= run < runs - runs // 10
+                replies = [Reply(calls=[call], delay=THINKING_SECONDS * is_timed) for call in calls]
                 pi.prompt(rule, *(killing(r) if rng.random() < 0.005 else r for r in replies))
                 lost += len(provider.rejected) + turns - len(provider.chat_requests)
                 medians.append(median(pauses(provider.chat_requests)[1]))

@@ -42,7 +42,7 @@ def test_a_wrong_argument_gets_the_usage_line_and_changes_nothing(world, provide
     registered = {command["name"] for command in pi.request("get_commands")["commands"]}
     assert registered >= COMMANDS.keys()
     before = settings_files(world)
-    wrong = [f"{name} what is this" for name in COMMANDS if name != "compact-model"]
+    wrong = [f"{name} what is this" for name in COMMANDS]
     wrong += [f"autocompact set {n}" for n in ("", "0", "101", "-5", "nan", "1e999", "20 30")]
     wrong += ["autocompact model chat", "autocompact unset chat", "autocompact continue maybe"]
     wrong += ["set-auto-compact-limit", "set-auto-compact-limit 10 model", "pith recall"]
@@ -59,6 +59,8 @@ def test_without_a_terminal_each_command_answers_on_stderr(world, provider, mode
         "/compaction-settings": "auto.threshold: 20%",
         "/pith": "compacts at 20k",
         "/pith cancel": "No summary is being prepared",
+        "/compact-model": "/compact-model [<provider/id>",
+        "/cpt model": "/cpt model <provider/id>",
         "/cpt": "Pith is off",
     }
     done = world.run(*mode, "-p", *answers)

@@ -69,7 +69,12 @@ class World:
             url = self.provider.url if name == "main" else self.provider.side_url
             server = {"baseUrl": url, "api": "openai-completions", "models": []}
             server |= {} if name == "locked" else {"apiKey": f"key-of-{name}"}
-            model = {"id": model_id, "maxTokens": 32_000, "cost": PRICES, "input": ["text", "image"]}
+            model = {
+                "id": model_id,
+                "maxTokens": 32_000,
+                "cost": PRICES,
+                "input": ["text", "image"],
+            }
             providers.setdefault(name, server)["models"].append(model | fields)
         self.write("models.json", {"providers": providers})
 

@@ -12,13 +12,18 @@ from typing import Any, NamedTuple
 
 from pith.analysis.replay import (
     DIGEST_SHARE,
-    MODEL_SUMMARY_TOKENS,
     SUMMARY_SECONDS,
     Outcome,
     Replay,
 )
 from pith.analysis.tape import ASSUMED_PRICES, Meter, Tape, added, predicted_cost
-from pith.compaction.budgets import ASSUMED_WINDOW, Budgets, Limits, PiSettings
+from pith.compaction.budgets import (
+    ASSUMED_WINDOW,
+    TYPICAL_SUMMARY_TOKENS,
+    Budgets,
+    Limits,
+    PiSettings,
+)
 from pith.policy.formats import RECOMMENDED, Style
 from pith.policy.policy import Policy, Threshold
 from pith.session.messages import Record
@@ -205,7 +210,7 @@ def _check(name: str, tape: Tape) -> Check:
 def _assumptions(players: list[_Player], *, is_window_known: bool) -> list[str]:
     lines = [
         f"A summary takes {players[0].seconds:g} s (--summary-seconds) at the conversation's "
-        f"prices. A native one has {MODEL_SUMMARY_TOKENS:,} tokens; a checkpoint fills its cap, "
+        f"prices. A native one has {TYPICAL_SUMMARY_TOKENS:,} tokens; a checkpoint fills its cap, "
         f"and its model reads {DIGEST_SHARE:.0%} as much.",
         "The prompt cache hits and misses where the recording did, and is lost at each compaction.",
     ]

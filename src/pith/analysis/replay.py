@@ -4,13 +4,12 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 from pith.analysis.tape import Bill, Meter, Tape, added
-from pith.compaction.budgets import Budgets
+from pith.compaction.budgets import TYPICAL_SUMMARY_TOKENS, Budgets
 from pith.compaction.ledger import narrative_tokens
 from pith.compaction.trigger import Action, JobState, Moment, Trigger
 from pith.policy.policy import Policy
 
 SUMMARY_SECONDS = 60
-MODEL_SUMMARY_TOKENS = 2000  # A summary in the styles that have no cap.
 DIGEST_SHARE = 0.4  # Of the transcript that the other styles send.
 
 
@@ -99,7 +98,7 @@ class Replay:
         requests, cut, covered = self._tape.requests, self._cut(index), self._latest_covered()
         if self._policy.style != "extractive":
             read: float = requests[cut].transcript
-            written = MODEL_SUMMARY_TOKENS
+            written = TYPICAL_SUMMARY_TOKENS
             if covered is not None:
                 read -= requests[covered].transcript
             if self._policy.style == "pith":
@@ -115,7 +114,7 @@ class Replay:
         self._bills.append(self._meter.bill(self._start, index, self._removed))
         left = job.ready_at - self._tape.requests[index].seconds
         self._waited += min(max(left, 0), self._seconds)
-        summary = MODEL_SUMMARY_TOKENS
+        summary = TYPICAL_SUMMARY_TOKENS
         if self._policy.style in ("pith", "extractive"):
             summary = round(self._budgets.summary * self._tape.density)
         dropped = self._prompts[job.first_kept] - self._tape.overhead

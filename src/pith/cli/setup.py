@@ -1,4 +1,4 @@
-"""`pith install`, `pith uninstall` and `pith doctor`. None asks a question; each can be repeated."""
+"""`pith install`, `pith uninstall` and `pith doctor`. They ask nothing, and are safe to repeat."""
 
 import json
 import os

@@ -16,6 +16,7 @@ SAFETY_TOKENS = 4096  # Pi limits a reply to `window - input - 4096`.
 REPLY_TOKENS = 8192
 SUMMARY_TOKENS = 8000
 MIN_TAIL_TOKENS = 250
+TYPICAL_SUMMARY_TOKENS = 2000  # For estimates of cost, in the styles that have no cap.
 ASSUMED_WINDOW = 200_000  # For a model that states none.
 # A job starts this many tail budgets before the trigger. With half a budget left uncut, a quarter
 # remains for the turn that crosses the trigger before the tail is twice its budget.

@@ -44,9 +44,9 @@ Percent = Annotated[float, Meta(gt=0, lt=100, description="a number between 0 an
 Tokens = Annotated[int, Meta(gt=0, lt=2**53, description="a whole number above 0, such as 100000")]
 Cap = Annotated[int, Meta(ge=100, lt=2**53, description="a whole number of tokens, 100 or more")]
 Seconds = Annotated[float, Meta(gt=0, le=86400, description="a number above 0, up to 86400")]
-ModelKey = Annotated[str, Meta(pattern=r"^[^/\s]+/.+$", description='"provider/model-id"')]
+ModelKey = Annotated[str, Meta(pattern=r"^[^/\s][^/]*/.+$", description='"provider/model-id"')]
 ModelChoice = Annotated[
-    str, Meta(pattern=r"^(current|[^/\s]+/.+)$", description='"current" or "provider/model-id"')
+    str, Meta(pattern=r"^(current|[^/\s][^/]*/.+)$", description='"current" or "provider/model-id"')
 ]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
+from pith.compaction.budgets import TYPICAL_SUMMARY_TOKENS
 from pith.compaction.compactor import Situation
 from pith.compaction.cutting import cut_on_request
 from pith.compaction.ledger import narrative_tokens
@@ -14,8 +15,6 @@ from pith.host.protocol import Catalogue, Model
 from pith.host.ui.screens import Row
 from pith.policy.formats import Style
 from pith.session.tokens import count_tokens
-
-TYPICAL_SUMMARY_TOKENS = 2000
 
 
 class Workload(NamedTuple):
