@@ -101,7 +101,7 @@ def ordinary_turns(recordings, pairs=4, rounds=6):
     return figures
 
 
-def start_up(recordings, rounds=15):
+def start_up(recordings, rounds=40):
     """Until RPC mode answers, and until a prompt sent right then reaches the server."""
     figures = {}
     for name, megabytes in (("new session", 0), ("40 MB session", 40)):
