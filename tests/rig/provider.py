@@ -192,6 +192,8 @@ class _Handler(BaseHTTPRequestHandler):
                 self._send_json(reply.status, {"error": {"message": reply.text}})
             else:
                 self._stream(request, reply)
+        except ConnectionError:
+            request.hung_up = self.close_connection = True
         finally:
             request.ended = request.ended or time.perf_counter()
 
