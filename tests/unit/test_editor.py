@@ -199,11 +199,14 @@ def test_policies_are_removed_from_the_picker_or_from_their_editor(home):
 
 
 def test_a_model_that_the_format_cannot_name_is_refused_and_the_draft_survives(home):
-    shelf = shelf_of(models=[*MODELS, type(MODELS[0])("LM Studio", "local")])
+    shelf = shelf_of(models=[*MODELS, type(MODELS[0])(" leading space", "local")])
     editor = Editor(home.places, shelf).choose("Global", "Defaults", "Recall tool", "On")
-    assert "LM Studio" in editor.choose("Compaction model", "LM Studio", "local").screen.problem
-    editor.back().choose(BY_MODEL, "Add models").check("LM Studio/local")
-    assert "LM Studio" in editor.screen.problem
+    assert (
+        " leading space"
+        in editor.choose("Compaction model", " leading space", "local").screen.problem
+    )
+    editor.back().choose(BY_MODEL, "Add models").check(" leading space/local")
+    assert " leading space" in editor.screen.problem
     editor.save()
     assert saved(home) == {"defaults": {"recall": True}}
 
