@@ -44,8 +44,9 @@ def cut_in_background(branch: Branch, budgets: Budgets) -> Cut | None:
 
 def cut_on_request(branch: Branch, budgets: Budgets) -> Cut | None:
     """A cut even where the whole conversation fits in the tail budget: it then keeps a quarter."""
-    quarter = branch.span_tokens(branch.start) // 4
-    return cut_now(branch, budgets) or measured_cut(branch, quarter) or last_cut(branch)
+    if cut := cut_now(branch, budgets):
+        return cut
+    return measured_cut(branch, branch.span_tokens(branch.start) // 4) or last_cut(branch)
 
 
 def _after_first_message(branch: Branch) -> int:
