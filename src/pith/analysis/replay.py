@@ -7,6 +7,7 @@ from pith.analysis.tape import Bill, Meter, Tape, added
 from pith.compaction.budgets import TYPICAL_SUMMARY_TOKENS, Budgets
 from pith.compaction.ledger import narrative_tokens
 from pith.compaction.trigger import Action, JobState, Moment, Trigger
+from pith.policy.formats import CHECKPOINT_STYLES
 from pith.policy.policy import Policy
 
 SUMMARY_SECONDS = 60
@@ -115,7 +116,7 @@ class Replay:
         left = job.ready_at - self._tape.requests[index].seconds
         self._waited += min(max(left, 0), self._seconds)
         summary = TYPICAL_SUMMARY_TOKENS
-        if self._policy.style in ("pith", "extractive"):
+        if self._policy.style in CHECKPOINT_STYLES:
             summary = round(self._budgets.summary * self._tape.density)
         dropped = self._prompts[job.first_kept] - self._tape.overhead
         self._removed = max(dropped - summary, 0)

@@ -15,7 +15,7 @@ from pith.cli.settings import Settings
 from pith.compaction.budgets import Budgets, Limits
 from pith.display import dollars, duration, short_tokens
 from pith.errors import ConfigError
-from pith.policy.formats import PROMPT_NAME
+from pith.policy.formats import CHECKPOINT_STYLES, PROMPT_NAME
 
 
 class Order(NamedTuple):
@@ -86,7 +86,7 @@ def _mention_unused(order: Order, style: str) -> None:
         "--model": flags["model"] and not has_model,
         "--effort": flags["effort"] and not has_model,
         "--prompt": flags["prompt"] and style != "custom",
-        "--summary-tokens": flags["summary_tokens"] and style not in ("pith", "extractive"),
+        "--summary-tokens": flags["summary_tokens"] and style not in CHECKPOINT_STYLES,
     }
     if names := [name for name, is_unused in unused.items() if is_unused]:
         output.note(f"The {style} style makes no use of {', '.join(names)}.")

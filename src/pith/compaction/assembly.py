@@ -8,6 +8,7 @@ from pith.compaction.file_lists import file_lists
 from pith.compaction.jobs import FORMAT, Job
 from pith.compaction.ledger import Ledger
 from pith.compaction.narrative import Narrative, previous_narrative
+from pith.policy.formats import CHECKPOINT_STYLES
 from pith.session.branch import Branch
 
 
@@ -46,7 +47,7 @@ def assemble(
     own: dict[str, Any] = {"version": FORMAT, "id": job.id, "style": job.style}
     if job.style == "pith":
         own |= {"narrative": job.text, "through": branch.entries[first_kept - 1].id}
-    if job.style in ("pith", "extractive"):
+    if job.style in CHECKPOINT_STYLES:
         summary = checkpoint or write_checkpoint(
             branch, job, ledger, cap_tokens=cap_tokens, recall=recall
         )

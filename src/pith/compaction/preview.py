@@ -9,6 +9,7 @@ from pith.compaction.file_lists import file_lists
 from pith.compaction.jobs import Job
 from pith.compaction.ledger import Ledger
 from pith.display import short_tokens
+from pith.policy.formats import CHECKPOINT_STYLES
 from pith.session.branch import Branch
 from pith.session.messages import AssistantMessage, ToolResult, UserMessage
 
@@ -27,7 +28,7 @@ def preview(now: Situation, ledger: Ledger, ready: Job | None, *, recall: bool) 
         f"keep {_span(branch, cut.first_kept, len(branch))}",
         f"carry on {len(files.modified)} modified and {len(files.read)} read files",
     ]
-    if ready is None and policy.style not in ("pith", "extractive"):
+    if ready is None and policy.style not in CHECKPOINT_STYLES:
         return "\n".join([*lines, "and have a model summarize what is dropped."])
     job = ready or Job.at(branch, cut, policy)
     if ready is None:

@@ -20,6 +20,7 @@ from pith.host.handoff import hand_off
 from pith.host.live import Live
 from pith.host.recovery import Recovery, removal_of_failed_reply
 from pith.host.wire import Params
+from pith.policy.formats import CHECKPOINT_STYLES
 from pith.session.entries import parse_message
 from pith.session.messages import AssistantMessage, ToolResult
 from pith.session.tokens import size_of
@@ -64,7 +65,7 @@ class Conductor:
             return None
         if not self.committer.offer and not self.committer.is_waiting:
             self.compactor.review(now)
-        if {now.policy.style, now.policy.on_error} & {"pith", "extractive"}:
+        if {now.policy.style, now.policy.on_error} & CHECKPOINT_STYLES:
             live.mirror.warm_ledger(branch, then=lambda: self.committer.rehearse(now))
         return now
 
