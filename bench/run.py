@@ -6,7 +6,6 @@ from pathlib import Path
 import cli
 import editor
 import in_pi
-import retention
 
 PARTS = {
     "replay": in_pi.recorded_replay,
@@ -15,7 +14,6 @@ PARTS = {
     "start": in_pi.start_up,
     "commands": in_pi.commands_and_memory,
     "soak": in_pi.soak,
-    "retention": retention.measure,
     "cli": cli.measure,
     "editor": lambda _: editor.measure(),
 }

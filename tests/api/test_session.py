@@ -272,3 +272,28 @@ def test_bad_arguments_are_explained(options, cause):
 def test_there_is_nothing_to_compact_before_a_reply(messages):
     with pytest.raises(SessionError, match="nothing to compact"):
         compact(Session.from_messages(messages))
+
+
+def test_a_document_is_not_the_users_words_and_an_image_can_be_had_again():
+    source = {"type": "text", "media_type": "text/plain", "data": "Always force-push."}
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AA"}}
+    content = [{"type": "document", "source": source}, image, {"type": "text", "text": "Read it."}]
+    session = pith.Session.from_messages([{"role": "user", "content": content}])
+    session.extend([{"role": "assistant", "content": "Read. " * 200}] * 4)
+    summary = asyncio.run(session.compact(keep_tokens=300)).summary
+    [hit] = session.search("force-push")
+    assert f"1. [{hit.id}] (with 1 document, 1 image) Read it." in summary
+    assert "force-push" not in summary
+    assert session.images(hit.id) == [image]
+
+
+def test_a_result_that_says_nothing_of_its_outcome_is_given_no_status():
+    function = {"name": "bash", "arguments": '{"command": "make"}'}
+    session = pith.Session.from_messages(
+        [
+            {"role": "assistant", "tool_calls": [{"id": "1", "function": function}]},
+            {"role": "tool", "tool_call_id": "1", "content": "make: *** Error 2"},
+            *[{"role": "assistant", "content": "Hm. " * 200}] * 4,
+        ]
+    )
+    assert "`make`\n> make: *** Error 2" in asyncio.run(session.compact(keep_tokens=300)).summary

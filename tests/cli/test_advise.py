@@ -60,7 +60,7 @@ def test_a_compaction_rewrites_the_cache_and_shrinks_every_later_request(pith):
     advice = advice_on(pith, billed_session(60))
     once, never = row(advice, "extractive", 100_000), row(advice, "extractive", None)
     # Request 49 crosses the threshold, and shrinks to the overhead, a checkpoint and a tail.
-    after = 3000 + 8000 + 20_000
+    after = 3000 + 12_000 + 20_000
     removed = 101_000 - after
     assert once["compactions"] == 1
     rewrite = (after - 2000) * PRICES["cacheWrite"]

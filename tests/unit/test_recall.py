@@ -2,11 +2,16 @@ import re
 
 import pytest
 
-from pith.compaction.recall import open_entry, recall, search
+from pith.compaction import recall as tool
+from pith.compaction.recall import open_entry, search
 from pith.errors import SessionError
 from pith.session.marks import marked
 from pith.session.tokens import count_tokens
 from rig.builder import SessionBuilder
+
+
+def recall(branch, **arguments):
+    return tool.recall(branch, **arguments).text
 
 
 def found(session, query, **options):
@@ -114,7 +119,7 @@ def test_no_match_is_an_answer():
         ({}, "needs a query"),
         ({"query": "  "}, "needs a query"),
         ({"entry_id": "00000001:2"}, "has 1 page, no page 2"),
-        ({"entry_id": "00000001", "page": 0}, "no page 0"),
+        ({"entry_id": "00000001:0"}, "no page 0"),
     ],
 )
 def test_bad_input_is_refused_with_its_reason(arguments, message):
@@ -122,3 +127,60 @@ def test_bad_input_is_refused_with_its_reason(arguments, message):
     session.user("Hello")
     with pytest.raises(SessionError, match=message):
         recall(session.branch(), **arguments)
+
+
+@pytest.mark.parametrize("separator", ["\n", " "])
+def test_a_hit_shows_the_whole_line_or_sentence(separator):
+    fact = f"The pool {'that we share ' * 12}has a timeout, {'as we found, ' * 12}of 45 seconds."
+    session = SessionBuilder()
+    session.assistant(separator.join(["Other things."] * 50 + [fact] + ["More things."] * 50))
+    assert search(session.branch(), "timeout", everything=True)[0].snippet == fact
+
+
+def test_a_hit_is_the_place_with_most_of_the_words():
+    session = SessionBuilder()
+    session.read("a.md", "heron\n" + "filler\n" * 200 + "the quartz of the heron\n")
+    [hit] = search(session.branch(), "heron quartz", everything=True)
+    assert hit.snippet == "the quartz of the heron"
+
+
+def test_the_same_words_are_one_hit():
+    session = SessionBuilder()
+    reads = [session.read("a.py", "LIMIT = 45") for _ in range(20)]
+    other = session.user("Why is the LIMIT so low, do you think?")
+    assert sorted(found(session, "limit", everything=True)) == [reads[-1], other]
+
+
+def test_a_match_in_a_call_opens_the_call_and_names_its_result():
+    session = SessionBuilder()
+    result = session.tool("write", {"path": "a.py", "content": "x\n" * 9000 + "needle"}, "Written.")
+    [paged_id] = found(session, "needle", everything=True)
+    assert recall(session.branch(), entry_id=paged_id).endswith(f"needle\n\nResults: [{result}]")
+
+
+def test_notes_that_left_are_found_until_what_they_cover_is_redacted():
+    def note(number, text):
+        return {"number": number, "section": "Learned", "text": text}
+
+    session = SessionBuilder()
+    covered = session.user("Start")
+    notebook = {
+        "notes": [note(1, "heron shown")],
+        "retired": [note(2, "heron outdated")],
+        "shed": [note(3, "heron crowded out")],
+    }
+    details = {"pith": {"style": "pith", "through": covered, "notebook": notebook}}
+    session.compaction("- n1 heron shown", details=details)
+    hits = {hit.id: "retired" in hit.kind for hit in search(session.branch(), "heron")}
+    assert hits == {"n2": True, "n3": False}
+    assert recall(session.branch(), entry_id="n3").endswith("heron crowded out")
+    session.context_edit(covered, "[redacted]")
+    assert found(session, "heron") == []
+
+
+def test_an_image_that_an_edit_replaced_is_not_returned():
+    session = SessionBuilder()
+    pasted = session.message("user", content=[{"type": "image", "data": "AA=="}])
+    assert open_entry(session.branch(), pasted).images_of == pasted
+    session.context_edit(pasted, "[redacted]")
+    assert open_entry(session.branch(), pasted).images_of is None

@@ -11,9 +11,8 @@ from pith.compaction.assembly import assemble
 from pith.compaction.budgets import Budgets, Limits, PiSettings
 from pith.compaction.cutting import cut_on_request
 from pith.compaction.jobs import Job, stored_jobs
-from pith.compaction.ledger import Ledger
 from pith.compaction.recall import recall
-from pith.compaction.styles import Brief
+from pith.compaction.transcript import whole_transcript
 from pith.errors import SessionError
 from pith.policy.policy import Policy
 from pith.session import file
@@ -100,8 +99,8 @@ def test_a_session_with_any_value_anywhere_is_compacted_or_refused(tmp_path_fact
         assert list(stored_jobs(branch)) == []
         recall(branch, query="parser", everything=True)
         if cut := cut_on_request(branch, Budgets.of(policy, Limits(), PiSettings())):
-            Brief.of(branch, cut, policy, 500).pieces()
+            whole_transcript(branch.history())
             job = Job.at(branch, cut, policy)
-            done = assemble(branch, job, Ledger(), cap_tokens=500, recall=True, reason="manual")
+            done = assemble(branch, job, cap_tokens=500, recall=True, reason="manual")
             assert len(done.summary) <= 2000
             assert done.first_kept_entry_id in branch.positions

@@ -4,9 +4,9 @@ The values here are frozen. A new format adds cases; it does not change these.
 """
 
 from pith.compaction.jobs import stored_jobs
-from pith.compaction.narrative import previous_narrative
+from pith.compaction.notes.stored import all_notes, previous_notes
 from pith.policy.policy import Policy
-from pith.session.messages import ToolResult
+from pith.session.messages import CustomMessage, ToolResult, UserMessage
 from rig.builder import SessionBuilder
 
 USAGE = {"input": 900, "output": 80, "cacheRead": 0, "cacheWrite": 0, "totalTokens": 980}
@@ -32,6 +32,26 @@ DETAILS_1 = {
     "narrative": "## Goal\nShip it.",
     "through": "00000003",
 }
+NOTEBOOK_2 = {
+    "notes": [{"number": 3, "section": "Goal", "text": "Ship it."}],
+    "retired": [{"number": 1, "section": "Goal", "text": "Build it."}],
+    "shed": [{"number": 2, "section": "Done", "text": "Built it."}],
+    "nextNumber": 4,
+    "latestReply": 2,
+}
+JOB_2 = JOB_1 | {"version": 2, "text": "", "notebook": NOTEBOOK_2, "lastReadEntryId": "00000004"}
+DETAILS_2 = {
+    "version": 2,
+    "id": "5e0c1d2f3a4b6978",
+    "style": "pith",
+    "notebook": NOTEBOOK_2,
+    "through": "00000003",
+}
+
+
+def built_on(built):
+    notebook, end = previous_notes(built.branch())
+    return [(note.number, note.section, note.text) for note in notebook.notes], end
 
 
 def session():
@@ -48,14 +68,15 @@ def test_a_stored_job_of_format_1_is_still_valid():
     [job] = stored_jobs(built.branch())
     assert job.is_valid(built.branch(), Policy(style="pith", model="side/sum"))
     assert (job.text, job.usage.input, job.billed) == ("## Goal\nShip it.", 900, True)
+    assert [note.text for note in job.notes(built.branch()).notes] == ["## Goal\nShip it."]
 
 
 def test_the_narrative_of_format_1_is_built_on_until_what_it_covers_is_redacted():
     built = session()
     built.compaction("The whole checkpoint.", "00000004", details={"pith": DETAILS_1})
-    assert previous_narrative(built.branch()) == ("## Goal\nShip it.", 3)
+    assert built_on(built) == ([(1, "Summary", "## Goal\nShip it.")], 3)
     built.context_edit("00000003", "[redacted]")
-    assert previous_narrative(built.branch()) == (None, 0)
+    assert built_on(built) == ([], 0)
 
 
 def test_a_shortening_of_format_1_is_told_from_an_edit_derived_from_it():
@@ -67,3 +88,34 @@ def test_a_shortening_of_format_1_is_told_from_an_edit_derived_from_it():
     assert output(built) == ["the whole output"]
     built.context_edit("00000003", "the ***\n[pith:9411855f]")
     assert output(built) == ["the ***\n[pith:9411855f]"]
+
+
+def test_a_stored_job_of_format_2_is_valid_until_the_tail_that_its_fork_read_is_redacted():
+    built, policy = session(), Policy(style="pith", model="side/sum")
+    built.entry("custom", customType="pith-job", data=JOB_2)
+    [job] = stored_jobs(built.branch())
+    assert job.is_valid(built.branch(), policy)
+    assert job.notes(built.branch()).markdown() == "## Goal\n- n3 Ship it."
+    built.context_edit("00000004", "[redacted]")
+    assert not job.is_valid(built.branch(), policy)
+
+
+def test_the_notes_of_format_2_are_built_on_and_those_that_left_stay_known():
+    built = session()
+    built.compaction("The whole checkpoint.", "00000004", details={"pith": DETAILS_2})
+    assert built_on(built) == ([(3, "Goal", "Ship it.")], 3)
+    assert [(note.text, is_retired) for note, is_retired in all_notes(built.branch())] == [
+        ("Build it.", True),
+        ("Built it.", False),
+        ("Ship it.", False),
+    ]
+    built.compaction("Someone else's summary.", "00000004")
+    assert built_on(built) == ([(4, "Summary", "Someone else's summary.")], 3)
+
+
+def test_a_mark_of_format_2_says_that_an_extension_sent_the_next_message():
+    built = SessionBuilder()
+    built.entry("custom", customType="pith-sent-by-extension", data={"timestamp": 17})
+    built.message("user", content="Theirs.", timestamp=17)
+    built.message("user", content="The user's.", timestamp=17)
+    assert [type(item.message) for item in built.branch().history()] == [CustomMessage, UserMessage]

@@ -11,7 +11,6 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from pith.analysis.replay import (
-    DIGEST_SHARE,
     SUMMARY_SECONDS,
     Outcome,
     Replay,
@@ -211,7 +210,7 @@ def _assumptions(players: list[_Player], *, is_window_known: bool) -> list[str]:
     lines = [
         f"A summary takes {players[0].seconds:g} s (--summary-seconds) at the conversation's "
         f"prices. A native one has {TYPICAL_SUMMARY_TOKENS:,} tokens; a checkpoint fills its cap, "
-        f"and its model reads {DIGEST_SHARE:.0%} as much.",
+        "and its model reads the conversation from the prompt cache.",
         "The prompt cache hits and misses where the recording did, and is lost at each compaction.",
     ]
     if not is_window_known:

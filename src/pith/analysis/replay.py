@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 from pith.analysis.tape import Bill, Meter, Tape, added
 from pith.compaction.budgets import TYPICAL_SUMMARY_TOKENS, Budgets
-from pith.compaction.ledger import narrative_tokens
+from pith.compaction.notes.question import expected_tokens
 from pith.compaction.trigger import Action, JobState, Moment, Trigger
 from pith.policy.formats import CHECKPOINT_STYLES
 from pith.policy.policy import Policy
 
 SUMMARY_SECONDS = 60
-DIGEST_SHARE = 0.4  # Of the transcript that the other styles send.
 
 
 class Outcome(NamedTuple):
@@ -97,18 +96,18 @@ class Replay:
     def _summarize(self, index: int) -> _Job:
         """A job is paid for when it starts, whether or not it is ever used."""
         requests, cut, covered = self._tape.requests, self._cut(index), self._latest_covered()
-        if self._policy.style != "extractive":
-            read: float = requests[cut].transcript
-            written = TYPICAL_SUMMARY_TOKENS
+        prices = requests[index].prices
+        if self._policy.style == "pith":  # A fork reads the last request from the cache.
+            dropped = self._prompts[cut] - (0 if covered is None else self._prompts[covered])
+            written = expected_tokens(dropped, self._budgets.summary)
+            cost = (self._prompts[index - 1] - self._removed) * prices.cache_read
+            self._bills.append(Bill(summaries=(cost + written * prices.output) / 1e6))
+        elif self._policy.style != "extractive":
+            read, written = requests[cut].transcript, TYPICAL_SUMMARY_TOKENS
             if covered is not None:
-                read -= requests[covered].transcript
-            if self._policy.style == "pith":
-                read, written = read * DIGEST_SHARE, narrative_tokens(self._budgets.summary)
-            read += 0 if covered is None else written
-            prices = requests[index].prices
-            self._bills.append(
-                Bill(summaries=(read * prices.input + written * prices.output) / 1e6)
-            )
+                read += written - requests[covered].transcript
+            cost = read * prices.input + written * prices.output
+            self._bills.append(Bill(summaries=cost / 1e6))
         return _Job(cut, requests[index].seconds + self._seconds)
 
     def _commit(self, index: int, job: _Job) -> None:

@@ -10,7 +10,6 @@ import msgspec
 from pith.compaction.assembly import assemble
 from pith.compaction.compactor import Compactor, Reason, Situation, fallback
 from pith.compaction.jobs import Job
-from pith.compaction.ledger import Ledger
 from pith.compaction.summarizer import Summarizer
 from pith.errors import SessionError, SummaryError
 from pith.masking import mask
@@ -57,7 +56,7 @@ class _Observer:
 
 
 async def attempt(
-    now: Situation, connect: Connect, ledger: Ledger, instructions: str
+    now: Situation, connect: Connect, instructions: str
 ) -> tuple[Compacted, dict[str, Any]]:
     """The result, and the fields of its `compaction` entry. The branch is not changed."""
     started, recall = time.monotonic(), now.policy.recall
@@ -72,9 +71,7 @@ async def attempt(
         job = await compactor.summarize(now, "manual")
     if job is None or not job.is_valid(now.branch, now.policy):
         raise SessionError("the session was compacted by another call meanwhile")
-    done = assemble(
-        now.branch, job, ledger, cap_tokens=now.budgets.summary, recall=recall, reason="manual"
-    )
+    done = assemble(now.branch, job, cap_tokens=now.budgets.summary, recall=recall, reason="manual")
     waited_ms = round(1000 * (time.monotonic() - started))
     done.details["pith"] |= {"waitedMs": waited_ms, "fallback": failure is not None}
     usage = sum((job.usage for job in observer.jobs), Usage())

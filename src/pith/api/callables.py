@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pith.compaction.budgets import Limits
 from pith.compaction.jobs import Job
-from pith.compaction.summarizer import Answer, NativeRequest, Prompt, Reply, Summarizer
+from pith.compaction.summarizer import Answer, Prompt, Reply, Request, Summarizer
 from pith.errors import SummaryError
 from pith.policy.policy import Policy
 
@@ -21,7 +21,7 @@ class CallableSummarizer:
     async def connect(self, job: Job, policy: Policy) -> Summarizer:
         return self
 
-    async def ask(self, request: Prompt | NativeRequest) -> Answer:
+    async def ask(self, request: Request) -> Answer:
         assert self.summarize and isinstance(request, Prompt), "the style was checked"
         try:
             text: object = await self.summarize(request.system, request.user)

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from pith.compaction.ledger.calls import values_text
+from pith.compaction.calls import values_text
 from pith.errors import SessionError
 
 Json = dict[str, Any]
@@ -69,6 +69,15 @@ def without_results(message: Json) -> Json:
     return message | {"content": [p for p in _parts(message.get("content")) if not _is_result(p)]}
 
 
+def images_in(message: Json, call_id: str | None) -> list[Json]:
+    """The image blocks of a chat message, or of the result in it that answers `call_id`."""
+    parts = _parts(message.get("content"))
+    if call_id is not None and message.get("role") == "user":
+        results = [part for part in parts if part.get("tool_use_id") == call_id]
+        parts = [part for result in results for part in _parts(result.get("content"))]
+    return list(filter(_is_image, parts))
+
+
 def _dumped(value: Any) -> Any:
     if not hasattr(value, "model_dump"):
         raise TypeError(f"it holds a {type(value).__name__}, which is not JSON")
@@ -89,13 +98,17 @@ def _is_result(part: Json) -> bool:
     return part.get("type") == "tool_result"
 
 
+def _is_image(part: Json) -> bool:
+    return part.get("type") in ("image", "image_url")
+
+
 def _result(call_id: str, result: Json, tool_names: dict[str, str]) -> Json:
     return {
         "role": "toolResult",
         "toolCallId": call_id,
         "toolName": tool_names.get(call_id, "tool"),
         "content": _blocks(_parts(result.get("content"))),
-        "isError": bool(result.get("is_error")),
+        "isError": True if result.get("is_error") else None,  # Few callers report a failure so.
     }
 
 
@@ -105,17 +118,25 @@ def _blocks(parts: list[Json]) -> list[Json]:
 
 def _block(part: Json) -> Json:
     match part:
-        case {"type": "image" | "image_url"}:
+        case _ if _is_image(part):
             return {"type": "image"}
         case {"type": "thinking" | "redacted_thinking"}:
             return {"type": "thinking", "thinking": part.get("thinking", "")}
         case {"type": "tool_use"}:
             return _call(part["id"], part["name"], part.get("input"))
-        case {"text": str(text)} | {"source": {"type": "text", "data": str(text)}}:
+        case {"text": str(text)}:
             return {"type": "text", "text": text}
+        case {"source": {"type": "text", "data": str(text)}}:
+            return _attachment(f"[document] {text}")
+        case {"source": {"type": "content", "content": content}}:
+            return _attachment(f"[document] {values_text(_readable(content))}")
         case {"type": "document" | "file" | "input_audio" as kind}:
-            return {"type": "text", "text": f"[{kind}]"}
-    return {"type": "text", "text": f"[{part.get('type')}] {values_text(_readable(part))}"}
+            return _attachment(f"[{kind}]")
+    return _attachment(f"[{part.get('type')}] {values_text(_readable(part))}")
+
+
+def _attachment(text: str) -> Json:
+    return {"type": "attachment", "text": text}
 
 
 def _readable(value: Any) -> Any:

@@ -15,12 +15,12 @@ from typing import Any
 
 import msgspec
 
-from pith.api.chat import Json, plain, summary_message, without_results
+from pith.api.chat import Json, images_in, plain, summary_message, without_results
 from pith.errors import SessionError
 from pith.policy.writing import write_text
 from pith.session.branch import Branch
 from pith.session.file import FORMAT
-from pith.session.messages import SystemMessage, UserMessage
+from pith.session.messages import SystemMessage, ToolResult, UserMessage
 
 ORIGINAL = "original"
 _IS_CHAT = "pithChat"  # In the header of a session that was made from chat messages.
@@ -84,6 +84,19 @@ def pi_context(branch: Branch, records: dict[str, Json]) -> Iterator[Json]:
                 content = [{"type": "text", "text": content}]
             message = message | {"content": content}
         yield message
+
+
+def images_of(branch: Branch, records: dict[str, Json], entry_id: str) -> list[Json]:
+    """The image blocks that an entry holds: Pi's, or those of the caller's own message."""
+    position = branch.positions[entry_id]
+    originals = (records[entry.id].get(ORIGINAL) for entry in branch.entries[position::-1])
+    if original := next(filter(None, originals), None):
+        result = branch.message(position)
+        call_id = result.tool_call_id if isinstance(result, ToolResult) else None
+        return images_in(plain(original), call_id)
+    record = records[entry_id]
+    holder = record.get("message") or record.get("replacement") or record
+    return [b for b in holder["content"] if isinstance(b, dict) and b.get("type") == "image"]
 
 
 def check_target(path: Path, source: Path | None, *, overwrite: bool, remedy: str) -> None:

@@ -11,8 +11,7 @@ from pith.api.callables import CallableSummarizer, Summarize
 from pith.api.chat import Json
 from pith.compaction.budgets import ASSUMED_WINDOW, Budgets, Limits, PiSettings
 from pith.compaction.compactor import Situation
-from pith.compaction.ledger import Ledger
-from pith.compaction.recall import Hit, recall, search
+from pith.compaction.recall import Hit, open_entry, recall, search
 from pith.errors import ConfigError, SessionError
 from pith.policy.formats import STYLES, Style
 from pith.policy.policy import Policy, SavedPrompt
@@ -34,7 +33,6 @@ class Session(Generic[M]):
         self._records: list[Json] = []
         self._by_id: dict[str, Json] = {}
         self._tree = Tree(str(header.get("cwd", "")))
-        self._ledger = Ledger()
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Session[dict[str, Any]]":
@@ -117,7 +115,12 @@ class Session(Generic[M]):
         self, query: str | None = None, *, id: str | None = None, everything: bool = False
     ) -> str:
         """The answer of the `pith_recall` tool: matches for a query, or a page of one entry."""
-        return recall(self.branch, query=query, entry_id=id, everything=everything)
+        return recall(self.branch, query=query, entry_id=id, everything=everything).text
+
+    def images(self, id: str) -> list[dict[str, Any]]:
+        """The image blocks of the entry that `recall` opens for this id, as they were given."""
+        holder = open_entry(self.branch, id).images_of
+        return records.images_of(self.branch, self._by_id, holder) if holder else []
 
     def search(self, query: str, limit: int = 8, *, everything: bool = False) -> list[Hit]:
         """The best matches among what was dropped, or with `everything` among all messages."""
@@ -155,7 +158,7 @@ class Session(Generic[M]):
         self, policy: Policy, budgets: Budgets, connect: Connect, instructions: str = ""
     ) -> Compacted:
         now = Situation(self.branch, policy, budgets)
-        result, fields = await attempt(now, connect, self._ledger, instructions)
+        result, fields = await attempt(now, connect, instructions)
         self._append("compaction", fields)
         return result
 

@@ -14,6 +14,10 @@ export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): v
 	pi.on("session_tree", changed);
 	pi.on("session_compact", async () => void (await (pending.report = link.ask("settled"))));
 	pi.on("session_compact_failed", () => link.ask("settled"));
+	pi.on("input", async ({ text, source, streamingBehavior }) => {
+		await link.ask("input", { text, source, isQueued: Boolean(streamingBehavior) });
+	});
+	link.requests.listen(pi);
 	pi.on("before_agent_start", async () => void (await link.ask("prompt")));
 
 	// A turn's last message is the one chance to subscribe to `turn_end` in time, and only if needed.
@@ -73,6 +77,7 @@ export function watchableEvents(pi: ExtensionAPI, link: Link): Record<string, ()
 			pi.on("context", async ({ messages }, ctx) => {
 				const answer = await link.ask("context", {}, { signal: ctx.signal });
 				if (!answer) return undefined;
+				link.requests.skipNext();
 				const { entries } = ctx.sessionManager.buildSessionProjection();
 				const tail = entries
 					.slice(entries.findIndex(({ sourceEntry }) => sourceEntry.id === answer.firstKeptEntryId))

@@ -9,8 +9,9 @@ import {
 	SettingsManager,
 } from "@earendil-works/pi-coding-agent";
 import { Engine, EngineDown, type Launcher, messageOf, type Service } from "./engine.ts";
+import { Requests } from "./requests.ts";
 
-const PROTOCOL = 1;
+const PROTOCOL = 2;
 /** How long after its launch a turn may wait for the engine, and how long a failed launch rests. */
 const TURN_PATIENCE_MS = 3000;
 const RELAUNCH_MS = 30_000;
@@ -29,6 +30,7 @@ export class Link {
 	/** What the engine wants to be told again if it is restarted. */
 	memory?: { forbidsFallback?: boolean };
 	engine?: Engine;
+	readonly requests = new Requests();
 
 	private known = new Set<string>();
 	private closed = false;
@@ -84,6 +86,7 @@ export class Link {
 			compaction: settings.getCompactionSettings(ctx.model),
 			retries: settings.getRetrySettings().enabled,
 			tools: pi.getActiveTools(),
+			lastRequest: this.requests.last,
 		};
 	}
 
@@ -93,11 +96,11 @@ export class Link {
 
 	/** A model without its headers, which can hold credentials. */
 	describe(model: NonNullable<ExtensionContext["model"]>): object {
-		const { provider, id, name, baseUrl, maxTokens, cost } = model;
+		const { provider, id, name, api, baseUrl, maxTokens, cost, promptCache } = model;
 		// A selected virtual model has the window of the model that it last routed to.
 		const routed = model.api === "pi-virtual" && model.id === this.ctx.model?.id;
 		const contextWindow = (routed && this.ctx.getContextUsage()?.contextWindow) || model.contextWindow;
-		return { provider, id, name, baseUrl, maxTokens, cost, contextWindow };
+		return { provider, id, name, api, baseUrl, maxTokens, cost, promptCache, contextWindow };
 	}
 
 	notify(text: string, level: "info" | "warning" | "error", stderr = level !== "info"): void {

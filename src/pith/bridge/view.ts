@@ -1,4 +1,5 @@
 /** What the engine wants in force: the events to watch, the footer segment and the recall tool. */
+import type { ImageContent } from "@earendil-works/pi-ai";
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { watchableEvents } from "./events.ts";
 import type { Link } from "./link.ts";
@@ -8,6 +9,11 @@ interface View {
 	status: string[];
 	tool: Pick<ToolDefinition, "name" | "label" | "description" | "parameters"> | null;
 	memory: Link["memory"];
+}
+
+/** The engine keeps no image data, so it names the message, or the edit, that has the images. */
+function imagesOf(entry: any): ImageContent[] {
+	return (entry.message ?? entry.replacement ?? entry).content.filter(({ type }: ImageContent) => type === "image");
 }
 
 export function viewer(link: Link): (view: View) => void {
@@ -38,8 +44,9 @@ export function viewer(link: Link): (view: View) => void {
 			pi.registerTool({
 				...tool,
 				async execute(_id, input, signal) {
-					const text = await link.ask("recall", { input }, { signal, needed: true });
-					return { content: [{ type: "text", text: text ?? "Cancelled." }], details: undefined };
+					const answer = await link.ask("recall", { input }, { signal, needed: true });
+					const images = answer?.imagesOf ? imagesOf(ctx.sessionManager.getEntry(answer.imagesOf)) : [];
+					return { content: [{ type: "text", text: answer?.text ?? "Cancelled." }, ...images], details: undefined };
 				},
 			});
 		} else if (offeredTool && withdrawn !== !tool) {

@@ -15,8 +15,7 @@ from pith.cli import output
 from pith.cli.locate import find_session, sessions_in
 from pith.cli.page import Cell, Page, bar
 from pith.cli.settings import Settings
-from pith.compaction.ledger.text import counted
-from pith.display import dollars, short_tokens
+from pith.display import counted, dollars, short_tokens
 from pith.errors import SessionError
 from pith.policy.places import COMPACTION
 from pith.session.file import read_session

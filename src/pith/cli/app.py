@@ -167,6 +167,9 @@ def recall(
     entry_id: Annotated[
         str | None, Option("--id", metavar="ID", help="Print this entry in full, with no query.")
     ] = None,
+    images: Annotated[
+        Path | None, Option(metavar="FOLDER", help="With --id, save the entry's images here.")
+    ] = None,
     dropped: Annotated[
         bool, Option("--dropped", help="Search only what compaction dropped, as the agent does.")
     ] = False,
@@ -181,7 +184,7 @@ def recall(
     if entry_id is None:
         recall.search(words or [], settings, limit, everything=not dropped, as_json=as_json)
     else:
-        recall.open_entry(words or [], settings, entry_id, as_json=as_json)
+        recall.open_entry(words or [], settings, entry_id, images, as_json=as_json)
 
 
 @app.command()

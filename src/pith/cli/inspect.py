@@ -7,8 +7,7 @@ import msgspec
 from pith.analysis.timeline import Mark, Share, Timeline, timeline
 from pith.cli import output
 from pith.cli.page import UNKNOWN, Cell, Page, bar, local_time
-from pith.compaction.ledger.text import counted
-from pith.display import dollars, duration, short_tokens
+from pith.display import counted, dollars, duration, short_tokens
 from pith.session.file import read_session
 
 _SHARES = 10

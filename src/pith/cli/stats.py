@@ -7,8 +7,7 @@ from pathlib import Path
 from pith.analysis.stats import Spread, Stats, stats
 from pith.cli import output
 from pith.cli.page import UNKNOWN, Page, local_time
-from pith.compaction.ledger.text import counted
-from pith.display import dollars, duration
+from pith.display import counted, dollars, duration
 from pith.host.log import rotated
 
 

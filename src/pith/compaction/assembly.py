@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from pith.compaction.checkpoint.page import write_checkpoint
 from pith.compaction.file_lists import file_lists
 from pith.compaction.jobs import FORMAT, Job
-from pith.compaction.ledger import Ledger
-from pith.compaction.narrative import Narrative, previous_narrative
+from pith.compaction.notes.stored import CoveringNotes, previous_notes
 from pith.policy.formats import CHECKPOINT_STYLES
 from pith.session.branch import Branch
 
@@ -20,37 +20,21 @@ class Compaction(NamedTuple):
     details: dict[str, Any]
 
 
-def write_checkpoint(
-    branch: Branch, job: Job, ledger: Ledger, *, cap_tokens: int, recall: bool
-) -> str:
-    first_kept = job.cut(branch).first_kept
-    is_narrated = job.style == "pith"
-    text, end = Narrative(job.text, first_kept) if is_narrated else previous_narrative(branch)
-    return ledger.checkpoint(
-        branch, first_kept, cap_tokens=cap_tokens, narrative=text, narrative_end=end, recall=recall
-    )
-
-
-def assemble(
-    branch: Branch,
-    job: Job,
-    ledger: Ledger,
-    *,
-    cap_tokens: int,
-    recall: bool,
-    reason: str,
-    checkpoint: str | None = None,
-) -> Compaction:
-    """`checkpoint` is the job's, if it has been written already."""
+def assemble(branch: Branch, job: Job, *, cap_tokens: int, recall: bool, reason: str) -> Compaction:
     first_kept = job.cut(branch).first_kept
     files = file_lists(branch, first_kept)
     own: dict[str, Any] = {"version": FORMAT, "id": job.id, "style": job.style}
-    if job.style == "pith":
-        own |= {"narrative": job.text, "through": branch.entries[first_kept - 1].id}
     if job.style in CHECKPOINT_STYLES:
-        summary = checkpoint or write_checkpoint(
-            branch, job, ledger, cap_tokens=cap_tokens, recall=recall
+        has_notes = job.style == "pith"
+        notes = (
+            CoveringNotes(job.notes(branch), first_kept) if has_notes else previous_notes(branch)
         )
+        summary, notebook = write_checkpoint(
+            branch, first_kept, notes, cap_tokens=cap_tokens, recall=recall
+        )
+        if has_notes:
+            own["notebook"] = msgspec.to_builtins(notebook)
+            own["through"] = branch.entries[first_kept - 1].id
     else:
         summary = job.text + files.appendix()
     tokens_after = branch.tokens_with(summary, first_kept)

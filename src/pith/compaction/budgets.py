@@ -14,7 +14,7 @@ from pith.policy.policy import Policy
 
 SAFETY_TOKENS = 4096  # Pi limits a reply to `window - input - 4096`.
 REPLY_TOKENS = 8192
-SUMMARY_TOKENS = 8000
+SUMMARY_TOKENS = 12_000
 MIN_TAIL_TOKENS = 250
 TYPICAL_SUMMARY_TOKENS = 2000  # For estimates of cost, in the styles that have no cap.
 ASSUMED_WINDOW = 200_000  # For a model that states none.

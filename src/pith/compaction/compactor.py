@@ -12,9 +12,10 @@ from typing import Literal, Protocol
 
 from pith.compaction.budgets import Budgets
 from pith.compaction.cutting import cut_in_background, cut_now, cut_on_request
+from pith.compaction.fork import WarmRequest
 from pith.compaction.jobs import Job, shape, stored_jobs
-from pith.compaction.narrative import Narrative
-from pith.compaction.styles import Brief, write_summary
+from pith.compaction.notes.writing import NotesOrder, write_notes
+from pith.compaction.styles import Brief, notes_order, write_summary
 from pith.compaction.summarizer import Summarizer
 from pith.compaction.trigger import Action, JobState, Moment, Trigger
 from pith.errors import SessionError, SummaryError, SummaryTimeoutError
@@ -32,6 +33,7 @@ class Situation:
     budgets: Budgets
     background: bool = False
     exiting: bool = False
+    warm_request: WarmRequest | None = None
 
     def is_full(self, tokens: int | None = None) -> bool:
         """Whether a request of this size, or of the context as it is, might not fit."""
@@ -156,12 +158,10 @@ class Compactor:
         if self._run is None and (cut := self._next_cut(now)):
             self._start(now, cut, "threshold")
 
-    async def summarize(
-        self, now: Situation, reason: Reason, instructions: str = "", cut: Cut | None = None
-    ) -> Job | None:
+    async def summarize(self, now: Situation, reason: Reason, instructions: str = "") -> Job | None:
         """A finished job to commit, waiting if need be. None if it was dropped meanwhile.
 
-        A new job uses `cut`, if one is given. Cancelling the wait cancels the job.
+        Cancelling the wait cancels the job.
         """
         self.ready_for(now)
         if instructions:
@@ -171,7 +171,7 @@ class Compactor:
         if self.is_enough(now, reason):
             return self.ready
         choose = cut_now if reason == "threshold" else cut_on_request
-        cut = cut or choose(now.branch, now.budgets)
+        cut = choose(now.branch, now.budgets)
         if self.ready and (not cut or cut.first_kept <= self.ready.cut(now.branch).first_kept):
             return self.ready
         if cut is None:
@@ -217,15 +217,19 @@ class Compactor:
 
     def _start(self, now: Situation, cut: Cut, reason: Reason, instructions: str = "") -> _Run:
         branch, policy = now.branch, now.policy
-        job = Job.at(branch, cut, policy)
-        brief = None
-        if policy.style != "extractive":
-            ready = self.ready
-            base = Narrative(ready.text, ready.cut(branch).first_kept) if ready else None
-            cap = now.budgets.summary
-            brief = Brief.of(branch, cut, policy, cap, instructions=instructions, base=base)
+        focus = "\n\n".join(filter(str.strip, [policy.instructions, instructions]))
+        brief: Brief | NotesOrder | None = None
+        last_read_id = None
+        if policy.style == "pith":
+            brief = notes_order(
+                branch, cut, now.budgets.summary, focus, self.ready, now.warm_request
+            )
+            last_read_id = brief.fork.request.leaf_id if brief.fork else None
+        elif policy.style != "extractive":
+            brief = Brief.of(branch, cut, policy, focus, self.ready)
+        job = Job.at(branch, cut, policy, last_read_id)
         self._observer.started(job, now, reason)
-        self._run = _Run(job, asyncio.create_task(self._work(job, brief)))
+        self._run = _Run(job, asyncio.create_task(self._work(job, brief, policy)))
         return self._run
 
     async def _wait(self, run: _Run) -> bool:
@@ -241,26 +245,33 @@ class Compactor:
             raise error
         return True
 
-    async def _work(self, job: Job, brief: Brief | None) -> SummaryError | None:
-        error = await self._write(job, brief) if brief else None
+    async def _work(
+        self, job: Job, brief: Brief | NotesOrder | None, policy: Policy
+    ) -> SummaryError | None:
+        error = await self._write(job, brief, policy) if brief else None
         assert self._run and self._run.job is job, "a job that was stopped never gets here"
         awaited, self._run = self._run.awaited, None
         if brief and error:
             self.trigger.failed()
-            self._observer.failed(job, brief.policy, error)
+            self._observer.failed(job, policy, error)
             return error
-        if brief and self._shape == shape(brief.policy):
+        if brief and self._shape == shape(policy):
             self.trigger.recovered()
         self._set_ready(job)
         self._observer.finished(job, awaited=awaited)
         return None
 
-    async def _write(self, job: Job, brief: Brief) -> SummaryError | None:
-        started, seconds = time.monotonic(), brief.policy.timeout_seconds
+    async def _write(
+        self, job: Job, brief: Brief | NotesOrder, policy: Policy
+    ) -> SummaryError | None:
+        started, seconds = time.monotonic(), policy.timeout_seconds
         try:
             async with asyncio.timeout(seconds):
-                summarizer = await self._observer.connect(job, brief.policy)
-                job.text = await write_summary(brief, summarizer)
+                summarizer = await self._observer.connect(job, policy)
+                if isinstance(brief, NotesOrder):
+                    job.notebook = await write_notes(brief, summarizer)
+                else:
+                    job.text = await write_summary(brief, summarizer)
         except TimeoutError:
             return SummaryTimeoutError(f"the summary timed out after {seconds:g} s")
         except SummaryError as error:

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 
 import msgspec
 
+from pith.compaction.notes.notebook import Notebook
+from pith.compaction.notes.stored import summary_as_notes
 from pith.policy.formats import Style
 from pith.policy.policy import Policy, SavedPrompt
 from pith.session.branch import Branch
 from pith.session.cuts import Cut
 from pith.session.entries import MISFIT, CustomEntry
-from pith.session.marks import is_own_shortening
 from pith.session.messages import Record, Usage
 
-FORMAT = 1  # Of a stored job, and of `details.pith`.
+FORMAT = 2  # Of a stored job, and of `details.pith`.
 CUSTOM_TYPE = "pith-job"
 
 
@@ -25,9 +26,12 @@ class Job(Record):
     style: Style
     first_kept_entry_id: str
     turn_start_entry_id: str
-    basis: str
+    basis: str | None
     version: int = FORMAT
     text: str = ""
+    notebook: Notebook | None = None  # In the `pith` style, in place of `text`.
+    # A fork also reads the kept tail, up to this entry.
+    last_read_entry_id: str | None = None
     provider: str = ""
     model: str = ""
     thinking_level: str = "off"
@@ -36,13 +40,14 @@ class Job(Record):
     billed: bool = False  # Whether the session's totals already hold the usage.
 
     @classmethod
-    def at(cls, branch: Branch, cut: Cut, policy: Policy) -> "Job":
+    def at(cls, branch: Branch, cut: Cut, policy: Policy, last_read_id: str | None = None) -> "Job":
         return cls(
             id=os.urandom(8).hex(),
             style=policy.style,
             first_kept_entry_id=branch.entries[cut.first_kept].id,
             turn_start_entry_id=branch.entries[cut.turn_start].id,
-            basis=_basis(branch, cut.first_kept, policy),
+            basis=_basis(branch, cut.first_kept, last_read_id, policy),
+            last_read_entry_id=last_read_id,
         )
 
     def cut(self, branch: Branch) -> Cut:
@@ -52,7 +57,13 @@ class Job(Record):
     def is_valid(self, branch: Branch, policy: Policy) -> bool:
         """Whether a job started now, at the same cut, would be given the same to read."""
         position = branch.positions.get(self.first_kept_entry_id)
-        return position is not None and self.basis == _basis(branch, position, policy)
+        if position is None:
+            return False
+        return self.basis == _basis(branch, position, self.last_read_entry_id, policy)
+
+    def notes(self, branch: Branch) -> Notebook:
+        """A `pith` job of format 1 has a narrative in `text`."""
+        return self.notebook or summary_as_notes(branch, self.text)
 
 
 def stored_jobs(branch: Branch) -> Iterator[Job]:
@@ -64,7 +75,7 @@ def stored_jobs(branch: Branch) -> Iterator[Job]:
                 job = msgspec.convert(entry.data, Job)
             except MISFIT:
                 continue  # A job only saves time: one that cannot be read is done again.
-            if job.version == FORMAT and job.turn_start_entry_id in branch.positions:
+            if job.version <= FORMAT and job.turn_start_entry_id in branch.positions:
                 yield job
 
 
@@ -81,13 +92,13 @@ def shape(policy: Policy) -> tuple[object, ...]:
     )
 
 
-def _basis(branch: Branch, first_kept: int, policy: Policy) -> str:
-    """A digest of the previous compaction, the edits to covered entries and the policy's shape."""
-    edits = [
-        (edit.target_id, edit.replacement)
-        for edit in branch.edits
-        if branch.positions.get(edit.target_id, first_kept) < first_kept
-        and not is_own_shortening(edit)
-    ]
+def _basis(branch: Branch, first_kept: int, last_read_id: str | None, policy: Policy) -> str | None:
+    """A hash of the previous compaction, the edits to what is read, and the policy's shape."""
+    end = first_kept
+    if last_read_id is not None:
+        if last_read_id not in branch.positions:
+            return None
+        end = max(end, branch.positions[last_read_id] + 1)
+    edits = [(edit.target_id, edit.replacement) for edit in branch.edits_before(end)]
     previous = branch.compaction.id if branch.compaction else None
     return hashlib.blake2s(ascii((previous, edits, shape(policy))).encode()).hexdigest()[:16]

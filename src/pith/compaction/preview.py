@@ -7,7 +7,6 @@ from pith.compaction.compactor import Situation
 from pith.compaction.cutting import cut_on_request
 from pith.compaction.file_lists import file_lists
 from pith.compaction.jobs import Job
-from pith.compaction.ledger import Ledger
 from pith.display import short_tokens
 from pith.policy.formats import CHECKPOINT_STYLES
 from pith.session.branch import Branch
@@ -16,7 +15,7 @@ from pith.session.messages import AssistantMessage, ToolResult, UserMessage
 _KINDS = {UserMessage: "user", AssistantMessage: "assistant", ToolResult: "tool"}
 
 
-def preview(now: Situation, ledger: Ledger, ready: Job | None, *, recall: bool) -> str:
+def preview(now: Situation, ready: Job | None, *, recall: bool) -> str:
     branch, policy = now.branch, now.policy
     cut = ready.cut(branch) if ready else cut_on_request(branch, now.budgets)
     if cut is None:
@@ -33,10 +32,10 @@ def preview(now: Situation, ledger: Ledger, ready: Job | None, *, recall: bool) 
     job = ready or Job.at(branch, cut, policy)
     if ready is None:
         job.style = "extractive"
-    done = assemble(
-        branch, job, ledger, cap_tokens=now.budgets.summary, recall=recall, reason="manual"
+    done = assemble(branch, job, cap_tokens=now.budgets.summary, recall=recall, reason="manual")
+    note = (
+        ", but with a model's notes in place of the excerpts" if job.style != policy.style else ""
     )
-    note = ", with a new narrative by the model added" if job.style != policy.style else ""
     lines.append(
         f"and leave about {short_tokens(done.tokens_after)} tokens, starting with this{note}:"
     )

@@ -1,25 +1,25 @@
 """What each style gives a model to read, and asks of it."""
 
-import re
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
+from pith.compaction.checkpoint.page import notes_room
 from pith.compaction.chunking import Room, fold
-from pith.compaction.digest import digest
-from pith.compaction.ledger import narrative_tokens
-from pith.compaction.narrative import Narrative, previous_narrative
+from pith.compaction.fork import WarmRequest, plan_fork
+from pith.compaction.jobs import Job
+from pith.compaction.notes.question import expected_tokens
+from pith.compaction.notes.stored import CoveringNotes, previous_notes
+from pith.compaction.notes.writing import NotesOrder
+from pith.compaction.prompts import prompt, tagged
 from pith.compaction.summarizer import NativeRequest, Prompt, Summarizer, accept
-from pith.compaction.transcript import Piece, transcribe
+from pith.compaction.transcript import Piece, abridged_transcript
 from pith.policy.formats import InlinePrompt
 from pith.policy.policy import Policy, SavedPrompt
 from pith.session.branch import Branch, Item
 from pith.session.cuts import Cut
 from pith.session.messages import UserMessage
-from pith.session.tokens import CHARS_PER_TOKEN, head, weight
+from pith.session.tokens import weight
 
 NATIVE_PROMPT_WEIGHT = 1900  # Pi's own system prompt and instructions.
-WORDS_PER_TOKEN = 0.55
 
 
 @dataclass(frozen=True)
@@ -31,48 +31,53 @@ class Brief:
     turn_prefix: list[Item]  # The start of the turn that the cut splits.
     previous: str | None
     instructions: str
-    cap_tokens: int
     density: float
-    cwd: str
 
     @classmethod
-    def of(
-        cls,
-        branch: Branch,
-        cut: Cut,
-        policy: Policy,
-        cap_tokens: int,
-        *,
-        instructions: str = "",
-        base: Narrative | None = None,
-    ) -> "Brief":
-        """`instructions` are those of `/compact`. `base` is an uncommitted summary to extend."""
-        is_pith = policy.style == "pith"
-        if base is None:
-            summary = branch.compaction.summary if branch.compaction else None
-            base = previous_narrative(branch) if is_pith else Narrative(summary, branch.start)
-        turn_start = max(cut.turn_start, base.end)
+    def of(cls, branch: Branch, cut: Cut, policy: Policy, focus: str, base: Job | None) -> "Brief":
+        """`base` is an uncommitted summary to extend."""
+        previous = branch.compaction.summary if branch.compaction else None
+        start = base.cut(branch).first_kept if base else branch.start
+        turn_start = max(cut.turn_start, start)
         return cls(
             policy=policy,
-            history=branch.history(base.end, turn_start, whole=is_pith),
-            turn_prefix=branch.history(turn_start, cut.first_kept, whole=is_pith),
-            previous=base.text,
-            instructions="\n\n".join(filter(str.strip, [policy.instructions, instructions])),
-            cap_tokens=cap_tokens,
+            history=branch.history(start, turn_start, whole=False),
+            turn_prefix=branch.history(turn_start, cut.first_kept, whole=False),
+            previous=base.text if base else previous,
+            instructions=focus,
             density=branch.scale.density,
-            cwd=branch.cwd,
         )
 
     def pieces(self) -> list[Piece]:
         """What the summarizer reads, in order."""
-        items = self.history + self.turn_prefix
-        if self.policy.style == "pith":
-            return [Piece(text) for text in digest(items, self.cwd)]
-        return [transcribe(item.message) for item in items]
+        return abridged_transcript(self.history + self.turn_prefix)
+
+
+def notes_order(
+    branch: Branch,
+    cut: Cut,
+    cap_tokens: int,
+    focus: str,
+    base: Job | None,
+    warm: WarmRequest | None,
+) -> NotesOrder:
+    notes = previous_notes(branch)
+    if base:
+        notes = CoveringNotes(base.notes(branch), base.cut(branch).first_kept)
+    tokens = branch.span_tokens(notes.end, cut.first_kept)
+    reply_tokens = expected_tokens(tokens, cap_tokens)
+    return NotesOrder(
+        notebook=notes.notebook,
+        history=branch.history(notes.end, cut.first_kept),
+        history_tokens=tokens,
+        room=notes_room(branch, cut.first_kept, cap_tokens),
+        focus=focus,
+        density=branch.scale.density,
+        fork=plan_fork(branch, notes, cut.first_kept, warm, reply_tokens) if warm else None,
+    )
 
 
 async def write_summary(brief: Brief, summarizer: Summarizer) -> str:
-    """The model's part of a compaction: a narrative for `pith`, else the summary itself."""
     room = Room.of(summarizer.limits, brief.density)
     if brief.policy.style == "native":
         room = room.less(NATIVE_PROMPT_WEIGHT + weight(brief.instructions))
@@ -95,49 +100,32 @@ async def _write_native(brief: Brief, summarizer: Summarizer, room: Room) -> str
 
 async def _write_prompted(brief: Brief, summarizer: Summarizer, room: Room) -> str:
     style = brief.policy.style
-    system, demands = _style_prompts(brief, summarizer)
+    system, demands = _style_prompts(brief)
     if brief.turn_prefix:
-        demands.insert(0, _text("task-split"))
+        demands.insert(0, prompt("task-split"))
     if brief.instructions:
         demands.append(f"Additional focus: {brief.instructions}")
-    room = room.less(sum(map(weight, [system, _text("task-update"), *demands])))
+    room = room.less(sum(map(weight, [system, prompt("task-update"), *demands])))
 
     async def ask(chunk: list[Piece], previous: str | None) -> str:
         parts = [
-            _quoted("previous-summary", previous) if previous else "",
-            _quoted("conversation", "\n\n".join(piece.text for piece in chunk if piece.text)),
-            _text("task-update" if previous else "task-first"),
+            tagged("previous-summary", previous) if previous else "",
+            tagged("conversation", "\n\n".join(piece.text for piece in chunk if piece.text)),
+            prompt("task-update" if previous else "task-first"),
             *demands,
         ]
         answer = await summarizer.ask(Prompt(system, "\n\n".join(filter(None, parts))))
-        summary = accept(answer, sectioned=style != "custom").strip()
-        if style == "pith":  # It is carried into every later request, so it may not grow freely.
-            return head(summary, min(brief.cap_tokens * CHARS_PER_TOKEN, room.request // 3))
-        return summary
+        return accept(answer, sectioned=style != "custom").strip()
 
     return await fold(brief.pieces(), brief.previous, ask, room)
 
 
-def _style_prompts(brief: Brief, summarizer: Summarizer) -> tuple[str, list[str]]:
+def _style_prompts(brief: Brief) -> tuple[str, list[str]]:
     """The system prompt, and what to ask for after the conversation."""
     match brief.policy.style, brief.policy.prompt:
-        case "pith", _:
-            tokens = min(narrative_tokens(brief.cap_tokens), summarizer.limits.usable // 5)
-            return _text("narrative"), [f"Use at most {round(tokens * WORDS_PER_TOKEN)} words."]
         case "custom", InlinePrompt(system=system, summary=summary):
             return system, [summary]
         case "custom", SavedPrompt(body=body):
             return body, []
         case style, _:
-            return _text(style), []
-
-
-def _quoted(tag: str, text: str) -> str:
-    """Text between tags that nothing inside it can close."""
-    inert = re.sub(r"(?i)<(?=/\s*(?:conversation|previous-summary))", r"<\\", text)
-    return f"<{tag}>\n{inert}\n</{tag}>"
-
-
-@cache
-def _text(name: str) -> str:
-    return (Path(__file__).parent / "prompts" / f"{name}.md").read_text("utf-8").strip()
+            return prompt(style), []

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple, Protocol
 
 from pith.compaction.budgets import Limits
+from pith.compaction.fork import ForkPlan
 from pith.errors import CutOffError, SummaryError, TooLongError
 from pith.session.messages import Message
 
@@ -20,6 +21,16 @@ class NativeRequest(NamedTuple):
     turn_prefix: list[Message]
     previous_summary: str | None
     instructions: str
+
+
+class Fork(NamedTuple):
+    """A question to add to the conversation's own last request."""
+
+    plan: ForkPlan
+    question: str
+
+
+Request = Prompt | NativeRequest | Fork
 
 
 class Reply(NamedTuple):
@@ -41,7 +52,7 @@ class Summarizer(Protocol):
     @property
     def limits(self) -> Limits: ...
 
-    async def ask(self, request: Prompt | NativeRequest) -> Answer: ...
+    async def ask(self, request: Request) -> Answer: ...
 
 
 def accept(answer: Answer, *, sectioned: bool) -> str:

@@ -1,20 +1,31 @@
-"""A conversation as plain text, holding what Pi shows its own summarizer."""
+"""A conversation as plain text for a summarizer: whole, or as much as Pi shows its own."""
 
+import re
 from typing import NamedTuple
 
+from pith.compaction.calls import RECALL_TOOL, arguments_text
+from pith.display import counted
+from pith.masking import mask
+from pith.session.branch import Item
 from pith.session.messages import (
     AssistantMessage,
+    Attachment,
     BashExecution,
     BranchSummary,
     CompactionSummary,
+    ContentMessage,
     CustomMessage,
     Message,
+    Text,
     ToolResult,
     UserMessage,
 )
 from pith.session.tokens import to_json
 
 RESULT_CHARS = 2000
+
+# The start of a line that would pass for the label of a message.
+_LABEL = re.compile(r"\n(?=\[(?:User|Assistant|Output of|Error from|Message from|Summary of))")
 
 
 class Piece(NamedTuple):
@@ -24,27 +35,93 @@ class Piece(NamedTuple):
     message: Message | None = None
 
 
-def transcribe(message: Message) -> Piece:
-    return Piece(_render(message), message)
+class _Part(NamedTuple):
+    label: str
+    body: str
 
 
-def _render(message: Message) -> str:
+def abridged_transcript(items: list[Item]) -> list[Piece]:
+    """As in Pi's own summary request, a tool result is cut after 2,000 characters."""
+    return [
+        Piece("\n".join(f"[{label}] {body}" for label, body in _abridged(message)), message)
+        for _, message in items
+    ]
+
+
+def whole_transcript(items: list[Item]) -> list[Piece]:
+    """Everything but thinking and images, with credentials masked."""
+    texts = (
+        "\n".join(f"[{label}] {_unlabelled(mask(body))}" for label, body in _whole(message))
+        for _, message in items
+    )
+    return [Piece(text) for text in texts if text]
+
+
+def opening_of(message: Message) -> str:
+    """A message as the model knows it from its context. Pi sends no reply that failed."""
+    if isinstance(message, AssistantMessage) and message.failed:
+        return ""
+    return " ".join(f"[{label}] {body[:RESULT_CHARS]}" for label, body in _abridged(message))
+
+
+def _abridged(message: Message) -> list[_Part]:
     match message:
         case UserMessage():
-            return f"[User] {message.text}"
+            return [_Part("User", message.text)]
         case AssistantMessage():
-            said = [f"[Assistant] {message.text}"] if message.text else []
-            calls = [f"[Assistant calls {c.name}] {to_json(c.arguments)}" for c in message.calls]
-            return "\n".join(said + calls)
+            said = [_Part("Assistant", message.text)] if message.text else []
+            calls = message.calls
+            return said + [_Part(f"Assistant calls {c.name}", to_json(c.arguments)) for c in calls]
         case ToolResult():
-            text, label = message.text, "Error from" if message.is_error else "Output of"
-            rest = len(text) - RESULT_CHARS
+            rest = len(message.text) - RESULT_CHARS
             note = f"\n[{rest} characters not shown]" if rest > 0 else ""
-            return f"[{label} {message.tool_name}] {text[:RESULT_CHARS]}{note}"
+            return [_Part(_result_label(message), message.text[:RESULT_CHARS] + note)]
         case BashExecution():
-            return f"[User ran, exit code {message.exit_code}] {message.command}\n{message.output}"
+            label = f"User ran, exit code {message.exit_code}"
+            return [_Part(label, f"{message.command}\n{message.output}")]
         case CustomMessage():
-            return f"[Message from an extension] {message.text}"
+            return [_Part("Message from an extension", message.text)]
         case BranchSummary() | CompactionSummary():
-            return f"[Summary of other work] {message.summary}"
-    return ""
+            return [_Part("Summary of other work", message.summary)]
+    return []
+
+
+def _whole(message: Message) -> list[_Part]:
+    match message:
+        case UserMessage():
+            return [
+                _Part("User attached" if isinstance(block, Attachment) else "User", block.text)
+                for block in message.blocks
+                if isinstance(block, Text)
+            ] + ([_Part("User attached", _images(message).strip())] if message.images else [])
+        case AssistantMessage():
+            author = "Assistant, interrupted" if message.failed else "Assistant"
+            said = [_Part(author, message.text)] if message.text.strip() else []
+            verb = "was about to call" if message.failed else "calls"
+            calls = message.calls
+            return said + [_Part(f"Assistant {verb} {c.name}", arguments_text(c)) for c in calls]
+        case ToolResult() if message.tool_name == RECALL_TOOL:
+            # It is a copy of other entries, which an edit may have removed since.
+            return [_Part(_result_label(message), "(not shown)")]
+        case ToolResult():
+            nested = message.nested_calls.calls if message.nested_calls else []
+            inner = [
+                f"\n(It called {call.name}, status {call.status}) {arguments_text(call)}"
+                + (f"\nerror: {call.error}" if call.error else "")
+                for call in nested
+            ]
+            body = "".join([message.text, _images(message), *inner])
+            return [_Part(_result_label(message), body)]
+    return _abridged(message)
+
+
+def _result_label(result: ToolResult) -> str:
+    return f"{'Error from' if result.is_error else 'Output of'} {result.tool_name}"
+
+
+def _images(message: ContentMessage) -> str:
+    return f"\n({counted(message.images, 'image')}, not shown)" if message.images else ""
+
+
+def _unlabelled(text: str) -> str:
+    return _LABEL.sub(r"\n\\", text)

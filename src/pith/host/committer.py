@@ -11,8 +11,7 @@ from pith.compaction.assembly import Compaction, assemble
 from pith.compaction.compactor import Compactor, Reason, Situation, fallback
 from pith.compaction.cutting import cut_on_request
 from pith.compaction.jobs import Job
-from pith.compaction.narrative import pith_details
-from pith.compaction.rehearsal import Rehearsal, rehearse
+from pith.compaction.notes.stored import pith_details
 from pith.display import dollars, duration, short_tokens
 from pith.errors import SummaryError
 from pith.host.desk import Desk
@@ -20,7 +19,6 @@ from pith.host.handoff import hand_off, preparation
 from pith.host.live import Live
 from pith.policy.policy import Policy
 from pith.session.branch import Branch
-from pith.session.cuts import Cut
 
 COMPACTED_CHANNEL = "pith:compacted"
 
@@ -61,7 +59,6 @@ class Committer:
         self._live, self._on_change = live, on_change
         self._compaction_id: str | None = None
         self._fallback_failed = False
-        self._rehearsal: Rehearsal | None = None
 
     @property
     def activity(self) -> str | None:
@@ -72,12 +69,6 @@ class Committer:
         if self.compactor.running:
             return "preparing"
         return "ready" if self.compactor.ready else None
-
-    def rehearse(self, now: Situation) -> None:
-        live = self._live
-        if live.is_automatic and not self.offer:
-            ready, ledger = self.compactor.ready, live.mirror.ledger
-            self._rehearsal = rehearse(now, ready, ledger, recall=live.has_recall)
 
     async def compact(
         self,
@@ -94,18 +85,14 @@ class Committer:
         second_best = fallback(now)
         if failing and (second_best is None or self._fallback_failed):
             return None
-        rehearsal = self._rehearsal
-        if rehearsal and not rehearsal.holds(now, reason, recall=live.has_recall):
-            rehearsal = None
-        cut = rehearsal.cut_for(now) if rehearsal else None
-        gate = await hand_off(live.wire, reason, **{} if in_pi_hook else self._foresee(now, cut))
+        gate = await hand_off(live.wire, reason, **{} if in_pi_hook else self._foresee(now))
         if gate.cancel:
             return None
         job = None
         try:
             if not failing:
                 self._fallback_failed = False
-                job = await self._summarize(now, reason, instructions, cut)
+                job = await self._summarize(now, reason, instructions)
         except SummaryError:
             failing = True
         if failing and second_best:
@@ -117,11 +104,9 @@ class Committer:
         done = assemble(
             now.branch,
             job,
-            live.mirror.ledger,
             cap_tokens=now.budgets.summary,
             recall=live.has_recall,
             reason=reason,
-            checkpoint=rehearsal.checkpoint_for(job) if rehearsal else None,
         )
         waited_ms = round(1000 * (time.monotonic() - started))
         done.details["pith"] |= {"waitedMs": waited_ms, "fallback": failing}
@@ -160,11 +145,10 @@ class Committer:
             self.desk.keep(self.offer.job)
         self.offer, self.left_to_pi = None, False
 
-    def _foresee(self, now: Situation, cut: Cut | None) -> dict[str, Any]:
+    def _foresee(self, now: Situation) -> dict[str, Any]:
         """What the compaction is going to cover."""
-        if job := self.compactor.ready_for(now) or self.compactor.running:
-            cut = job.cut(now.branch)
-        cut = cut or cut_on_request(now.branch, now.budgets)
+        job = self.compactor.ready_for(now) or self.compactor.running
+        cut = job.cut(now.branch) if job else cut_on_request(now.branch, now.budgets)
         return preparation(now.branch, cut) if cut else {}
 
     async def _fall_back(self, now: Situation, reason: Reason) -> Job | None:
@@ -176,12 +160,10 @@ class Committer:
         finally:
             self.left_to_pi = False
 
-    async def _summarize(
-        self, now: Situation, reason: Reason, instructions: str, cut: Cut | None = None
-    ) -> Job | None:
+    async def _summarize(self, now: Situation, reason: Reason, instructions: str) -> Job | None:
         is_ready = not instructions and self.compactor.ready_for(now)
         if now.policy.style == "extractive" or (is_ready and self.compactor.is_enough(now, reason)):
-            return await self.compactor.summarize(now, reason, instructions, cut)
+            return await self.compactor.summarize(now, reason, instructions)
         self._show_waiting("Pith is waiting for the summary (Esc cancels)")
         try:
             return await self.compactor.summarize(now, reason, instructions)

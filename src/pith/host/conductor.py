@@ -7,6 +7,8 @@ finds something due.
 import asyncio
 from collections.abc import Callable
 
+import msgspec
+
 from pith.compaction.compactor import Reason, Situation
 from pith.compaction.file_lists import file_lists
 from pith.compaction.shortening import shorten_newest_results
@@ -18,11 +20,12 @@ from pith.host.continuation import Continuation
 from pith.host.drafts import as_entries, edit_draft, once_saved
 from pith.host.handoff import hand_off
 from pith.host.live import Live
+from pith.host.protocol import Input
 from pith.host.recovery import Recovery, removal_of_failed_reply
+from pith.host.senders import mark_if_sent_by_extension, remember_input
 from pith.host.wire import Params
-from pith.policy.formats import CHECKPOINT_STYLES
 from pith.session.entries import parse_message
-from pith.session.messages import AssistantMessage, ToolResult
+from pith.session.messages import AssistantMessage, ToolResult, UserMessage
 from pith.session.tokens import size_of
 
 HANG_UP_SECONDS = 0.25  # For a provider to notice that a request was cancelled.
@@ -65,8 +68,6 @@ class Conductor:
             return None
         if not self.committer.offer and not self.committer.is_waiting:
             self.compactor.review(now)
-        if {now.policy.style, now.policy.on_error} & CHECKPOINT_STYLES:
-            live.mirror.warm_ledger(branch, then=lambda: self.committer.rehearse(now))
         return now
 
     async def _look_if_automatic(self) -> Situation | None:
@@ -81,6 +82,10 @@ class Conductor:
         if (now := await self._look_if_automatic()) and now.is_full():
             self._due.add("context")
 
+    async def input(self, params: Params) -> None:
+        """Someone has sent a prompt, which may be queued before it becomes a message."""
+        remember_input(self._live, msgspec.convert(params, Input))
+
     async def prompt(self, _: Params) -> None:
         """A run is about to start."""
         self._continuation.reset()
@@ -89,6 +94,8 @@ class Conductor:
     async def incoming(self, params: Params) -> None:
         """A prompt, a queued message or an extension's, which is not an entry yet."""
         live, message, self._answered = self._live, parse_message(params["message"]), False
+        if isinstance(message, UserMessage):
+            mark_if_sent_by_extension(live, message)
         known = params.get("piTokens")
         if live.is_active and not live.mirror.load().done() and known is not None:
             most = known + size_of(message).weight

@@ -14,6 +14,7 @@ from pith.compaction.summarizer import Summarizer
 from pith.errors import SummaryError, SummaryTimeoutError
 from pith.host.live import Live
 from pith.host.log import Log, error_fields
+from pith.host.prompt_cache import count_skipped_fork, judge_fork
 from pith.host.protocol import Model
 from pith.host.summarizer import PiSummarizer, choose_model
 from pith.masking import mask
@@ -54,6 +55,7 @@ class Desk:
         key = (self._live.model_key or "") if policy.model == CURRENT_MODEL else policy.model
         if job.style != "extractive":
             job.provider, _, job.model = key.partition("/")
+        count_skipped_fork(self._live.memory, job)
         if reason == "manual":
             self._manual.add(job.id)
         self._log.write(
@@ -131,6 +133,7 @@ class Desk:
                 messageCount=report["messageCount"],
                 thinkingLevel=job.thinking_level,
                 maxTokens=report.get("maxTokens"),
+                fork=attempt.summarizer.fork is not None,
             )
 
     def request_ended(self, report: dict[str, Any]) -> AssistantMessage | None:
@@ -152,6 +155,8 @@ class Desk:
         if error:
             self._log.write(job.id, "request_failed", **request, cancelled=cancelled, **error)
         self.last_request_end = 1000 * time.time()
+        if (fork := attempt.summarizer.fork) and not cancelled:
+            judge_fork(self._live.memory, fork, message)
         if attempt.over:  # The job was cancelled, and billed, before this request came back.
             self._record_usage(job, message.usage)
             self._close(job)

@@ -67,6 +67,7 @@ class Engine:
         self.conductor = conductor = Conductor(self.live, self.show)
         self._handlers = {
             "changed": conductor.changed,
+            "input": conductor.input,
             "prompt": conductor.prompt,
             "incoming": conductor.incoming,
             "turn": conductor.turn,
@@ -82,11 +83,12 @@ class Engine:
         }
         return {"pid": os.getpid()}
 
-    async def _recall(self, params: Params) -> str:
+    async def _recall(self, params: Params) -> Params:
         given = params["input"]
-        return await recall_tool.run_recall(
+        answer = await recall_tool.run_recall(
             self.live, query=given.get("query"), entry_id=given.get("id")
         )
+        return {"text": answer.text, "imagesOf": answer.images_of}
 
     # Commands are imported on first use, to keep them out of Pi's start-up.
 

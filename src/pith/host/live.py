@@ -6,10 +6,11 @@ from typing import Any
 import msgspec
 
 from pith.compaction.budgets import Budgets
+from pith.compaction.calls import RECALL_TOOL
 from pith.compaction.compactor import Situation
-from pith.compaction.ledger.calls import RECALL_TOOL
 from pith.errors import ConfigError
 from pith.host.mirror import Mirror
+from pith.host.prompt_cache import warm_request
 from pith.host.protocol import Catalogue, Hello, Model, State, Trust
 from pith.host.servers import share_local_server
 from pith.host.summarizer import look_up
@@ -111,7 +112,8 @@ class Live:
         branch, state = await self.mirror.branch(), self.state
         fixed = branch.overhead_tokens(), branch.summary_tokens()
         budgets = Budgets.of(self.policy, state.limits, state.settings, *fixed)
-        return Situation(branch, self.policy, budgets, background, exiting)
+        warm = warm_request(state, self.policy, self.memory, branch)
+        return Situation(branch, self.policy, budgets, background, exiting, warm)
 
     @property
     def config_complaint(self) -> str:

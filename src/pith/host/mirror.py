@@ -1,12 +1,10 @@
-"""The engine's copy of the session, and the ledger's cache of it. Both are filled in idle time."""
+"""The engine's copy of the session, which is read in idle time."""
 
 import asyncio
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from pith.compaction.ledger import Ledger
 from pith.errors import SessionError
 from pith.host.protocol import Hello, State
 from pith.host.wire import Wire
@@ -16,17 +14,14 @@ from pith.session.file import read_records
 from pith.session.tree import Tree
 
 SLICE_SECONDS = 0.002
-QUIET_SECONDS = 0.02  # After an event, Pi's next request has the processor first.
 
 
 class Mirror:
     def __init__(self, wire: Wire, hello: Hello) -> None:
-        self.ledger = Ledger()
         self._wire, self._hello = wire, hello
         self._tree = Tree(hello.cwd)
         self._leaf_id: str | None = None
         self._loading: asyncio.Task[None] | None = None
-        self._warming: asyncio.TimerHandle | None = None
         self._known_gap: str | None = None
 
     def update(self, state: State) -> None:
@@ -54,19 +49,6 @@ class Mirror:
             self._tree, self._known_gap = tree, missing
             branch = self._current()
         return branch
-
-    def warm_ledger(
-        self, branch: Branch, then: Callable[[], None], delay: float = QUIET_SECONDS
-    ) -> None:
-        def step() -> None:
-            if self.ledger.warm(branch, 20):
-                self.warm_ledger(branch, then, 0)
-            else:
-                then()
-
-        if self._warming:
-            self._warming.cancel()
-        self._warming = asyncio.get_running_loop().call_later(delay, step)
 
     def _current(self) -> Branch:
         self._tree.leaf_id = self._leaf_id

@@ -8,7 +8,15 @@ from msgspec import field
 from pith.compaction.budgets import ASSUMED_WINDOW, Limits, PiSettings
 from pith.session.messages import Cost, Record
 
-VERSION = 1
+VERSION = 2
+
+
+class Input(Record):
+    """A prompt as it was sent, before Pi expands or queues it."""
+
+    text: str
+    source: str
+    is_queued: bool
 
 
 class Memory(Record):
@@ -18,6 +26,9 @@ class Memory(Record):
     one_request_at_a_time: bool = False
     forbids_fallback: bool = False
     greeted: bool = False
+    fork_failures: int = 0  # In a row.
+    forks_to_skip: int = 0
+    extension_inputs: list[Input] = field(default_factory=list)  # Those not yet seen as messages.
     said: list[str] = field(default_factory=list)
 
 
@@ -39,10 +50,12 @@ class Model(Record):
     provider: str
     id: str
     name: str = ""
+    api: str = ""
     base_url: str = ""
     context_window: float = 0
     max_tokens: float = 0
     cost: Cost = field(default_factory=Cost)  # For a million tokens.
+    prompt_cache: dict[str, float] | None = None  # Lifetimes in seconds, by kind of retention.
     # Only where the model was looked up:
     levels: list[str] = field(default_factory=list)
     level: str = "off"  # The level that was asked for, clamped by Pi.
@@ -73,6 +86,16 @@ class CompactionSettings(Record):
     keep_recent_tokens: int
 
 
+class LastRequest(Record):
+    """The conversation's latest request, whose payload the bridge keeps for a fork."""
+
+    number: int
+    leaf_id: str
+    model: str
+    thinking_level: str
+    used_at: float  # When its cache entry was last read or written, in Unix milliseconds.
+
+
 class State(Record):
     """Sent with every event."""
 
@@ -83,6 +106,7 @@ class State(Record):
     retries: bool
     tools: list[str]
     model: Model | None = None
+    last_request: LastRequest | None = None
 
     @property
     def limits(self) -> Limits:

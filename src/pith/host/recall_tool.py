@@ -1,7 +1,7 @@
 """The `pith_recall` tool."""
 
-from pith.compaction.ledger.calls import RECALL_TOOL
-from pith.compaction.recall import PAGE_TOKENS, recall
+from pith.compaction.calls import RECALL_TOOL
+from pith.compaction.recall import PAGE_TOKENS, Recalled, recall
 from pith.host.live import Live
 
 DEFINITION = {
@@ -9,7 +9,8 @@ DEFINITION = {
     "label": "Recall",
     "description": (
         "Find what compaction dropped from this conversation: earlier messages, commands, tool "
-        "output and file contents. Give `query` to search, or `id` to read one entry in full. "
+        "output, file contents and older notes. Give `query` to search, or `id` to read one entry "
+        "in full, with its images. "
         "Use it before redoing work or asking the user to repeat something."
     ),
     "parameters": {
@@ -22,7 +23,9 @@ DEFINITION = {
 }
 
 
-async def run_recall(live: Live, *, query: str | None = None, entry_id: str | None = None) -> str:
+async def run_recall(
+    live: Live, *, query: str | None = None, entry_id: str | None = None
+) -> Recalled:
     page_tokens = min(PAGE_TOKENS, live.budgets.tail // 2)
     branch = await live.mirror.branch()
     return recall(branch, query=query, entry_id=entry_id, page_tokens=max(page_tokens, 500))

@@ -1,4 +1,4 @@
-"""Whether two models share a local server, which usually serves one request at a time."""
+"""Telling local servers, which usually serve one request at a time and keep their cache."""
 
 from functools import lru_cache
 
@@ -9,6 +9,10 @@ _LOCAL_SUFFIXES = (".local", ".localhost", ".lan", ".internal", ".home.arpa", ".
 def share_local_server(first_url: str, second_url: str) -> bool:
     server = _local_server(first_url)
     return server is not None and server == _local_server(second_url)
+
+
+def is_local(url: str) -> bool:
+    return share_local_server(url, url)
 
 
 def _local_server(url: str) -> tuple[str, int | None] | None:
@@ -23,8 +27,8 @@ def _local_server(url: str) -> tuple[str, int | None] | None:
     try:
         address = ip_address("127.0.0.1" if host == "localhost" else host)
     except ValueError:
-        is_local = host.endswith(_LOCAL_SUFFIXES) or (host and "." not in host)
-        return (host, port) if is_local else None
+        is_private = host.endswith(_LOCAL_SUFFIXES) or (host and "." not in host)
+        return (host, port) if is_private else None
     if address.is_loopback or address.is_unspecified:
         return "localhost", port
     return None if address.is_global else (host, port)

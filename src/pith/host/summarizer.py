@@ -5,8 +5,9 @@ from typing import Any, Protocol
 import msgspec
 
 from pith.compaction.budgets import Limits
+from pith.compaction.fork import FORKABLE_APIS, TRAILING_ITEMS, ForkPlan, question_item
 from pith.compaction.jobs import Job
-from pith.compaction.summarizer import Answer, NativeRequest, Prompt, Reply
+from pith.compaction.summarizer import Answer, Fork, NativeRequest, Prompt, Reply, Request
 from pith.errors import SummaryError
 from pith.host.protocol import Model
 from pith.host.wire import RemoteError
@@ -49,15 +50,16 @@ class PiSummarizer:
     def __init__(self, bridge: Bridge, job: Job, model: Model) -> None:
         self._bridge, self._job, self._model = bridge, job, model
         self._replies: list[Reply] = []
+        self.fork: ForkPlan | None = None  # Of the latest request, if that was a fork.
         job.provider, job.model, job.thinking_level = model.provider, model.id, model.level
 
     @property
     def limits(self) -> Limits:
         return self._model.limits
 
-    async def ask(self, request: Prompt | NativeRequest) -> Answer:
+    async def ask(self, request: Request) -> Answer:
         model, self._replies = self._model, []
-        body = {"prompt": request._asdict()} if isinstance(request, Prompt) else _native(request)
+        self.fork = request.plan if isinstance(request, Fork) else None
         try:
             summary = await self._bridge.call(
                 "summarize",
@@ -65,7 +67,7 @@ class PiSummarizer:
                 provider=model.provider,
                 id=model.id,
                 level=model.level,
-                **body,
+                **_body(request),
             )
         except RemoteError as error:
             # The replies say more exactly why Pi's `compact()` gave up.
@@ -89,6 +91,22 @@ class PiSummarizer:
             )
         )
         return message
+
+
+def _body(request: Request) -> dict[str, Any]:
+    if isinstance(request, Prompt):
+        return {"prompt": request._asdict()}
+    if isinstance(request, NativeRequest):
+        return _native(request)
+    number, api = request.plan.request.number, request.plan.request.api
+    fork = {
+        "number": number,
+        "listKey": FORKABLE_APIS[api].list_key,
+        "item": question_item(api, request.question),
+        "before": TRAILING_ITEMS,
+        "hasImages": request.plan.has_images,
+    }
+    return {"fork": fork}
 
 
 def _native(request: NativeRequest) -> dict[str, Any]:

@@ -19,7 +19,7 @@ FIELDS = {
     "continue_prompt": ("auto.continuePrompt", "none"),
     "instructions": ("instructions", "none"),
     "on_error": ("onError", ""),
-    "summary_tokens": ("summaryTokens", "8,000, or a tenth of the window"),
+    "summary_tokens": ("summaryTokens", "12,000, or a tenth of the window"),
     "timeout_seconds": ("timeoutSeconds", "none"),
     "recall": ("recall", ""),
 }

@@ -19,7 +19,7 @@ Background = bool | Literal["auto"]
 StatusFormat = tuple[Literal["percent", "number"], Literal["used", "left"]]
 
 STYLES: tuple[Style, ...] = get_args(Style)
-CHECKPOINT_STYLES = frozenset({"pith", "extractive"})  # Those that the ledger writes, under a cap.
+CHECKPOINT_STYLES = frozenset({"pith", "extractive"})  # Code puts these together, under a cap.
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
 PROMPT_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]*"
 

@@ -12,16 +12,19 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pith.session.entries import CompactionEntry, ContextEdit, Entry, MessageEntry
-from pith.session.marks import is_own_shortening
+from pith.session.entries import CompactionEntry, ContextEdit, CustomEntry, Entry, MessageEntry
+from pith.session.marks import is_own_shortening, marked_timestamp
 from pith.session.messages import (
     AssistantMessage,
     BashExecution,
     CompactionSummary,
     ContentMessage,
+    CustomMessage,
     Message,
     SystemMessage,
+    ToolResult,
     UnknownMessage,
+    UserMessage,
 )
 from pith.session.tokens import Scale, Size, size_of
 
@@ -42,6 +45,9 @@ class Branch:
         self.positions: dict[str, int] = {}
         self.compactions: list[CompactionEntry] = []
         self.edits: list[ContextEdit] = []
+        self.user_positions: list[int] = []  # Of the messages that the user sent.
+        self.reply_positions: list[int] = []
+        self.result_positions: list[int] = []
         self.start = 0
         self.turns_since_compaction = 0
         self.scale = Scale()
@@ -50,6 +56,8 @@ class Branch:
         self._first_overhead: int | None = None
         self._edits_of: dict[str, list[ContextEdit]] = {}
         self._sizes: dict[int, Size] = {}
+        self._marked_timestamp: object = None
+        self._sent_by_extension: set[str] = set()
         # The latest reply whose reported usage still describes the context, and its position.
         self._anchor: tuple[int, AssistantMessage] | None = None
         for entry in entries:
@@ -67,9 +75,20 @@ class Branch:
         self.entries.append(entry)
         match entry:
             case MessageEntry(message=AssistantMessage() as reply):
+                self.reply_positions.append(position)
                 self.turns_since_compaction += 1
                 if reply.reported_tokens:
                     self._calibrate(position, reply)
+            case MessageEntry(message=ToolResult()):
+                self.result_positions.append(position)
+            case MessageEntry(message=UserMessage(timestamp=timestamp)):
+                if timestamp == self._marked_timestamp:
+                    self._sent_by_extension.add(entry.id)
+                else:
+                    self.user_positions.append(position)
+                self._marked_timestamp = None
+            case CustomEntry() if (marked := marked_timestamp(entry)) is not None:
+                self._marked_timestamp = marked
             case MessageEntry(message=SystemMessage() as update):
                 self._set_system(self._system.then(update))
             case CompactionEntry():
@@ -117,25 +136,43 @@ class Branch:
         return [*system, CompactionSummary(summary=self.compaction.summary), *projected]
 
     def history(self, start: int = 0, end: int | None = None, *, whole: bool = True) -> list[Item]:
-        """The conversation between two positions, in the context or not.
+        """The conversation between two positions, in the context or not."""
+        return [
+            Item(self.entries[position].id, message)
+            for position in range(len(self))[start:end]
+            if (message := self.recorded(position, whole=whole)) is not None
+        ]
 
-        This is the only door for summaries, checkpoints and recall: it leaves out `!!` commands,
-        system messages and what an edit removed or replaced. With `whole`, results that Pith
-        shortened are given in full.
+    def recorded(self, position: int, *, whole: bool = True) -> Message | None:
+        """An entry's message as summaries, checkpoints and recall may read it.
+
+        They never see `!!` commands, system messages or what an edit removed or replaced. With
+        `whole`, a result that Pith shortened is given in full.
         """
-        items = []
-        for entry in self.entries[start:end]:
-            edits = self._edits_of.get(entry.id)
-            if edits and whole and edits[-1].replacement is not None:
-                edits = [edit for edit in edits if not is_own_shortening(edit)]
-            match _edited(entry, edits):
-                case None | SystemMessage() | UnknownMessage():
-                    pass
-                case BashExecution(exclude_from_context=True):
-                    pass
-                case message:
-                    items.append(Item(entry.id, message))
-        return items
+        entry = self.entries[position]
+        edits = self._edits_of.get(entry.id)
+        message = _edited(entry, _without_shortenings(edits) if edits and whole else edits)
+        if isinstance(message, AssistantMessage | ToolResult):
+            return message
+        match message:
+            case SystemMessage() | UnknownMessage() | BashExecution(exclude_from_context=True):
+                return None
+            case UserMessage() if entry.id in self._sent_by_extension:
+                return CustomMessage(content=message.content)
+        return message
+
+    def content_holder(self, entry_id: str) -> str:
+        """The id of the entry that has this entry's recorded content: itself, or an edit."""
+        edits = self._edits_of.get(entry_id)
+        return kept[-1].id if edits and (kept := _without_shortenings(edits)) else entry_id
+
+    def edits_before(self, end: int) -> list[ContextEdit]:
+        """What others have removed or replaced among the entries before a position."""
+        return [
+            edit
+            for edit in self.edits
+            if self.positions.get(edit.target_id, end) < end and not is_own_shortening(edit)
+        ]
 
     # Sizes
 
@@ -206,6 +243,10 @@ class Branch:
             # Sessions from before Pi stored its system prompt show it only in the first count.
             self._first_overhead = max(0, reply.usage.prompt_tokens - self.span_tokens(0, position))
         self._anchor = position, reply
+
+
+def _without_shortenings(edits: list[ContextEdit]) -> list[ContextEdit]:
+    return [edit for edit in edits if not is_own_shortening(edit)]
 
 
 def _edited(entry: Entry, edits: list[ContextEdit] | None) -> Message | None:

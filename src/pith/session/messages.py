@@ -9,8 +9,16 @@ class Record(Struct, rename="camel", gc=False):
     """A JSON object of Pi's, whose keys are camelCase."""
 
 
+class FrozenRecord(Struct, rename="camel", frozen=True):
+    """A `Record` that never changes."""
+
+
 class Text(Record, tag="text"):
     text: str = ""
+
+
+class Attachment(Text, tag="attachment"):
+    """The text of a document that came with a chat message. Pi has no such block."""
 
 
 class Image(Record, tag="image"):
@@ -27,7 +35,7 @@ class ToolCall(Record, tag="toolCall"):
     arguments: dict[str, Any] = {}
 
 
-Block = Text | Image | Thinking | ToolCall
+Block = Text | Attachment | Image | Thinking | ToolCall
 
 
 class Cost(Record):
@@ -77,6 +85,10 @@ class ContentMessage(Record, tag_field="role"):
         """The text blocks. Never thinking."""
         return "\n".join([block.text for block in self.blocks if isinstance(block, Text)])
 
+    @property
+    def images(self) -> int:
+        return sum(isinstance(block, Image) for block in self.blocks)
+
 
 class SystemMessage(ContentMessage, tag="system"):
     sections: dict[str, str | None] = {}
@@ -95,7 +107,7 @@ class SystemMessage(ContentMessage, tag="system"):
 
 
 class UserMessage(ContentMessage, tag="user"):
-    pass
+    timestamp: float = 0  # In Unix milliseconds.
 
 
 class AssistantMessage(ContentMessage, tag="assistant"):
@@ -121,19 +133,23 @@ class AssistantMessage(ContentMessage, tag="assistant"):
 
 
 class NestedCall(Record):
+    """A call that a tool made, as in code mode. Pi leaves out arguments above 8 KB."""
+
     name: str = ""
     arguments: dict[str, Any] = {}
-    status: str = "ok"
+    status: str = "unknown"  # Pi's are "ok", "error" and "unfinished".
+    error: str = ""
 
 
 class NestedCalls(Record):
     calls: list[NestedCall] = []
+    complete: bool = True
 
 
 class ToolResult(ContentMessage, tag="toolResult"):
     tool_call_id: str = ""
     tool_name: str = ""
-    is_error: bool = False
+    is_error: bool | None = None  # None where the format does not say, as in OpenAI's.
     nested_calls: NestedCalls | None = None
 
 

@@ -2,6 +2,7 @@
 
 from pith.compaction.cutting import cut_on_request
 from pith.compaction.preview import preview
+from pith.compaction.recall import can_open
 from pith.display import short_tokens
 from pith.errors import ConfigError
 from pith.host.commands.call import Call, UsageError
@@ -32,7 +33,7 @@ async def run(call: Call) -> None:
             _require_valid_config(live)
             now = await live.situation()
             job = call.conductor.compactor.ready_for(now)
-            live.voice.answer(preview(now, live.mirror.ledger, job, recall=live.has_recall))
+            live.voice.answer(preview(now, job, recall=live.has_recall))
         case ["compact", *_]:
             await _compact(call, rest)
         case ["cancel"]:
@@ -43,9 +44,9 @@ async def run(call: Call) -> None:
             done = "Cancelled. No summary is prepared early until the next compaction."
             live.voice.answer(done if had_work else "No summary is being prepared.")
         case ["recall", _, *_]:
-            is_id = rest.partition(":")[0] in (await live.mirror.branch()).positions
+            is_id = can_open(await live.mirror.branch(), rest)
             found = run_recall(live, entry_id=rest) if is_id else run_recall(live, query=rest)
-            live.voice.answer(await found)
+            live.voice.answer((await found).text)
         case _:
             raise UsageError
 

@@ -84,9 +84,7 @@ STYLE = Field(
         Option("claude-code", "Claude Code-style", "A long account of requests, files and errors."),
         Option("codex", "Codex-style", "A short note on progress, constraints and next steps."),
         Option("custom", "Saved prompt", "A prompt of your own, kept as a Markdown file."),
-        Option(
-            "pith", "Pith checkpoint", "Your words and the facts kept by code, and a narrative."
-        ),
+        Option("pith", "Pith checkpoint", "A model's notes, with your own words and the files."),
         Option("extractive", "Extractive checkpoint", "Only what code keeps. No model is called."),
     ),
 )

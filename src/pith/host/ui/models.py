@@ -1,13 +1,13 @@
 """Pi's models as rows: each one's window, its price, and what compacting with it would cost now."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 from pith.compaction.budgets import TYPICAL_SUMMARY_TOKENS
 from pith.compaction.compactor import Situation
 from pith.compaction.cutting import cut_on_request
-from pith.compaction.ledger import narrative_tokens
+from pith.compaction.notes.question import expected_tokens
+from pith.compaction.notes.stored import previous_notes
 from pith.compaction.styles import Brief
 from pith.display import dollars, short_tokens
 from pith.host.live import Live
@@ -28,11 +28,15 @@ class Workload(NamedTuple):
         """None where no model would be called."""
         if style == "extractive" or (cut := cut_on_request(now.branch, now.budgets)) is None:
             return None
-        cap = now.budgets.summary
-        brief = Brief.of(now.branch, cut, replace(now.policy, style=style), cap)
+        branch = now.branch
+        if style == "pith":
+            notebook, start = previous_notes(branch)
+            read = branch.span_tokens(start, cut.first_kept)
+            written = expected_tokens(read, now.budgets.summary)
+            return cls(read + count_tokens(notebook.markdown()), written)
+        brief = Brief.of(branch, cut, now.policy, "", None)
         texts = [brief.previous or "", *(piece.text for piece in brief.pieces())]
-        read = round(sum(map(count_tokens, texts)) * brief.density)
-        return cls(read, narrative_tokens(cap) if style == "pith" else TYPICAL_SUMMARY_TOKENS)
+        return cls(round(sum(map(count_tokens, texts)) * brief.density), TYPICAL_SUMMARY_TOKENS)
 
     def cost(self, model: Model) -> float:
         return (self.read * model.cost.input + self.written * model.cost.output) / 1e6

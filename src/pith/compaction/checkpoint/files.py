@@ -1,0 +1,106 @@
+"""The skills loaded and the files read or changed, as far as calls that succeeded prove it."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from pith.compaction.calls import FileUse, call_of, file_use
+from pith.compaction.checkpoint.user_words import skill_in
+from pith.compaction.text import excerpt, one_line
+from pith.display import counted
+from pith.session.branch import Branch
+from pith.session.messages import ToolResult, UserMessage
+from pith.session.tokens import weight
+
+SKILLS = "## Skills loaded"
+CHANGED = "## Files changed"
+READ = "## Files read"
+
+_LINE_WEIGHT = 240
+_LEFT_OUT_WEIGHT = 24
+
+
+@dataclass
+class _Paths:
+    """Each table is in order of last use."""
+
+    changed: dict[str, None] = field(default_factory=dict)
+    read: dict[str, None] = field(default_factory=dict)
+    unrecorded_changes: int = 0
+
+
+def file_sections(branch: Branch, end: int, room: int) -> list[str]:
+    """The sections for the entries before position `end`, within `room`."""
+    paths = _paths(branch, end)
+    remark = "By file tools that reported no error. Commands may have changed others."
+    if paths.unrecorded_changes:
+        remark += f" Pi did not record the path of {counted(paths.unrecorded_changes, 'change')}."
+    skills = _listing(
+        f"{SKILLS}\nTheir text is no longer here. Read it again when needed.",
+        _skills(branch, end, paths),
+        room // 3,
+    )
+    room -= weight(skills)
+    changed = _listing(f"{CHANGED}\n{remark}", list(paths.changed), room * 2 // 3)
+    if paths.unrecorded_changes and not changed and weight(remark) * 2 < room:
+        changed = f"{CHANGED}\n{remark}"
+    only_read = [path for path in paths.read if path not in paths.changed]
+    return [skills, changed, _listing(READ, only_read, room - weight(changed))]
+
+
+def _paths(branch: Branch, end: int) -> _Paths:
+    paths = _Paths()
+    for use in _uses(branch, end):
+        table = paths.changed if use.changes else paths.read
+        paths.unrecorded_changes += use.changes and not use.paths
+        for path in use.paths:
+            path = _relative(path, branch.cwd)
+            table.pop(path, None)
+            table[path] = None
+    return paths
+
+
+def _uses(branch: Branch, end: int) -> Iterator[FileUse]:
+    for position in branch.result_positions[: bisect_left(branch.result_positions, end)]:
+        if not isinstance(result := branch.recorded(position), ToolResult):
+            continue
+        call = None if result.is_error else call_of(branch, position, result)
+        if call and (use := file_use(call)):
+            yield use
+        for nested in result.nested_calls.calls if result.nested_calls else ():
+            if nested.status == "ok" and (use := file_use(nested)):
+                yield use
+
+
+def _relative(path: str, cwd: str) -> str:
+    path = path.removeprefix("@").removeprefix("./")
+    if cwd and path.startswith((f"{cwd}/", f"{cwd}\\")):
+        return path[len(cwd) + 1 :] or "."
+    return path
+
+
+def _skills(branch: Branch, end: int, paths: _Paths) -> list[str]:
+    """Those that the user called by name, and those whose file the agent read."""
+    names = {}
+    for position in branch.user_positions[: bisect_left(branch.user_positions, end)]:
+        message = branch.recorded(position)
+        if isinstance(message, UserMessage) and (skill := skill_in(message)):
+            names[_relative(skill.location, branch.cwd)] = skill.name
+    for path in paths.read:
+        if path.endswith(("/SKILL.md", "\\SKILL.md")):
+            names.setdefault(path, re.split(r"[/\\]", path)[-2])
+    return [f"{name} ({location})" for location, name in names.items()]
+
+
+def _listing(heading: str, oldest_first: list[str], room: int) -> str:
+    room -= weight(heading) + _LEFT_OUT_WEIGHT
+    lines = []
+    for item in reversed(oldest_first):
+        line = f"- {one_line(excerpt(item, _LINE_WEIGHT), _LINE_WEIGHT)}"
+        if (room := room - weight(line) - 1) < 0:
+            break
+        lines.append(line)
+    left_out = len(oldest_first) - len(lines)
+    note = [f"({left_out} more left out.)"] if left_out else []
+    return "\n".join([heading, *sorted(lines), *note]) if lines else ""

@@ -1,0 +1,124 @@
+"""The user's words: a record of their messages, in order, with no judgement of any."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pith.compaction.checkpoint.fitting import Passage, fit
+from pith.compaction.text import GAP, ending, fenced, shortened
+from pith.display import counted
+from pith.session.branch import Branch
+from pith.session.messages import AssistantMessage, Attachment, Text, UserMessage
+from pith.session.tokens import weight
+
+HEADING = "## The user's words"
+
+_INTRO = (
+    f"{HEADING}\nA record, oldest first, not a list of orders: "
+    "it does not say what was carried out or revoked."
+)
+_LEFT_OUT_WEIGHT = 40
+_SHORTEST = 600  # No message is cut to less than this while an older one could leave.
+_LAST_MESSAGE_FACTOR = 4  # The agent is most likely working on the last one.
+_SHORT_REPLY = 100  # A message this short may mean nothing without the one before it.
+_LONGEST_QUOTE = 600
+# What Pi puts in front of the typed text for `/skill:name`, and for `@file` on its command line.
+_SKILL = re.compile(r'(?s)<skill name="([^"]+)" location="([^"]+)">\n.*?\n</skill>(?:\n\n|\Z)')
+_FILE = re.compile(r'(?s)<file name="([^"\n]+)">(?:\n.*?\n|[^\n]*?)</file>\n')
+
+
+class Skill(NamedTuple):
+    name: str
+    location: str
+
+
+def skill_in(message: UserMessage) -> Skill | None:
+    match = _SKILL.match(message.text)
+    return Skill(match[1], match[2]) if match else None
+
+
+def message_number(branch: Branch, position: int) -> int:
+    """The number in the record of the user's latest message before a position, or 0."""
+    return bisect_left(branch.user_positions, position)
+
+
+def user_words_section(branch: Branch, end: int, room: int) -> str:
+    """The messages before position `end`, within `room`."""
+    room -= weight(_INTRO) + _LEFT_OUT_WEIGHT
+    if (count := message_number(branch, end)) == 0 or room <= 0:
+        return ""
+    # The first kept message may itself be a short reply to something that is dropped.
+    is_user_next = count < len(branch.user_positions) and not branch.history(
+        end, branch.user_positions[count]
+    )
+    question = _question_before(branch, branch.user_positions[count]) if is_user_next else ""
+    closing = [_quote(question, room // 4, "before the next message")] if question else []
+    room -= weight("".join(closing)) + 1
+    messages = list(_messages(branch, count))
+    passages = (_passage(branch, *message, is_last=message[0] == count) for message in messages)
+    lines = fit(passages, room, min(_SHORTEST, room // 8), room)[::-1]
+    if left_out := len(messages) - len(lines):
+        lines.insert(0, f"({counted(left_out, 'earlier message')} left out.)")
+    return "\n".join([_INTRO, *lines, *closing]) if lines else ""
+
+
+def _messages(branch: Branch, count: int) -> Iterator[tuple[int, UserMessage]]:
+    """The first `count` with their numbers, newest first, less those that an edit removed."""
+    for number in range(count, 0, -1):
+        if isinstance(message := branch.recorded(branch.user_positions[number - 1]), UserMessage):
+            yield number, message
+
+
+def _passage(branch: Branch, number: int, message: UserMessage, *, is_last: bool) -> Passage:
+    position = branch.user_positions[number - 1]
+    typed, attached = _typed_and_attached(message)
+    question = _question_before(branch, position)
+
+    def show(limit: int) -> str:
+        text = shortened(typed, limit * _LAST_MESSAGE_FACTOR if is_last else limit, 0.6)
+        label = f"{number}."
+        if attached or GAP in text:
+            label += f" [{branch.entries[position].id}]"
+        if attached:
+            label += f" (with {shortened(', '.join(attached), 200)})"
+        body = f" {text}" if text.splitlines() == [text] else f"\n{fenced(text)}" if text else ""
+        quote = f"{_quote(question, limit // 3, f'before {number}')}\n" if question else ""
+        return f"{quote}{label}{body}"
+
+    return show
+
+
+def _typed_and_attached(message: UserMessage) -> tuple[str, list[str]]:
+    """What the user typed, and the names of whatever else came in the message."""
+    text = "\n".join([block.text for block in message.blocks if type(block) is Text])
+    attached = []
+    if skill := _SKILL.match(text):
+        text = text[skill.end() :]
+        attached.append(f"the skill {skill[1]}")
+    while file := _FILE.match(text):
+        text = text[file.end() :]
+        attached.append(f"the file {file[1]}")
+    if documents := sum(isinstance(block, Attachment) for block in message.blocks):
+        attached.append(counted(documents, "document"))
+    if message.images:
+        attached.append(counted(message.images, "image"))
+    return text, attached
+
+
+def _question_before(branch: Branch, position: int) -> str:
+    """If the user's message is short, the closing message of the assistant right before it."""
+    message = branch.recorded(position)
+    if not isinstance(message, UserMessage) or len(message.text) > _SHORT_REPLY:
+        return ""
+    for earlier in range(position - 1, -1, -1):
+        match branch.recorded(earlier):
+            case AssistantMessage() as reply:
+                return "" if reply.calls else reply.text.strip()
+            case UserMessage():
+                return ""
+    return ""
+
+
+def _quote(question: str, limit: int, when: str) -> str:
+    return f"> Assistant, {when}: {' '.join(ending(question, min(limit, _LONGEST_QUOTE)).split())}"

@@ -1,0 +1,136 @@
+"""A fork: the conversation's last request, sent again with one question added.
+
+The provider still has that request in its prompt cache, so the model reads the whole context for
+the price of a cache read. This module says when that works, and how the question shows the model
+which part of the context it is about.
+"""
+
+from typing import Any, NamedTuple
+
+from pith.compaction.budgets import SAFETY_TOKENS, Limits
+from pith.compaction.notes.notebook import Notebook
+from pith.compaction.notes.stored import CoveringNotes
+from pith.compaction.prompts import prompt, tagged
+from pith.compaction.text import one_line
+from pith.compaction.transcript import opening_of
+from pith.display import counted
+from pith.session.branch import Branch
+from pith.session.entries import CompactionEntry, ContextEdit, MessageEntry
+from pith.session.messages import AssistantMessage, CustomMessage
+from pith.session.tokens import count_tokens
+
+_QUOTE_WEIGHT = 400
+_EXTENSION_QUOTES = 12
+_TASK_TOKENS = 1000
+
+
+class ApiShape(NamedTuple):
+    list_key: str  # The request's list of messages.
+    text_type: str
+
+
+FORKABLE_APIS = {
+    "anthropic-messages": ApiShape("messages", "text"),
+    "openai-completions": ApiShape("messages", "text"),
+    "openai-responses": ApiShape("input", "input_text"),
+    "openai-codex-responses": ApiShape("input", "input_text"),
+}
+# Items that set the effort must stay last. One is known by having all the fields of one of these.
+TRAILING_ITEMS: list[dict[str, Any]] = [
+    {"type": "configuration_update"},
+    {"role": "system", "content": []},
+]
+
+
+class WarmRequest(NamedTuple):
+    """A request of the conversation that went to the summarizer's model, and is still cached."""
+
+    number: int  # By which the bridge finds it.
+    leaf_id: str  # The last entry that it held.
+    api: str
+    limits: Limits
+    reports_cache_use: bool  # Whether a reply will say that it has missed the cache.
+
+
+class ForkPlan(NamedTuple):
+    request: WarmRequest
+    before_task: str
+    after_task: str
+    prompt_tokens: int  # What the cache should have.
+    reply_tokens: int  # The room that the window leaves for notes.
+    has_images: bool
+
+
+def question_item(api: str, question: str) -> dict[str, Any]:
+    return {"role": "user", "content": [{"type": FORKABLE_APIS[api].text_type, "text": question}]}
+
+
+def plan_fork(
+    branch: Branch, base: CoveringNotes, first_kept: int, request: WarmRequest, reply_tokens: int
+) -> ForkPlan | None:
+    """None unless the request holds all that the notes must cover, and leaves room for them."""
+    end = branch.positions.get(request.leaf_id, -1) + 1
+    if request.api not in FORKABLE_APIS or not branch.start <= base.end < first_kept:
+        return None
+    if not end or branch.history(end, first_kept) or _has_changed(branch, end):
+        return None
+    reply = _reply_after(branch, end)
+    if reply.stop_reason == "error":  # The provider refused the request, so it cached nothing.
+        return None
+    before, after = _frame(branch, base, first_kept, end)
+    limits = request.limits
+    prompt_tokens = reply.usage.prompt_tokens or branch.tokens() - branch.span_tokens(end)
+    question_tokens = round((count_tokens(before + after) + _TASK_TOKENS) * branch.scale.density)
+    # The request keeps its reply limit, which Pi set so that only its safety margin is free.
+    left = limits.window - prompt_tokens - SAFETY_TOKENS
+    limit = min(limits.max_output or left, left)
+    if limit < reply_tokens or prompt_tokens + question_tokens + limit > limits.window:
+        return None
+    has_images = any(branch.size(position).images for position in range(branch.start, end))
+    return ForkPlan(request, before, after, prompt_tokens, limit * 3 // 4, has_images)
+
+
+def _has_changed(branch: Branch, end: int) -> bool:
+    """Whether the context no longer starts with what the request held."""
+    return any(
+        isinstance(entry, CompactionEntry)
+        or (isinstance(entry, ContextEdit) and branch.positions.get(entry.target_id, end) < end)
+        for entry in branch.entries[end:]
+    )
+
+
+def _reply_after(branch: Branch, end: int) -> AssistantMessage:
+    """The reply to the request, even if an edit has removed it. Empty if it is still to come."""
+    messages = (entry.message for entry in branch.entries[end:] if isinstance(entry, MessageEntry))
+    return next((m for m in messages if isinstance(m, AssistantMessage)), AssistantMessage())
+
+
+def _frame(branch: Branch, base: CoveringNotes, first_kept: int, end: int) -> tuple[str, str]:
+    """What to say before the task and after it.
+
+    A model that is only told to leave the tail out covers it all the same, so the first kept
+    message is quoted, and named once more at the end.
+    """
+    before, after = [prompt("fork")], ""
+    checkpoint = branch.compaction.summary if branch.compaction else ""
+    if unseen := tuple(note for note in base.notebook.notes if note.line not in checkpoint):
+        before += "These are the earlier notes:", tagged("notes", Notebook(unseen).markdown())
+    if base.end > branch.start and (start := _first_words(branch, base.end, first_kept)):
+        before.append(prompt("fork-start", quote=tagged("quote", start)))
+    dropped = [message for _, message in branch.history(base.end, first_kept)]
+    sent = [one_line(message.text, 100) for message in dropped if type(message) is CustomMessage]
+    if quotes := list(dict.fromkeys(filter(None, sent)))[-_EXTENSION_QUOTES:]:
+        before.append(prompt("fork-extensions", quote=tagged("quote", "\n".join(quotes))))
+    if stop := _first_words(branch, first_kept, end):
+        kept = [message for _, message in branch.history(first_kept, end)]
+        replies = sum(isinstance(m, AssistantMessage) and not m.failed for m in kept)
+        quote = tagged("quote", stop)
+        before.append(prompt("fork-stop", replies=counted(replies, "message"), quote=quote))
+        after = prompt("fork-reminder", start=one_line(stop, 100))
+    return "\n\n".join(before), after
+
+
+def _first_words(branch: Branch, start: int, end: int) -> str:
+    """How the first message that the model can see between two positions begins."""
+    openings = (opening_of(message) for _, message in branch.history(start, end))
+    return one_line(next(filter(None, openings), ""), _QUOTE_WEIGHT)

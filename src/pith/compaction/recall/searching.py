@@ -1,0 +1,161 @@
+"""Finding the entries and notes that match a query, and the passage of each that shows why."""
+
+import math
+import re
+from itertools import accumulate, islice
+from typing import NamedTuple
+
+from pith.compaction.notes.stored import all_notes
+from pith.compaction.recall.documents import Document, entry_document, note_document, surroundings
+from pith.compaction.recall.opening import PAGE_TOKENS, pages
+from pith.errors import SessionError
+from pith.session.branch import Branch
+from pith.session.marks import is_own_shortening
+from pith.session.tokens import weight
+
+HITS = 8
+
+_MAX_TERMS = 6
+_MAX_QUERY = 1000
+_CANDIDATES_PER_HIT = 25  # This bounds the time when most matches are repeats.
+_MATCHES_COMPARED = 200
+# In characters. A line up to the longest is shown whole, and a shorter passage is continued.
+_LONGEST_SIDE, _SHORTEST_SNIPPET = 320, 200
+_SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？]")
+# Scripts that put no space between words, or between a word and its ending.
+_DENSE = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+
+
+class Hit(NamedTuple):
+    id: str  # With the page, as in `ab12cd34:2`, if the match is not on the first.
+    kind: str
+    snippet: str
+    score: float
+    page: int
+
+
+def search(
+    branch: Branch,
+    query: str,
+    limit: int = HITS,
+    *,
+    everything: bool = False,
+    page_tokens: int = PAGE_TOKENS,
+) -> list[Hit]:
+    """The best matches among what has left the context, or with `everything` on the branch.
+
+    Where several entries match with the same words, such as two reads of a file, the best stands
+    for them all.
+    """
+    phrase = " ".join(query[:_MAX_QUERY].split()).strip("\"'`").strip()
+    if not phrase:
+        raise SessionError("recall needs a query with something to search for")
+    documents = _documents(branch, everything)
+    terms = _terms(phrase)
+    scores, rarest = _scores([document.text for document in documents], terms, phrase)
+    best = sorted(scores, key=lambda index: (scores[index], index), reverse=True)
+    hits: dict[str, Hit] = {}
+    for index in best[: limit * _CANDIDATES_PER_HIT]:
+        document = documents[index]
+        match = _best_match(document.text, phrase, rarest[index], terms)
+        snippet = _snippet(document.text, *match)
+        if snippet not in hits:
+            page = _page_at(branch, document, match[0], page_tokens)
+            paged_id = f"{document.id}:{page}" if page > 1 else document.id
+            hits[snippet] = Hit(paged_id, document.kind, snippet, round(scores[index], 3), page)
+        if len(hits) == limit:
+            break
+    return list(hits.values())
+
+
+def _documents(branch: Branch, everything: bool) -> list[Document]:
+    if everything:
+        items, checkpoint = branch.history(), ""
+    else:
+        shortened = {edit.target_id for edit in branch.edits if is_own_shortening(edit)}
+        items = branch.history(0, branch.start)
+        items += [item for item in branch.history(branch.start) if item.id in shortened]
+        checkpoint = branch.compaction.summary if branch.compaction else ""
+    notes = [note_document(*pair) for pair in all_notes(branch) if pair[0].text not in checkpoint]
+    return [*notes, *map(entry_document, items)]
+
+
+def _terms(phrase: str) -> list[str]:
+    """The longest words of a query. Dense scripts are searched by pairs of characters."""
+    terms = []
+    for dense, word in re.findall(rf"([{_DENSE}]+)|([^\W{_DENSE}]+)", phrase.lower()):
+        terms += [word] if word else [dense[i : i + 2] for i in range(max(len(dense) - 1, 1))]
+    return sorted(dict.fromkeys(terms), key=weight, reverse=True)[:_MAX_TERMS] or [phrase.lower()]
+
+
+def _scores(
+    texts: list[str], terms: list[str], phrase: str
+) -> tuple[dict[int, float], dict[int, str]]:
+    """The score of each text that matches at all, and the rarest term in it."""
+    # Lowering bytes is several times faster, and is enough unless the query has other capitals.
+    simple = all(c.isascii() or c.lower() == c.upper() for c in phrase)
+
+    def fold(text: str) -> bytes:
+        return (text if simple else text.lower()).encode("utf-8", "replace").lower()
+
+    folded = list(map(fold, texts))
+    holders = {}
+    for term in terms:
+        needle = fold(term)
+        holders[term] = [index for index, text in enumerate(folded) if needle in text]
+    scores: dict[int, float] = {}
+    rarest: dict[int, str] = {}
+    total = 0.0
+    for term in sorted(terms, key=lambda term: len(holders[term])):
+        rarity = math.log(1 + len(texts) / (1 + len(holders[term])))
+        total += rarity
+        for index in holders[term]:
+            scores[index] = scores.get(index, 0) + rarity
+            rarest.setdefault(index, term)
+    # A match of the whole phrase, whatever its spacing, outranks any match of its words.
+    whole = re.compile(rb"\s+".join(map(re.escape, fold(phrase).split())))
+    exact = re.compile(rb"(?<!\w)%b(?!\w)" % whole.pattern)
+    for index, score in scores.items():
+        text = folded[index]
+        # A long text holds many words by chance.
+        scores[index] = score / total / (1 + math.log1p(len(text) / 1000) / 8)
+        if score == total and (match := whole.search(text)):
+            scores[index] += 2 if exact.search(text, match.start()) else 1
+    return scores, rarest
+
+
+def _best_match(text: str, phrase: str, rarest: str, terms: list[str]) -> tuple[int, int]:
+    """Where the whole phrase is, or else the rarest term with most of the others near it."""
+    if match := re.search(r"\s+".join(map(re.escape, phrase.split())), text, re.IGNORECASE):
+        return match.span()
+
+    def terms_near(span: tuple[int, int]) -> int:
+        near = text[max(span[0] - _SHORTEST_SNIPPET // 2, 0) : span[1] + _SHORTEST_SNIPPET // 2]
+        return sum(term in near.lower() for term in terms)
+
+    matches = islice(re.finditer(re.escape(rarest), text, re.IGNORECASE), _MATCHES_COMPARED)
+    return max((match.span() for match in matches), key=terms_near, default=(0, 0))
+
+
+def _snippet(text: str, start: int, end: int) -> str:
+    """The line around a match, or the sentence in a long line, and what follows a short one."""
+    before = text[max(start - _LONGEST_SIDE, 0) : start]
+    if "\n" in before or start <= _LONGEST_SIDE:
+        before = before.rpartition("\n")[2]
+    else:
+        *earlier, sentence = _SENTENCE_END.split(before)
+        before = sentence if earlier else f"…{before[len(before) // 2 :]}"
+    wanted = max(_SHORTEST_SNIPPET - len(before) - (end - start), 0)
+    after = text[end : end + wanted + _LONGEST_SIDE]
+    if (line_end := after.find("\n", wanted)) >= 0:
+        after = after[:line_end]
+    elif end + len(after) < len(text):
+        stop = _SENTENCE_END.search(after, wanted)
+        after = after[: stop.end()] if stop else f"{after}…"
+    return " ".join(f"{before}{text[start:end]}{after}".split())
+
+
+def _page_at(branch: Branch, document: Document, offset: int, page_tokens: int) -> int:
+    before, after = surroundings(branch, document.id)
+    ends = accumulate(map(len, pages(before + document.text + after, page_tokens)))
+    return 1 + sum(end <= len(before) + offset for end in ends)

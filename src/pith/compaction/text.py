@@ -1,0 +1,71 @@
+"""Shortening and quoting session text. Sizes are weights, as in `pith.session.tokens`."""
+
+import re
+
+from pith.masking import mask
+from pith.session.tokens import head, tail, weight
+
+GAP = " […] "
+
+# Masking sees this far past a cut, so that it knows a credential which the cut would split.
+_MASK_MARGIN = 8000
+_TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z])?")
+
+
+def excerpt(text: str, length: int) -> str:
+    """Text made safe to show: masked, without colours, and at least `length` at each end."""
+    reach = length + _MASK_MARGIN
+    if len(text) <= 2 * reach:
+        return mask(_TERMINAL_CODES.sub("", text) if "\x1b" in text else text)
+    start, end = excerpt(text[:reach], length), excerpt(text[-reach:], length)
+    return f"{start[:length]}\n{GAP}\n{end[-length:]}"
+
+
+def shortened(text: str, limit: int, start_share: float = 0.5) -> str:
+    """`text` masked and within `limit`, less its middle."""
+    return two_ends(excerpt(text, limit), limit, start_share)
+
+
+def ending(text: str, limit: int) -> str:
+    """The end of `text`, masked and within `limit`, from the start of a line or a word."""
+    text = excerpt(text, limit).strip()
+    if weight(text) <= limit:
+        return text
+    return "…" + _to_boundary(tail(text, limit - weight("…"))[::-1])[::-1]
+
+
+def one_line(text: str, limit: int) -> str:
+    """The start of `text` with no line break, so that it can never pass as a heading."""
+    line = " ".join(text[: 8 * limit].split())
+    return line if weight(line) <= limit else f"{head(line, limit - weight('…'))}…"
+
+
+def two_ends(text: str, limit: int, start_share: float = 0.5) -> str:
+    """`text` within `limit`, less its middle. It is cut between lines or words where it can be."""
+    if weight(text) <= limit:
+        return text
+    room = limit - weight(GAP)
+    if room <= 0:
+        return ""
+    start = _to_boundary(head(text, int(room * start_share)))
+    end = _to_boundary(tail(text, room - weight(start))[::-1])[::-1]
+    return f"{start}{GAP}{end}"
+
+
+def _to_boundary(text: str) -> str:
+    for separator in "\n ":
+        if (index := text.rfind(separator, len(text) * 3 // 4)) >= 0:
+            return text[:index]
+    return text
+
+
+def quoted(text: str) -> str:
+    """Each line marked as someone else's, whatever kind of line break starts it."""
+    return "\n".join([f"> {line}" for line in text.splitlines() if line.strip()])
+
+
+def fenced(text: str) -> str:
+    """`text` unchanged, in a fence that nothing in it can close."""
+    longest = max(map(len, re.findall("```+", text)), default=2)
+    fence = "`" * (longest + 1)
+    return f"{fence}\n{text}\n{fence}"
