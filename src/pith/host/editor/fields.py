@@ -156,7 +156,7 @@ EDITABLE = (
     Field(
         "summary_tokens",
         "Checkpoint size",
-        "The cap on a Pith or extractive checkpoint. Automatic is 8k, less in a small window.",
+        "The cap on a Pith or extractive checkpoint. Automatic is 12k, less in a small window.",
         typed=Typed("100 tokens or more, such as 8000 or 8k", _tokens, "tokens"),
         unset="Automatic",
     ),
