@@ -1,7 +1,7 @@
-"""A scripted model server on loopback, speaking OpenAI's chat completions.
+"""A scripted model server on loopback. The path of a request chooses one of the APIs in `APIS`.
 
 It is as strict as a real one: it enforces the window and the reply limit, and rejects a tool call
-without its result. A request with no tools is a summary request.
+without its result. A fork, or a request with no tools, is a summary request.
 """
 
 import json
@@ -13,6 +13,12 @@ from collections import deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+
+from rig import zstd
+from rig.apis import APIS, api_at
+from rig.cache import PrefixCache
+from rig.request import Request
+from rig.tokens import count_tokens, message_text
 
 SUMMARY = "## Goal\nFinish the work.\n\n## Progress\n- Summary number {number}.\n"
 _call_numbers = count(1)
@@ -40,56 +46,8 @@ class Reply:
     broken: bool = False  # The connection drops in mid-stream.
 
 
-@dataclass
-class Request:
-    body: dict
-    headers: dict
-    tokens: int
-    started: float
-    ended: float | None = None
-    status: int = 200
-    usage: int = 0  # The tokens reported to Pi.
-    hung_up: bool = False
-
-    @property
-    def model(self):
-        return self.body["model"]
-
-    @property
-    def is_summary(self):
-        return not self.body.get("tools")
-
-    @property
-    def messages(self):
-        return self.body["messages"]
-
-    @property
-    def text(self):
-        return "\n".join(map(message_text, self.messages))
-
-    @property
-    def tools(self):
-        return [tool["function"]["name"] for tool in self.body.get("tools", [])]
-
-
-def message_text(message):
-    content = message.get("content") or ""
-    if not isinstance(content, str):
-        content = "".join(part.get("text", "") for part in content)
-    calls = (call["function"] for call in message.get("tool_calls") or [])
-    return content + "".join(call["name"] + call["arguments"] for call in calls)
-
-
-def count_tokens(text):
-    """One for each CJK character, one for four of the others."""
-    wide = 0 if text.isascii() else sum(char >= "\u2e80" for char in text)
-    return wide + -(-(len(text) - wide) // 4)
-
-
 class Provider:
     """Listens on two ports, so that a summarizer can be on another server than the conversation."""
-
-    IMAGE_TOKENS = 5000
 
     def __init__(self):
         self.requests = []
@@ -98,6 +56,7 @@ class Provider:
         self.summaries = deque()  # The same. Then `summarize`.
         self.summarize = lambda _: Reply(SUMMARY.format(number=len(self.summary_requests)))
         self.one_at_a_time = False
+        self.cache = PrefixCache()
         self.calls = {}
         self._lock = threading.Lock()
         self.closed = False
@@ -108,7 +67,7 @@ class Provider:
 
     @property
     def chat_requests(self):
-        return [request for request in self.requests if not request.is_summary]
+        return [request for request in self.requests if request.is_chat]
 
     @property
     def summary_requests(self):
@@ -124,34 +83,38 @@ class Provider:
             server.shutdown()
             server.server_close()
 
-    def receive(self, body, headers):
-        started = time.perf_counter()
-        request = Request(body, headers, self._count(body), started)
+    def receive(self, api, body, headers, started):
+        parts = api.parts(body)
+        request = Request(api.name, body, headers, sum(part.tokens for part in parts), started)
         with self._lock:
             busy = self.one_at_a_time and any(r.ended is None for r in self.requests)
+            last_turn = next((r for r in reversed(self.requests) if r.is_chat), None)
+            request.is_warming = last_turn is not None and request.warms(last_turn)
             self.requests.append(request)
             reply = Reply("Too many requests", status=429) if busy else self._refusal(request)
-            if reply is None:
-                script = self.summaries if request.is_summary else self.chat
-                default = self.summarize if request.is_summary else Reply("ok")
-                reply = script.popleft() if script else default
+            reply = reply or self._next_reply(request)
         reply = reply(request) if callable(reply) else reply
         self.calls |= {call.id: call for call in reply.calls}
         request.status = reply.status
+        if reply.status == 200:
+            with self._lock:
+                request.cache_read, request.cache_write = self.cache.use(request.model, parts)
         return request, reply
 
-    def _count(self, body):
-        texts = [json.dumps(body.get("tools", "")), *map(message_text, body["messages"])]
-        parts = (
-            p for m in body["messages"] if isinstance(m["content"], list) for p in m["content"]
-        )
-        images = sum(part["type"] == "image_url" for part in parts)
-        return sum(map(count_tokens, texts)) + images * self.IMAGE_TOKENS
+    def _next_reply(self, request):
+        if request.is_warming:
+            return Reply("ok")
+        if request.is_summary:
+            return self.summaries.popleft() if self.summaries else self.summarize
+        return self.chat.popleft() if self.chat else Reply("ok")
 
     def _refusal(self, request):
-        window = self.windows[request.model]
+        api, window = APIS[request.api], self.windows[request.model]
         if request.tokens > window:
-            return Reply(f"This model's maximum context length is {window} tokens.", status=400)
+            message = api.overflow_message.format(tokens=request.tokens, window=window)
+            return Reply(message, status=400)
+        if violation := api.violation(request.body):
+            return Reply(violation, status=400)
         messages = request.messages
         calls = [call["id"] for message in messages for call in message.get("tool_calls") or []]
         results = [message["tool_call_id"] for message in messages if message["role"] == "tool"]
@@ -180,18 +143,25 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
+        if "upgrade" in self.headers:  # Pi's Codex client then falls back to server-sent events.
+            self.send_error(404, "This server has no WebSocket")
+            return
         call = self.server.provider.calls[self.path.removeprefix("/")]
         self._send_json(200, {"output": call.output, "failed": call.failed})
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        request, reply = self.server.provider.receive(body, dict(self.headers))
+        content = self.rfile.read(int(self.headers["content-length"]))
+        started = time.perf_counter()  # Benchmarks must not count the server's own work.
+        if self.headers["content-encoding"] == "zstd":
+            content = zstd.decompress(content)
+        api, body = api_at(self.path), json.loads(content)
+        request, reply = self.server.provider.receive(api, body, dict(self.headers), started)
         try:
             if reply.status != 200:
                 request.ended = time.perf_counter()
-                self._send_json(reply.status, {"error": {"message": reply.text}})
+                self._send_json(reply.status, api.error(reply.status, reply.text))
             else:
-                self._stream(request, reply)
+                self._stream(api, request, reply)
         except ConnectionError:
             request.hung_up = self.close_connection = True
         finally:
@@ -205,31 +175,28 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    def _stream(self, request, reply):
+    def _stream(self, api, request, reply):
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
-        self._write([_delta({"role": "assistant"})])
+        self._write(api.opening(request))
+        if api.reports_input_first:
+            request.usage = request.tokens
         request.hung_up = not self._wait(reply)
         if request.hung_up or reply.broken:
             self.close_connection = True
             return
-        text, finish = reply.text, reply.finish or ("tool_calls" if reply.calls else "stop")
-        calls = [
-            {"index": index, "id": call.id, "type": "function"}
-            | {"function": {"name": call.name, "arguments": json.dumps(call.arguments)}}
-            for index, call in enumerate(reply.calls)
-        ]
-        output = count_tokens(message_text({"content": text, "tool_calls": calls}))
-        limit = request.body.get("max_completion_tokens") or request.body.get("max_tokens")
+        text, calls = reply.text, reply.calls
+        finish = reply.finish or ("tool_calls" if calls else "stop")
+        output = count_tokens(text + "".join(c.name + json.dumps(c.arguments) for c in calls))
+        limit = request.reply_limit
         if limit and output > limit:
             text, calls, finish, output = text[:limit], [], "length", limit
-        request.usage = request.tokens + output
-        usage = {"prompt_tokens": request.tokens, "completion_tokens": output}
-        content = _delta({"content": text, "tool_calls": calls})
+        request.output, request.usage = output, request.tokens + output
+        events = api.closing(request, text, calls, finish)
         request.ended = time.perf_counter()
-        self._write([content, _delta({}, finish) | {"usage": usage}], last=True)
+        self._write(events, last=True)
 
     def _wait(self, reply):
         """False if the client hangs up first."""
@@ -241,10 +208,6 @@ class _Handler(BaseHTTPRequestHandler):
         return True
 
     def _write(self, events, last=False):
-        data = "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode()
-        data += b"data: [DONE]\n\n" * last
-        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data) + b"0\r\n\r\n" * last)
-
-
-def _delta(delta, finish=None):
-    return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+        data = "".join(events).encode()
+        ending = b"0\r\n\r\n" if last else b""
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data) + ending)

@@ -7,7 +7,9 @@ export default function (pi: any) {
 			description: `Replays a ${name} result.`,
 			parameters: { type: "object", properties: {} },
 			async execute(id: string) {
-				const { output, failed } = await (await fetch(`${process.env.RIG_URL}/${id}`)).json();
+				// On the Responses APIs, Pi appends "|" and the id of the item to the id of the call.
+				const [callId] = id.split("|");
+				const { output, failed } = await (await fetch(`${process.env.RIG_URL}/${callId}`)).json();
 				if (failed) throw new Error(output);
 				return { content: typeof output === "string" ? [{ type: "text", text: output }] : output };
 			},

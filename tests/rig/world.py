@@ -9,6 +9,8 @@ from pathlib import Path
 
 from pith.cli.loader import loader_path, loader_text
 from pith.policy.places import Places
+from rig.apis import APIS
+from rig.apis.responses import CODEX_KEY
 from rig.provider import Provider
 from rig.rpc import Pi
 
@@ -18,6 +20,7 @@ NODE = RIG / "npm/current/node_modules/node/bin/node"
 PI_RELEASE = os.environ.get("PITH_TEST_PI", "current")
 MODULES = RIG / "npm" / PI_RELEASE / "node_modules"
 PI_PACKAGE = MODULES / "@earendil-works/pi-coding-agent"
+DEFAULT_API = "openai-completions"
 PRICES = {"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 3.75}
 
 
@@ -40,6 +43,7 @@ class World:
             "RIG_URL": self.provider.url,
         }
         self._models, self._settings, self._running = {}, {}, []
+        self._api = DEFAULT_API
         self.add_model("main/chat", 100_000)
         self.add_model("side/sum", 100_000, reasoning=True)
         self.settings(
@@ -56,6 +60,14 @@ class World:
     def uninstall(self):
         loader_path(Places(self.agent_dir)).unlink()
 
+    def use_api(self, api):
+        """Have the provider `main` speak one of `APIS`. Call this before Pi starts."""
+        assert api in APIS, api
+        self._api = api
+        self.add_models({})
+        if api == "openai-codex-responses":
+            self.settings(transport="sse")
+
     def add_model(self, key, window, *, real_window=None, **fields):
         self.add_models({key: {"contextWindow": window, **fields}})
         self.provider.windows[key.partition("/")[2]] = real_window or window
@@ -67,8 +79,10 @@ class World:
         for key, fields in self._models.items():
             name, _, model_id = key.partition("/")
             url = self.provider.url if name == "main" else self.provider.side_url
-            server = {"baseUrl": url, "api": "openai-completions", "models": []}
-            server |= {} if name == "locked" else {"apiKey": f"key-of-{name}"}
+            api = self._api if name == "main" else DEFAULT_API
+            api_key = CODEX_KEY if api == "openai-codex-responses" else f"key-of-{name}"
+            server = {"baseUrl": url, "api": api, "models": []}
+            server |= {} if name == "locked" else {"apiKey": api_key}
             model = {
                 "id": model_id,
                 "maxTokens": 32_000,
