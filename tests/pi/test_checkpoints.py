@@ -1,11 +1,15 @@
 """What the agent still has after `pith` and `extractive` compactions."""
 
+import base64
+import json
+import re
+
 import pytest
 
 from pith.policy.formats import RECOMMENDED
 from rig.builder import SessionBuilder
 from rig.provider import Call, Reply
-from rig.scripts import filler, steps
+from rig.scripts import PIXEL, filler, steps
 
 
 @pytest.fixture(autouse=True)
@@ -39,17 +43,16 @@ def test_rules_and_skills_survive_ten_compactions(world, provider):
     assert len(provider.summary_requests) == 10
 
 
-def test_the_open_request_and_its_files_are_shown_whatever_the_summary_says(world, provider):
-    provider.summarize = Reply("## Goal\nRename the logger.\n\n## State\nDone.")
+def test_the_last_request_and_its_files_are_shown_whatever_the_notes_say(world, provider):
+    provider.summarize = Reply("## Goal\n- Rename the logger.\n\n## Open\n- Nothing.")
     paths = ["src/retry.py", "src/backoff.py", "tests/test_retry.py"]
     reads = [Reply(calls=[Call("read", {"path": path}, filler(path, 500))]) for path in paths]
     pi = world.start()
     pi.prompt("Rename the logger.", Reply("Renamed."))
     pi.prompt("Now add retries to the uploader.", *reads, *steps(3, 1000))
     summary = pi.compact()["data"]["summary"]
-    before_b = summary[: summary.index("Now add retries to the uploader.")]
-    assert "open request" in before_b[before_b.rindex("Rename the logger.") :].lower()
-    assert all(path.rpartition("/")[2] in summary for path in paths)
+    assert "2. Now add retries to the uploader.\n\n## Files read" in summary
+    assert all(f"- {path}" in summary for path in paths)
 
 
 def test_the_cap_holds_over_thirty_compactions_with_an_echoing_summarizer(world, provider):
@@ -104,9 +107,9 @@ def test_recall_finds_and_opens_what_was_dropped(world, provider):
     assert "pith_recall" not in provider.chat_requests[-1].tools
 
 
-def test_the_narrative_after_a_fallback_covers_what_the_fallback_dropped(world, provider):
+def test_the_notes_after_a_fallback_cover_what_the_fallback_dropped(world, provider):
     pi = world.start()
-    provider.summaries.extend([Reply("## Goal\nFIRST-NARRATIVE"), Reply("gone", status=404)])
+    provider.summaries.extend([Reply("## Goal\nFIRST-NOTE"), Reply("gone", status=404)])
     for name in ("alpha", "beta", "gamma"):
         pi.prompt(f"do {name}", *steps(5, 1000, name))
         assert pi.compact()["success"]
@@ -116,7 +119,65 @@ def test_the_narrative_after_a_fallback_covers_what_the_fallback_dropped(world, 
         "extractive",
         "pith",
     ]
-    assert "FIRST-NARRATIVE" in fallback["summary"]
+    assert "FIRST-NOTE" in fallback["summary"]
     request = provider.summary_requests[-1].text
-    assert all(text in request for text in ("FIRST-NARRATIVE", "do beta", "make beta-0"))
+    assert all(text in request for text in ("FIRST-NOTE", "do beta", "make beta-0"))
     assert "make alpha-0" not in request
+
+
+def test_recall_returns_a_pasted_image(world, provider):
+    pi = world.start()
+    image = {"type": "image", "data": PIXEL, "mimeType": "image/png"}
+    pi.prompt("Build this mock-up.", *steps(4, 1000), images=[image])
+    summary = pi.compact()["data"]["summary"]
+    [entry_id] = re.findall(r"\[(\w+)\] \(with 1 image\) Build this", summary)
+    pi.prompt("go on")
+    assert "image_url" not in json.dumps(provider.chat_requests[-1].body)
+    recall(pi, provider, id=entry_id)
+    assert f"data:image/png;base64,{PIXEL}" in json.dumps(provider.chat_requests[-1].body)
+    session = pi.request("get_state")["sessionFile"]
+    assert world.pith("recall", session, "--id", entry_id, "--images", "out").returncode == 0
+    assert (world.project / f"out/{entry_id}-1.png").read_bytes() == base64.b64decode(PIXEL)
+
+
+FIRST_NOTES = "## Goal\n- Ship.\n## Learned\n- The heron flag is 7.\n## Open\n- Tag the release."
+ODD_REPLIES = {
+    "an unknown id": "Retire: n99\n## Done\n- The osprey step.",
+    "every note": "Retire: n1, n2, n3\n## Done\n- The osprey step.",
+    "old notes": f"Retire: none\n{FIRST_NOTES}\n## Done\n- The osprey step.",
+    "no headings": "The osprey step went well.\n" + "Then more was done.\n" * 5,
+    "too long": "## Done\n- The osprey step.\n" + filler("- done", 6000),
+}
+
+
+@pytest.mark.parametrize("oddity", ODD_REPLIES)
+def test_an_odd_reply_loses_nothing(world, provider, oddity):
+    world.configure(**RECOMMENDED, model="side/sum", summaryTokens=2000)
+    provider.summaries.extend([Reply(FIRST_NOTES), Reply(ODD_REPLIES[oddity])])
+    pi = world.start()
+    for name in ("alpha", "beta"):
+        pi.prompt(f"do {name}", *steps(4, 1000, name))
+        summary = pi.compact()["data"]["summary"]
+    assert (len(summary) <= 8000, summary.count("Tag the release."), pi.complaints()) == (
+        True,
+        1,
+        [],
+    )
+    for word, fact in [("heron", "The heron flag is 7."), ("osprey", "The osprey step")]:
+        assert summary.count(fact) + recall(pi, provider, query=word).count(fact) == 1
+
+
+def test_a_session_of_format_1_goes_on_from_its_narrative(world, provider):
+    session = SessionBuilder(str(world.project))
+    session.user("Keep the API stable.")
+    through = session.bash("make old", "OLD-OUTPUT")
+    kept = session.assistant("Built.")
+    own = {"version": 1, "style": "pith", "narrative": "THE NARRATIVE", "through": through}
+    session.compaction("# Checkpoint\n- (open request) Keep", kept, details={"pith": own})
+    pi = world.start("--session", session.write(world.root / "session.jsonl"))
+    pi.prompt("go on", *steps(4, 1000))
+    summary = pi.compact()["data"]["summary"]
+    assert all(text in summary for text in ("- n1\n```\nTHE NARRATIVE", "1. Keep the API stable."))
+    assert "open request" not in summary
+    [request] = provider.summary_requests
+    assert ("THE NARRATIVE" in request.text, "OLD-OUTPUT" in request.text) == (True, False)

@@ -6,12 +6,7 @@ import threading
 import pytest
 
 from rig.provider import SUMMARY, Call, Reply
-from rig.scripts import filler, step, steps
-
-PIXEL = (
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAA"
-    "DUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
-)
+from rig.scripts import PIXEL, filler, step, steps
 
 
 def assert_nothing_went_wrong(pi, provider):

@@ -14,7 +14,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
-from rig import zstd
+import zstandard
+
 from rig.apis import APIS, api_at
 from rig.cache import PrefixCache
 from rig.request import Request
@@ -153,7 +154,7 @@ class _Handler(BaseHTTPRequestHandler):
         content = self.rfile.read(int(self.headers["content-length"]))
         started = time.perf_counter()  # Benchmarks must not count the server's own work.
         if self.headers["content-encoding"] == "zstd":
-            content = zstd.decompress(content)
+            content = zstandard.decompress(content, max_output_size=2**30)
         api, body = api_at(self.path), json.loads(content)
         request, reply = self.server.provider.receive(api, body, dict(self.headers), started)
         try:

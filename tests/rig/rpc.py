@@ -51,15 +51,15 @@ class Pi:
                 assert not self._ended, f"Pi exited: {self.stderr.read_text()}"
                 assert self._arrived.wait(TIMEOUT_SECONDS), f"Pi went quiet: {self.events[-3:]}"
 
-    def begin(self, text, *replies):
+    def begin(self, text, *replies, **fields):
         """Start a run with these replies. Returns a function that waits for its end."""
         self._provider.chat.extend(replies)
         since = len(self.events)
-        self.request("prompt", message=text)
+        self.request("prompt", message=text, **fields)
         return lambda: self.wait_for("agent_settled", since)
 
-    def prompt(self, text, *replies):
-        self.begin(text, *replies)()
+    def prompt(self, text, *replies, **fields):
+        self.begin(text, *replies, **fields)()
 
     def command(self, text):
         """Run a slash command, and return what it said."""

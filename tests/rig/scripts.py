@@ -8,6 +8,10 @@ from rig.provider import Call, Reply
 
 SHARED = Path(__file__).parents[3] / "shared"
 RECORDINGS = ["refactor-two-compactions.jsonl", "long-interactive.jsonl", "python-review.jsonl"]
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAA"
+    "DUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+)
 
 
 def recording(name):

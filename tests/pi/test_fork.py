@@ -1,0 +1,157 @@
+"""Notes are asked for on the conversation's own request, where the cache still has it."""
+
+import pytest
+
+from pith.policy.formats import RECOMMENDED
+from rig.provider import APIS, Call, Reply, message_text
+from rig.scripts import filler, step, steps
+from rig.world import eventually
+
+POLICY = RECOMMENDED | {"auto": {"background": True}}
+NOTES = Reply("## Goal\n- Build.\n## Learned\n- The heron flag is 7.\n## Open\n- Go on.")
+REDACTOR = """
+let target;
+pi.registerCommand("redact", { handler: async (id) => { target = id; } });
+pi.on("turn_end", (event) => {
+    const edit = { type: "context_edit", targetId: target, replacement: { content: "gone" } };
+    return target && { entries: [...event.entries, edit] };
+});
+"""
+
+
+@pytest.fixture(autouse=True)
+def recommended(world):
+    world.configure(**POLICY)
+    world.settings(compaction={"keepRecentTokens": 4000})
+
+
+def with_history(world, label="step"):
+    pi = world.start()
+    pi.prompt("go", *steps(10, 2000, label))
+    return pi
+
+
+def kinds(provider):
+    return ["fork" if request.is_fork else "transcript" for request in provider.summary_requests]
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_fork_is_the_last_request_and_a_question_and_leaves_the_cache_alone(world, provider, api):
+    world.use_api(api)
+    world.add_model("main/chat", 100_000, reasoning=True)
+    world.configure(**POLICY | {"auto": {"background": True, "thresholdTokens": 40_000}})
+    provider.summarize = NOTES
+    pi = world.start()
+    pi.prompt("go", *steps(16, 2000), Reply(filler("answer", 3000)))
+    eventually(lambda: pi.entries("custom"))
+    last, [fork] = provider.chat_requests[-1], provider.summary_requests
+    key = "input" if "input" in last.body else "messages"
+    assert fork.body | {key: None} == last.body | {key: None}
+    assert [item for item in fork.items if "is from Pith" not in str(item)] == last.items
+    assert len(fork.items) == len(last.items) + 1
+    assert fork.cache_read >= 0.9 * fork.tokens
+    pi.prompt("more", *steps(3, 2000))
+    following = provider.requests[provider.requests.index(fork) + 1]
+    assert following.extends(last)
+    assert following.cache_read >= 0.99 * last.tokens
+    assert "- n2 The heron flag is 7." in pi.compactions()[0]["summary"]
+    assert (provider.rejected, pi.failed_turns(), pi.complaints()) == ([], [], [])
+
+
+def test_the_question_says_where_to_stop_and_later_ones_build_on_the_notes(world, provider):
+    provider.summaries.extend([NOTES, Reply("Retire: n2\n## Learned\n- The heron flag is 8.")])
+    pi = with_history(world)
+    first_kept = pi.compact("the flags")["data"]["firstKeptEntryId"]
+    [kept] = [entry["message"] for entry in pi.entries() if entry["id"] == first_kept]
+    command = next(block for block in kept["content"] if block["type"] == "toolCall")["arguments"]
+    question = message_text(provider.summary_requests[0].messages[-1])
+    assert (question.count(command["command"]), "focus: the flags" in question) == (2, True)
+    pi.prompt("more", *steps(6, 2000, "more"))
+    summary = pi.compact()["data"]["summary"]
+    assert ("flag is 7" in summary, "- n4 The heron flag is 8." in summary) == (False, True)
+    assert kinds(provider) == ["fork", "fork"]
+    assert provider.summary_requests[1].text.count("- n2 The heron flag is 7.") == 1
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply(calls=[Call("bash", {"command": "rm -r build"})]),
+        Reply("I will now go on.\n\nFirst this.\n\nThen that.\n\nThen the rest."),
+        Reply("This model's maximum context length is 9 tokens.", status=400),
+    ],
+    ids=["calls a tool", "writes no notes", "is refused"],
+)
+def test_the_transcript_follows_a_fork_that_fails(world, provider, reply):
+    world.configure(**POLICY | {"auto": {"background": True, "thresholdTokens": 24_500}})
+    provider.summaries.extend([reply, NOTES])
+    pi = with_history(world)
+    eventually(lambda: pi.entries("custom"))
+    last = provider.chat_requests[-1]
+    pi.prompt("more")
+    assert provider.chat_requests[-1].extends(last)
+    assert "heron" in pi.compact()["data"]["summary"]
+    assert (len(pi.messages("toolResult")), pi.complaints()) == (10, [])
+    assert kinds(provider) == ["fork", "transcript"]
+    assert "step-0 line 50 " in provider.summary_requests[1].text
+
+
+def test_after_a_fork_has_missed_the_cache_the_next_summary_uses_the_transcript(world, provider):
+    pi = with_history(world)
+    provider.cache.clear()
+    for name in ("second", "third", "fourth"):
+        assert pi.compact()["success"]
+        pi.prompt("more", *steps(6, 2000, name))
+    assert kinds(provider) == ["fork", "transcript", "fork"]
+
+
+@pytest.mark.parametrize("cause", ["effort", "model", "resume", "expiry", "window", "fallback"])
+def test_the_transcript_is_used_where_a_fork_cannot_work(world, provider, cause):
+    world.add_model("main/other", 100_000)
+    fields = {"promptCache": {"short": 0.001}} if cause == "expiry" else {}
+    world.add_model("main/chat", 25_500 if cause == "window" else 100_000, reasoning=True, **fields)
+    world.configure(**POLICY | {"auto": {"enabled": False}})
+    pi = with_history(world)
+    match cause:
+        case "effort":
+            pi.request("set_thinking_level", level="high")
+        case "model":
+            pi.request("set_model", provider="main", modelId="other")
+        case "resume":
+            pi.close()
+            pi = world.start("--continue")
+        case "fallback":
+            world.configure(style="extractive")
+            pi.compact()
+            world.configure(**POLICY)
+            pi.prompt("more", *steps(4, 2000, "more"))
+    assert pi.compact()["success"]
+    assert set(kinds(provider)) == {"transcript"}
+    assert "step-0 line 50 " in provider.summary_requests[0].text
+
+
+def test_a_message_redacted_since_the_last_request_is_not_sent_again(world, provider):
+    world.extension("redactor", REDACTOR)
+    pi = with_history(world, "MARKER")
+    target = next(e["id"] for e in pi.entries("message") if e["message"]["role"] == "toolResult")
+    pi.request("prompt", message=f"/redact {target}")
+    pi.prompt("redact it")
+    assert pi.compact()["success"]
+    assert kinds(provider) == ["transcript"]
+    assert "MARKER-0 line" not in provider.summary_requests[0].text
+
+
+def test_a_fork_that_extends_a_job_is_shown_its_notes_and_where_they_end(world, provider):
+    provider.summaries.append(NOTES)
+    world.settings(compaction={"keepRecentTokens": 4000, "reserveTokens": 60_000})
+    pi = world.start()
+    pi.prompt("go", *steps(16, 2000), Reply(filler("answer", 2500)))
+    eventually(lambda: pi.entries("custom"))
+    world.settings(compaction={"keepRecentTokens": 4000, "reserveTokens": 16_384})
+    world.configure(**POLICY | {"auto": {"enabled": False}})
+    pi.prompt("more", *steps(5, 2000, "more"), step("last", 10))
+    summary = pi.compact()["data"]["summary"]
+    question = message_text(provider.summary_requests[-1].messages[-1])
+    assert kinds(provider) == ["fork", "fork"]
+    assert all(text in question for text in ("- n2 The heron flag is 7.", "so start there"))
+    assert "- n2 The heron flag is 7." in summary
