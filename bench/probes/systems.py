@@ -56,7 +56,11 @@ def compact_in_pi(case: Case, system: str, session: str | None, summarize) -> Ou
             raise ProbeError(f"{case.name}, {system}: a compaction began before it was asked for")
 
         world.provider.summarize = lambda request: Reply(summarize(request, root))
+        turns = len(world.provider.chat_requests)
         response = pi.compact()
+        if len(world.provider.chat_requests) > turns:
+            # Pith would fall back to a transcript, and the wrong request would be measured.
+            raise ProbeError(f"{case.name}, {system}: the server took a summary request for a turn")
         problems = pi.complaints()
         pi.close()
         if not response["success"]:
