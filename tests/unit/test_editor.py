@@ -5,9 +5,9 @@ import json
 import pytest
 
 from pith.host.editor.fields import EDITABLE
-from pith.policy.describe import FIELDS
 from pith.policy.formats import RECOMMENDED
 from pith.policy.places import Places
+from pith.policy.policy import FIELDS
 from rig.builder import SessionBuilder
 from rig.menus import MODELS, Editor, shelf_of
 
@@ -83,7 +83,7 @@ def test_global_defaults_have_explicit_choices_in_place_of_inherit(home):
     ]
     for field in (field for field in EDITABLE if not field.typed):
         assert "Inherit" not in editor.choose(field.label).rows
-        editor.choose(field.unset_label)
+        editor.choose(field.unset_option.label)
     assert not editor.draft.is_changed
 
 

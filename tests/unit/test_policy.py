@@ -210,6 +210,11 @@ def test_an_old_extension_that_was_dropped_in_as_a_file_is_named(home):
     assert dropped.endswith(f"Delete {path}")
 
 
+def test_a_field_that_pith_gains_later_counts_as_one_that_only_pith_knows():
+    document = {"defaults": {"later": 1, "auto": {"thresholdTokens": 5, "later": True}}}
+    assert rejected_by_pi_compaction(document) == ["defaults.later", "defaults.auto.later"]
+
+
 def test_the_fields_that_only_pith_knows_are_listed():
     defaults = {"style": "pith", "effort": "low", "auto": {"enabled": True, "background": True}}
     document = {"defaults": defaults, "models": {"a/b": {"recall": True, "onError": "default"}}}

@@ -11,6 +11,7 @@ from jsonschema import Draft202012Validator
 
 from pith.errors import ConfigError
 from pith.policy import formats
+from pith.policy.compat.formats import AutoCompactFile, CompactModelFile, CptFile
 from pith.policy.formats import AutoFields, CompactionFile, PolicyFields, json_schema
 from pith.policy.policy import Threshold
 from pith.policy.reading import MAX_BYTES, MAX_DEPTH, parse_object, validate
@@ -150,7 +151,7 @@ def test_what_is_not_a_file_is_refused_without_being_opened(home):
 
 def test_the_published_schema_is_the_generated_one():
     Draft202012Validator.check_schema(json_schema())
-    assert json.loads(SCHEMA.read_bytes()) == json_schema(), "write json_schema() to the file"
+    assert json.loads(SCHEMA.read_bytes()) == json_schema(), "see CONTRIBUTING.md"
 
 
 def test_the_example_is_valid_uses_every_field_and_finds_its_schema(home):
@@ -218,7 +219,7 @@ DAMAGED = st.builds(
     st.integers(0, 40),
     st.binary(max_size=2),
 )
-KINDS = [CompactionFile, formats.AutoCompactFile, formats.CptFile, formats.CompactModelFile]
+KINDS = [CompactionFile, AutoCompactFile, CptFile, CompactModelFile]
 
 
 @given(ENCODED | DAMAGED)

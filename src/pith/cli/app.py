@@ -11,7 +11,8 @@ from pith.cli.locate import find_session
 from pith.cli.settings import Settings
 from pith.errors import PithError
 from pith.masking import mask
-from pith.policy.formats import Effort, OnError, Style
+from pith.policy.styles import StyleName
+from pith.policy.values import Effort, OnError
 
 if TYPE_CHECKING:
     from pith.cli.setup import Report
@@ -69,7 +70,7 @@ def pith(
 @app.command()
 def compact(
     session: SessionName = None,
-    style: Annotated[Style | None, Option(help="extractive needs no Pi and no model.")] = None,
+    style: Annotated[StyleName | None, Option(help="extractive needs no Pi and no model.")] = None,
     target: Annotated[
         Path | None,
         Option("--output", "-o", metavar="FILE", help="Write a compacted copy for Pi to resume."),

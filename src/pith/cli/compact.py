@@ -15,7 +15,8 @@ from pith.cli.settings import Settings
 from pith.compaction.budgets import Budgets, Limits
 from pith.display import dollars, duration, short_tokens
 from pith.errors import ConfigError
-from pith.policy.formats import CHECKPOINT_STYLES, PROMPT_NAME
+from pith.policy.formats import CHECKPOINT_STYLES
+from pith.policy.values import PROMPT_NAME
 
 
 class Order(NamedTuple):

@@ -7,10 +7,10 @@ import typer
 from pith.cli import output
 from pith.cli.settings import Settings
 from pith.errors import ConfigError
-from pith.policy.describe import FIELDS, describe, source_text
+from pith.policy.describe import describe, source_text
 from pith.policy.files import Files
 from pith.policy.places import AUTO_COMPACT, COMPACT_MODEL, COMPACTION, CPT
-from pith.policy.policy import Policy, SavedPrompt, Threshold
+from pith.policy.policy import FIELDS, Policy, SavedPrompt, Threshold
 
 
 def show(settings: Settings, model: str | None, *, as_json: bool) -> None:
@@ -19,8 +19,8 @@ def show(settings: Settings, model: str | None, *, as_json: bool) -> None:
     policy, others = settings.policy(model), _models(settings.files)
     if as_json:
         fields = {
-            label: {"value": _value(policy, name), "source": source_text(policy, name)}
-            for name, (label, _) in FIELDS.items()
+            field.key: {"value": _value(policy, name), "source": source_text(policy, name)}
+            for name, field in FIELDS.items()
         }
         output.show_json({"model": model, "settings": fields, "models": others})
         return

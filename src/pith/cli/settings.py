@@ -11,11 +11,11 @@ from pith.cli import output
 from pith.compaction.budgets import PiSettings
 from pith.errors import ConfigError
 from pith.policy.files import Files, read_files
-from pith.policy.formats import AnyText, Lenient, Switch
 from pith.policy.places import Places, default_agent_dir, has_project_files
 from pith.policy.policy import Policy
 from pith.policy.reading import parse_object, read_bytes, validate
 from pith.policy.resolve import load_policy
+from pith.policy.values import AnyText, Lenient, Switch
 
 _Tokens = Annotated[int, Meta(ge=0, description="a whole number of tokens")]
 

@@ -57,7 +57,7 @@ def install(stock: bool) -> Report:
         lines += [f"Wrote the recommended policy: {config}", _WHAT_IS_SENT]
     else:
         kept = f"Kept your {', '.join(existing)}." if existing else "Pi compacts as usual."
-        is_on = _has_pith_style(places)
+        is_on = _has_recommended_style(places)
         lines.append(kept if is_on else f"{kept} {_HOW_TO_TURN_ON}")
     lines += predecessors
     found = shutil.which("pi")
@@ -103,9 +103,9 @@ def _is_ours(loader: Path) -> bool:
     return (read_bytes(loader) or b"").startswith(MARK.encode())
 
 
-def _has_pith_style(places: Places) -> bool:
+def _has_recommended_style(places: Places) -> bool:
     try:
-        return load_policy(read_files(places), None).style == "pith"
+        return load_policy(read_files(places), None).style == RECOMMENDED["style"]
     except ConfigError:
         return False
 

@@ -2,7 +2,7 @@
 
 from pith.display import printable, short_tokens
 from pith.host.live import Live
-from pith.policy.formats import StatusFormat
+from pith.policy.compat.formats import StatusFormat
 from pith.policy.policy import CURRENT_MODEL
 
 

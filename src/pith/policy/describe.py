@@ -2,33 +2,14 @@
 
 import json
 
-from pith.policy.formats import InlinePrompt
-from pith.policy.policy import CURRENT_MODEL, Policy, SavedPrompt
-
-# Each policy field: its name in compaction.json, and what leaving it unset means.
-FIELDS = {
-    "style": ("style", ""),
-    "prompt": ("prompt", "none"),
-    "model": ("model", ""),
-    "effort": ("effort", "the conversation's"),
-    "enabled": ("auto.enabled", ""),
-    "threshold": ("auto.threshold", "Pi's"),
-    "background": ("auto.background", ""),
-    "cooldown_turns": ("auto.cooldownTurns", ""),
-    "continue_after_compact": ("auto.continueAfterCompact", ""),
-    "continue_prompt": ("auto.continuePrompt", "none"),
-    "instructions": ("instructions", "none"),
-    "on_error": ("onError", ""),
-    "summary_tokens": ("summaryTokens", "12,000, or a tenth of the window"),
-    "timeout_seconds": ("timeoutSeconds", "none"),
-    "recall": ("recall", ""),
-}
+from pith.policy.policy import CURRENT_MODEL, FIELDS, Policy, SavedPrompt
+from pith.policy.values import InlinePrompt
 
 
 def value_text(policy: Policy, name: str) -> str:
     match getattr(policy, name):
         case None | "":
-            return FIELDS[name][1]
+            return FIELDS[name].unset_text
         case bool(switch):
             return json.dumps(switch)
         case SavedPrompt(id=prompt_id, title=title):
@@ -37,7 +18,7 @@ def value_text(policy: Policy, name: str) -> str:
             return "inline"
         case float(number):
             return f"{number:g}"
-        case str(text) if name in ("instructions", "continue_prompt"):
+        case str(text) if FIELDS[name].is_free_text:
             return json.dumps(text, ensure_ascii=False)
         case value if name == "model" and value == CURRENT_MODEL:
             return "current (the conversation's)"
@@ -50,8 +31,8 @@ def source_text(policy: Policy, name: str) -> str:
 
 
 def describe(policy: Policy, labels: dict[str, str] | None = None) -> list[str]:
-    """A line for each field, or for those that have a label."""
-    labels = labels or {name: label for name, (label, _) in FIELDS.items()}
+    """A line for each field. With `labels`, only the fields in it are listed, by those labels."""
+    labels = labels or {name: field.key for name, field in FIELDS.items()}
     return [
         f"{label}: {value_text(policy, name)} · {source_text(policy, name)}"
         for name, label in labels.items()

@@ -8,7 +8,8 @@ from typing import cast
 from msgspec import Struct
 
 from pith.errors import ConfigError
-from pith.policy.formats import AutoCompactFile, CompactionFile, CompactModelFile, CptFile
+from pith.policy.compat.formats import AutoCompactFile, CompactModelFile, CptFile
+from pith.policy.formats import CompactionFile
 from pith.policy.places import AUTO_COMPACT, COMPACT_MODEL, COMPACTION, CPT, Places, Scope
 from pith.policy.reading import S, misspellings, parse_object, read_bytes, validate
 

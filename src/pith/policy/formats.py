@@ -1,27 +1,19 @@
-"""The four config formats, as types. They give the validation and the JSON Schema.
+"""The format of compaction.json, which is generated from the fields that `Policy` declares."""
 
-A field's title says what it is for. Its description completes the sentence "It must be ...", so
-that errors can quote it. An editor that has the schema shows both.
-"""
-
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import msgspec
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct
 
-T = TypeVar("T")
-Maybe: TypeAlias = T | UnsetType  # A field that may be left out, but not be null.
+from pith.policy import styles
+from pith.policy.policy import FIELDS, Threshold, Values
+from pith.policy.values import AnyText, ModelKey, Omittable, Strict
+from pith.policy.values import InlinePrompt as InlinePrompt
 
-Style = Literal["native", "claude-code", "codex", "custom", "pith", "extractive"]
-Effort = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
-OnError = Literal["cancel", "default", "extractive"]
-Background = bool | Literal["auto"]
-StatusFormat = tuple[Literal["percent", "number"], Literal["used", "left"]]
-
-STYLES: tuple[Style, ...] = get_args(Style)
-CHECKPOINT_STYLES = frozenset({"pith", "extractive"})  # Code puts these together, under a cap.
-EFFORTS: tuple[Effort, ...] = get_args(Effort)
-PROMPT_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]*"
+Style: TypeAlias = styles.StyleName
+STYLES = tuple(styles.STYLES)
+CHECKPOINT_STYLES = frozenset(name for name, style in styles.STYLES.items() if style.is_checkpoint)
 
 RECOMMENDED = {
     "style": "pith",
@@ -29,124 +21,81 @@ RECOMMENDED = {
     "onError": "extractive",
     "recall": True,
 }
+_THRESHOLD_KEYS = [unit_key.key for unit_key in FIELDS["threshold"].unit_keys]
 
 
-def _one_of(choices: Any) -> Meta:
-    return Meta(description="one of " + ", ".join(f'"{c}"' for c in get_args(choices)))
+def _key_types(group: str) -> Iterator[tuple[str, Any]]:
+    """Each key of the group, with its type. "auto" stands where its first field is declared."""
+    for field in FIELDS.values():
+        if field.group == group and field.unit_keys:
+            for unit_key in field.unit_keys:
+                yield unit_key.key, Annotated[unit_key.accepts, Meta(title=unit_key.title)]
+        elif field.group == group:
+            yield field.key_in_group, Annotated[field.accepts, Meta(title=field.title)]
+        elif not group:
+            yield field.group, _GROUPS[field.group]
 
 
-Switch = Annotated[bool, Meta(description="true or false")]
-AnyText = Annotated[str, Meta(description="a string")]
-SomeText = Annotated[str, Meta(pattern=r"\S", description="a string that is not empty")]
-Turns = Annotated[int, Meta(ge=0, description="a whole number of turns, 0 or more")]
-Level = Annotated[Effort, _one_of(Effort)]
-Limit = Annotated[float, Meta(gt=0, le=100, description="a number above 0, up to 100, such as 80")]
-Percent = Annotated[float, Meta(gt=0, lt=100, description="a number between 0 and 100, such as 80")]
-Tokens = Annotated[int, Meta(gt=0, lt=2**53, description="a whole number above 0, such as 100000")]
-Cap = Annotated[int, Meta(ge=100, lt=2**53, description="a whole number of tokens, 100 or more")]
-Seconds = Annotated[float, Meta(gt=0, le=86400, description="a number above 0, up to 86400")]
-ModelKey = Annotated[str, Meta(pattern=r"^[^/\s][^/]*/.+$", description='"provider/model-id"')]
-ModelChoice = Annotated[
-    str, Meta(pattern=r"^(current|[^/\s][^/]*/.+)$", description='"current" or "provider/model-id"')
-]
+def _generate_struct(name: str, group: str, **namespace: Any) -> type[Struct]:
+    """A struct whose attributes are named as the keys in the file, and may all be left out."""
+    keys = [(key, kind, UNSET) for key, kind in dict(_key_types(group)).items()]
+    return msgspec.defstruct(name, keys, bases=(Strict,), module=__name__, namespace=namespace)
 
 
-class Strict(Struct, rename="camel", forbid_unknown_fields=True):
-    pass
+def _refuse_two_thresholds(auto: Struct) -> None:
+    if all(getattr(auto, key) is not UNSET for key in _THRESHOLD_KEYS):
+        raise ValueError(f"sets both {' and '.join(_THRESHOLD_KEYS)}; remove one")
 
 
-class Lenient(Struct, rename="camel"):
-    pass
+AutoFields = _generate_struct(
+    "AutoFields",
+    "auto",
+    __doc__="When compaction happens without being asked for.",
+    __post_init__=_refuse_two_thresholds,
+)
+_GROUPS = {"auto": AutoFields}
 
-
-class InlinePrompt(Strict):
-    """The system prompt and the summary instructions of the custom style."""
-
-    system: Annotated[SomeText, Meta(title="The summarizer's system prompt")]
-    summary: Annotated[SomeText, Meta(title="What to ask for after the conversation")]
-
-
-PromptChoice = Annotated[
-    Annotated[str, Meta(pattern=f"^(global|project)/{PROMPT_NAME}$")] | InlinePrompt,
-    Meta(description='"global/name", "project/name" or {"system": "…", "summary": "…"}'),
-]
-
-
-class AutoFields(Strict):
-    """When compaction happens without being asked for."""
-
-    enabled: Maybe[Annotated[Switch, Meta(title="At the threshold and on overflow")]] = UNSET
-    threshold_percent: Maybe[Annotated[Percent, Meta(title="Percent of the window used")]] = UNSET
-    threshold_tokens: Maybe[Annotated[Tokens, Meta(title="Tokens of context used")]] = UNSET
-    background: Maybe[
-        Annotated[
-            Background,
-            Meta(title="Summarize while the agent works", description='true, false or "auto"'),
-        ]
-    ] = UNSET
-    cooldown_turns: Maybe[Annotated[Turns, Meta(title="Least turns between compactions")]] = UNSET
-    continue_after_compact: Maybe[Annotated[Switch, Meta(title="Let the run go on")]] = UNSET
-    continue_prompt: Maybe[Annotated[AnyText, Meta(title="Sent as the run goes on")]] = UNSET
-
-    def __post_init__(self) -> None:
-        if self.threshold_percent is not UNSET and self.threshold_tokens is not UNSET:
-            raise ValueError("sets both thresholdPercent and thresholdTokens; remove one")
-
-
-class PolicyFields(Strict):
-    """A policy. A field that is left out is inherited."""
-
-    style: Maybe[Annotated[Style, _one_of(Style), Meta(title="The kind of summary")]] = UNSET
-    prompt: Maybe[Annotated[PromptChoice, Meta(title="The prompt of the custom style")]] = UNSET
-    model: Maybe[Annotated[ModelChoice, Meta(title="The model that summarizes")]] = UNSET
-    effort: Maybe[Annotated[Level, Meta(title="The summarizer's thinking level")]] = UNSET
-    auto: Maybe[AutoFields] = UNSET
-    instructions: Maybe[Annotated[AnyText, Meta(title="Added to every summary request")]] = UNSET
-    on_error: Maybe[Annotated[OnError, _one_of(OnError), Meta(title="If a summary fails")]] = UNSET
-    summary_tokens: Maybe[Annotated[Cap, Meta(title="Cap on a checkpoint's size")]] = UNSET
-    timeout_seconds: Maybe[Annotated[Seconds, Meta(title="Time limit of one attempt")]] = UNSET
-    recall: Maybe[Annotated[Switch, Meta(title="Give the agent the pith_recall tool")]] = UNSET
+if TYPE_CHECKING:  # A type checker cannot use a generated class in an annotation.
+    PolicyFields: TypeAlias = Struct
+else:
+    PolicyFields = _generate_struct(
+        "PolicyFields", "", __doc__="A policy. A field that is left out is inherited."
+    )
 
 
 class CompactionFile(Strict):
     """Pith's compaction.json: defaults, and policies by conversation model."""
 
-    schema: Maybe[AnyText] = msgspec.field(name="$schema", default=UNSET)
-    defaults: Maybe[PolicyFields] = UNSET
-    models: Annotated[dict[ModelKey, PolicyFields], Meta(title="By conversation model")] = {}
+    schema: Omittable[AnyText] = msgspec.field(name="$schema", default=UNSET)
+    defaults: Omittable[PolicyFields] = UNSET
+    models: Annotated[dict[ModelKey, PolicyFields], Meta(title="By conversation model")] = (
+        msgspec.field(default_factory=dict)
+    )
 
 
-class AutoCompactFile(Lenient):
-    enabled: Maybe[Switch] = UNSET
-    compact_at_percent: Maybe[Limit] = UNSET
-    percent_remaining: Maybe[
-        Annotated[float, Meta(ge=0, lt=100, description="a number from 0 to below 100")]
-    ] = UNSET
-    cooldown_turns: Maybe[Turns] = UNSET
-    continue_after_compact: Maybe[Switch] = UNSET
-    continue_prompt: Maybe[AnyText] = UNSET
-    models: dict[SomeText, Limit] = {}
+def values_of(policy: PolicyFields | Mapping[str, Any]) -> Values:
+    """The fields that a valid policy sets. It may be given as a struct or as plain JSON."""
+    groups = {"": _written_keys(policy)}
+    groups |= {group: _written_keys(groups[""].get(group, {})) for group in _GROUPS}
+    values: Values = {}
+    for field in FIELDS.values():
+        written = groups[field.group]
+        if field.key_in_group in written:
+            values[field.name] = written[field.key_in_group]
+        for unit_key in field.unit_keys:
+            if unit_key.key in written:
+                values[field.name] = Threshold(written[unit_key.key], unit_key.unit)
+    return values
 
 
-class CptFile(Lenient):
-    provider: SomeText
-    model: SomeText
-    thinking_level: Level = "off"
-    show_status: Switch = True
-    status: Annotated[
-        StatusFormat, Meta(description='["percent" or "number", "used" or "left"]')
-    ] = ("percent", "used")
-
-
-class CompactModelFile(Lenient):
-    provider: SomeText
-    model: SomeText
-    thinking_level: Level
+def _written_keys(group: Struct | Mapping[str, Any]) -> Mapping[str, Any]:
+    if not isinstance(group, Struct):
+        return group
+    return {k: value for k, value in msgspec.structs.asdict(group).items() if value is not UNSET}
 
 
 def json_schema() -> dict[str, Any]:
     """The JSON Schema of compaction.json, which is published as compaction.schema.json."""
     schema = msgspec.json.schema(CompactionFile)
-    both = ["thresholdPercent", "thresholdTokens"]
-    schema["$defs"]["AutoFields"]["not"] = {"required": both}
+    schema["$defs"]["AutoFields"]["not"] = {"required": list(_THRESHOLD_KEYS)}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

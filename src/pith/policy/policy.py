@@ -1,17 +1,58 @@
-"""The one policy that all config formats resolve to."""
+"""The one policy that all config files resolve to, and the declaration of each of its fields.
+
+A field is declared here and nowhere else. Its validation, its entry in the JSON Schema, its line in
+`pith config show` and its row in the editor all follow from the declaration.
+"""
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-from pith.policy.formats import Background, Effort, InlinePrompt, OnError, Style
+from msgspec import Meta
+
+from pith.policy.fields import (
+    OFF,
+    ON,
+    Option,
+    TypedInput,
+    UnitKey,
+    declare,
+    declared_fields,
+    parse_number,
+    parse_tokens,
+)
+from pith.policy.styles import STYLES, StyleName
+from pith.policy.values import (
+    AnyText,
+    Background,
+    Effort,
+    InlinePrompt,
+    ModelChoice,
+    OnError,
+    Percent,
+    PromptChoice,
+    Seconds,
+    Switch,
+    ThinkingLevel,
+    Tokens,
+    Turns,
+    one_of,
+)
 
 CURRENT_MODEL = "current"
+
+Values = dict[str, Any]  # By `Policy`'s field names. A field that is not set is left out.
 
 
 class Threshold(NamedTuple):
     value: float
     unit: Literal["percent", "tokens"]
+
+    @classmethod
+    def parse(cls, text: str) -> "Threshold":
+        if text.endswith("%"):
+            return cls(parse_number(text[:-1]), "percent")
+        return cls(parse_tokens(text), "tokens")
 
     def tokens(self, window: int) -> int:
         return round(window * self.value / 100 if self.unit == "percent" else self.value)
@@ -25,7 +66,7 @@ class Source(NamedTuple):
 
     path: Path
     model_key: str | None = None  # The key under `models`, for a per-model value.
-    implied: bool = False
+    implied: bool = False  # The file does not state the value, but its format implies it.
 
     def __str__(self) -> str:
         place = f"{self.path}, models[{self.model_key}]" if self.model_key else str(self.path)
@@ -43,23 +84,174 @@ class SavedPrompt(NamedTuple):
 class Policy:
     """The defaults are stock Pi. None stands for "as Pi or the conversation has it"."""
 
-    style: Style = "native"
-    # A saved prompt is an id until the style is "custom", which loads it.
-    prompt: InlinePrompt | SavedPrompt | str | None = None
-    model: str = CURRENT_MODEL
-    effort: Effort | None = None
-    enabled: bool = True
-    threshold: Threshold | None = None
-    background: Background = False
-    cooldown_turns: int = 1
-    continue_after_compact: bool = True
-    continue_prompt: str = ""
-    instructions: str = ""
-    on_error: OnError = "cancel"
-    summary_tokens: int | None = None
-    timeout_seconds: float | None = None
-    recall: bool = False
+    style: StyleName = declare(
+        default="native",
+        key="style",
+        accepts=Annotated[StyleName, one_of(StyleName)],
+        title="The kind of summary",
+        label="Compaction style",
+        help="The kind of summary that replaces the history.",
+        options=tuple(Option(s.name, s.label, s.description) for s in STYLES.values()),
+    )
+    # A saved prompt is loaded only for a style that takes a prompt, and is otherwise just its id.
+    # The editor has no row for this field, because the prompt is chosen together with the style.
+    prompt: InlinePrompt | SavedPrompt | str | None = declare(
+        default=None,
+        key="prompt",
+        accepts=PromptChoice,
+        title="The prompt of the custom style",
+        unset_text="none",
+    )
+    model: str = declare(
+        default=CURRENT_MODEL,
+        key="model",
+        accepts=ModelChoice,
+        title="The model that summarizes",
+        label="Compaction model",
+        help="The model that reads the history and writes the summary.",
+        options=(Option(CURRENT_MODEL, "Use conversation model"),),
+    )
+    effort: Effort | None = declare(
+        default=None,
+        key="effort",
+        accepts=ThinkingLevel,
+        title="The summarizer's thinking level",
+        unset_text="the conversation's",
+        label="Reasoning effort",
+        help="The summarizer's thinking level, or the nearest that it has.",
+        options=tuple(Option(level, level) for level in get_args(Effort)),
+        unset_label="Use conversation effort",
+    )
+    enabled: bool = declare(
+        default=True,
+        key="auto.enabled",
+        accepts=Switch,
+        title="At the threshold and on overflow",
+        label="Automatic compaction",
+        help="At the threshold and on overflow. If Pi's own switch is off, it wins.",
+        options=(ON, OFF),
+        unset_label="Use Pi setting",
+    )
+    threshold: Threshold | None = declare(
+        default=None,
+        key="auto.threshold",
+        unit_keys=(
+            UnitKey("percent", "thresholdPercent", Percent, "Percent of the window used"),
+            UnitKey("tokens", "thresholdTokens", Tokens, "Tokens of context used"),
+        ),
+        unset_text="Pi's",
+        label="Context threshold",
+        help="Compaction starts when the context reaches this size.",
+        typed=TypedInput(
+            "a share below 100%, such as 80%, or whole tokens, such as 100000, 100k or 1.5m",
+            Threshold.parse,
+        ),
+        unset_label="Use Pi threshold",
+    )
+    background: Background = declare(
+        default=False,
+        key="auto.background",
+        accepts=Annotated[Background, Meta(description='true, false or "auto"')],
+        title="Summarize while the agent works",
+        label="Background summary",
+        help="Summarize while the agent works, so that it does not wait.",
+        options=(OFF, ON, Option("auto", "Auto", "On, unless both models share one local server.")),
+    )
+    cooldown_turns: int = declare(
+        default=1,
+        key="auto.cooldownTurns",
+        accepts=Turns,
+        title="Least turns between compactions",
+        label="Cooldown",
+        help="The least number of turns between two automatic compactions.",
+        typed=TypedInput("a whole number of turns, 0 or more", parse_number, "turns"),
+        unset_label="1 turn",
+    )
+    continue_after_compact: bool = declare(
+        default=True,
+        key="auto.continueAfterCompact",
+        accepts=Switch,
+        title="Let the run go on",
+        label="After compaction",
+        help="What a run does when a compaction falls in the middle of it.",
+        options=(Option(True, "Continue the run"), Option(False, "End the run")),
+    )
+    continue_prompt: str = declare(
+        default="",
+        key="auto.continuePrompt",
+        accepts=AnyText,
+        title="Sent as the run goes on",
+        unset_text="none",
+        label="Continue prompt",
+        help="Sent to the agent when a run goes on after a compaction.",
+        options=(Option("", "No message"),),
+        is_free_text=True,
+    )
+    instructions: str = declare(
+        default="",
+        key="instructions",
+        accepts=AnyText,
+        title="Added to every summary request",
+        unset_text="none",
+        label="Summary instructions",
+        help="Sent with every summary request, ahead of those of /compact.",
+        options=(Option("", "No additional instructions"),),
+        is_free_text=True,
+    )
+    on_error: OnError = declare(
+        default="cancel",
+        key="onError",
+        accepts=Annotated[OnError, one_of(OnError)],
+        title="If a summary fails",
+        label="On failure",
+        help="What happens when the summary cannot be made.",
+        options=(
+            Option("cancel", "Cancel compaction", "The history stays as it is."),
+            Option("default", "Use Pi default", "Pi compacts, with the conversation model."),
+            Option("extractive", "Extractive checkpoint", "Pith compacts without a model."),
+        ),
+    )
+    summary_tokens: int | None = declare(
+        default=None,
+        key="summaryTokens",
+        accepts=Annotated[
+            int, Meta(ge=100, lt=2**53, description="a whole number of tokens, 100 or more")
+        ],
+        title="Cap on a checkpoint's size",
+        unset_text="12,000, or a tenth of the window",
+        label="Checkpoint size",
+        help="The cap on a Pith or extractive checkpoint. "
+        "Automatic is 12k, less in a small window.",
+        typed=TypedInput("100 tokens or more, such as 8000 or 8k", parse_tokens, "tokens"),
+        unset_label="Automatic",
+    )
+    timeout_seconds: float | None = declare(
+        default=None,
+        key="timeoutSeconds",
+        accepts=Seconds,
+        title="Time limit of one attempt",
+        unset_text="none",
+        label="Time limit",
+        help="For one attempt at a summary, with all its requests.",
+        typed=TypedInput("seconds, above 0 and up to 86400", parse_number, "seconds"),
+        unset_label="No limit",
+    )
+    recall: bool = declare(
+        default=False,
+        key="recall",
+        accepts=Switch,
+        title="Give the agent the pith_recall tool",
+        label="Recall tool",
+        help="Lets the agent search the dropped history.",
+        options=(OFF, ON),
+    )
+
+    # The attributes below are not settings: they are worked out as the files are merged.
+
     # Whether an effort that the model lacks is an error. Otherwise it is clamped.
     exact_effort: bool = False
-    # By the field names above. A field that has its default has no source.
+    # Where each field was set, by its name. A field that no file sets has no source.
     sources: dict[str, Source] = field(default_factory=dict, compare=False)
+
+
+FIELDS = declared_fields(Policy)

@@ -15,9 +15,17 @@ _NAME = re.compile(
     r"(?:^|[/\\:])((?:pi-)?(?:auto-compact|compact-model)|pi-compaction|pi-cpt)"
     r"(?:\.git|\.[jt]s|[/\\](?:src[/\\])?index\.[jt]s)?(?:[@#][^\\]*)?[/\\]?$"
 )
-_ADDED_FIELDS = ("summaryTokens", "timeoutSeconds", "recall")
-_ADDED_AUTO_FIELDS = ("background", "cooldownTurns", "continueAfterCompact", "continuePrompt")
-_ADDED_VALUES = {"style": ("pith", "extractive"), "effort": ("max",), "onError": ("extractive",)}
+# All that pi-compaction accepts in a policy. A tuple lists the only values that it takes there.
+_ACCEPTED_KEYS: dict[str, tuple[str, ...] | None] = {
+    "style": ("native", "claude-code", "codex", "custom"),
+    "prompt": None,
+    "model": None,
+    "effort": ("off", "minimal", "low", "medium", "high", "xhigh"),
+    "auto": None,
+    "instructions": None,
+    "onError": ("cancel", "default"),
+}
+_ACCEPTED_AUTO_KEYS = ("enabled", "thresholdPercent", "thresholdTokens")
 
 
 def still_installed(places: Places) -> list[str]:
@@ -35,13 +43,17 @@ def rejected_by_pi_compaction(document: dict[str, Any]) -> list[str]:
     policies |= {f'models["{key}"]': value for key, value in document.get("models", {}).items()}
     found = []
     for place, policy in policies.items():
-        found += [
-            f"{place}.{name}"
-            for name, value in policy.items()
-            if name in _ADDED_FIELDS or value in _ADDED_VALUES.get(name, ())
-        ]
-        found += [f"{place}.auto.{n}" for n in policy.get("auto", {}) if n in _ADDED_AUTO_FIELDS]
+        keys = [key for key, value in policy.items() if not _is_accepted(key, value)]
+        keys += [f"auto.{key}" for key in policy.get("auto", {}) if key not in _ACCEPTED_AUTO_KEYS]
+        found += [f"{place}.{key}" for key in keys]
     return found
+
+
+def _is_accepted(key: str, value: Any) -> bool:
+    if key not in _ACCEPTED_KEYS:
+        return False
+    accepted_values = _ACCEPTED_KEYS[key]
+    return accepted_values is None or value in accepted_values
 
 
 def packages(places: Places, scope: Scope) -> Iterator[str]:

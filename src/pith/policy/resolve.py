@@ -8,17 +8,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Struct
 from msgspec.structs import asdict
 
 from pith.errors import ConfigError
+from pith.policy.compat.formats import AutoCompactFile, CompactModelFile, CptFile
 from pith.policy.files import Files
-from pith.policy.formats import AutoCompactFile, CompactModelFile, CptFile, PolicyFields
+from pith.policy.formats import values_of
 from pith.policy.places import AUTO_COMPACT, COMPACT_MODEL, COMPACTION, CPT
-from pith.policy.policy import Policy, Source, Threshold
+from pith.policy.policy import Policy, Source, Threshold, Values
 from pith.policy.prompts import load_prompt
+from pith.policy.styles import STYLES
 
-Values = dict[str, Any]
 Layer = tuple[Source, Values]
 
 AUTO_COMPACT_PERCENT = 80
@@ -35,11 +36,13 @@ def load_policy(files: Files, model: str | None, /, **overrides: Any) -> Policy:
         raise ConfigError(files.errors[0])
     policy = merge(files, model)
     policy = replace(policy, **overrides) if overrides else policy
-    if policy.style != "custom":
+    if not STYLES[policy.style].takes_prompt:
         return policy
     if policy.prompt is None:
         where = f"{policy.sources['style']}: " if "style" in policy.sources else ""
-        raise ConfigError(f'{where}the style "custom" needs a "prompt", such as "global/review"')
+        raise ConfigError(
+            f'{where}the style "{policy.style}" needs a "prompt", such as "global/review"'
+        )
     if isinstance(policy.prompt, str):
         return replace(policy, prompt=load_prompt(files.places, policy.prompt))
     return policy
@@ -77,8 +80,8 @@ def auto_compact_percent(file: AutoCompactFile) -> float | None:
 def _defaults(files: Files) -> Iterator[Layer]:
     path = files.places.path
     for scope in files.places.scopes:
-        if compaction := files.compaction.get(scope):
-            yield Source(path(COMPACTION, scope)), _from_policy_fields(compaction.defaults)
+        if (compaction := files.compaction.get(scope)) and compaction.defaults is not UNSET:
+            yield Source(path(COMPACTION, scope)), values_of(compaction.defaults)
         if auto := files.auto_compact.get(scope):
             values = _written(auto, "cooldown_turns", "continue_after_compact", "continue_prompt")
             if auto_compact_enabled(files) and (percent := auto_compact_percent(auto)):
@@ -99,7 +102,7 @@ def _per_model(files: Files, model: str) -> Iterator[Layer]:
     for scope in files.places.scopes:
         if (compaction := files.compaction.get(scope)) and model in compaction.models:
             source = Source(path(COMPACTION, scope), model)
-            yield source, _from_policy_fields(compaction.models[model])
+            yield source, values_of(compaction.models[model])
         if (auto := limits.get(scope)) and key in auto.models:
             yield Source(path(AUTO_COMPACT, scope), key), _from_limit(auto.models[key])
 
@@ -110,19 +113,6 @@ def _implied(files: Files, model_source: Source | None) -> Iterator[Layer]:
         yield Source(path), _from_limit(AUTO_COMPACT_PERCENT)
     if model_source:
         yield model_source, _FAILURE_HANDLING.get(model_source.path.name, {})
-
-
-def _from_policy_fields(fields: PolicyFields | UnsetType) -> Values:
-    if fields is UNSET:
-        return {}
-    values = _written(fields)
-    if "auto" in values:
-        values |= _written(values.pop("auto"))
-    if "threshold_percent" in values:
-        values["threshold"] = Threshold(values.pop("threshold_percent"), "percent")
-    if "threshold_tokens" in values:
-        values["threshold"] = Threshold(values.pop("threshold_tokens"), "tokens")
-    return values
 
 
 def _from_limit(percent: float) -> Values:

@@ -9,8 +9,8 @@ from msgspec import UNSET
 from pith.errors import ConfigError
 from pith.host.commands.call import Call, UsageError, model_choices
 from pith.host.live import Live
+from pith.policy.compat.formats import AutoCompactFile
 from pith.policy.describe import describe
-from pith.policy.formats import AutoCompactFile
 from pith.policy.places import AUTO_COMPACT
 from pith.policy.reading import validate
 from pith.policy.resolve import (

@@ -6,7 +6,8 @@ from pathlib import Path
 from pith.errors import PithError
 from pith.host.conductor import Conductor
 from pith.host.live import Live
-from pith.policy.describe import FIELDS, value_text
+from pith.policy.describe import value_text
+from pith.policy.policy import FIELDS
 from pith.policy.resolve import merge
 
 
@@ -42,7 +43,7 @@ class Call:
         for name in fields:
             source = policy.sources.get(name)
             decided = f" (decided by {source})" if source and source.path != path else ""
-            applies.append(f"{FIELDS[name][0]} {value_text(policy, name)}{decided}")
+            applies.append(f"{FIELDS[name].key} {value_text(policy, name)}{decided}")
         text = f"{done} Now in effect for {model}: {'; '.join(applies)}."
         if live.memory.stock:
             text += " Pith is off for this session, until /cpt."

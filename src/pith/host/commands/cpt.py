@@ -8,7 +8,7 @@ from pith.host.ui.models import Shelf
 from pith.host.ui.picker import model_menu
 from pith.host.ui.screens import CONFIRM
 from pith.host.ui.surfaces import open_ui
-from pith.policy.formats import CptFile
+from pith.policy.compat.formats import CptFile
 from pith.policy.places import CPT
 from pith.policy.reading import validate
 from pith.policy.writing import editing

@@ -3,31 +3,19 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pith.policy.describe import FIELDS
-from pith.policy.policy import Threshold
+from pith.policy.fields import Field
+from pith.policy.formats import values_of
+from pith.policy.policy import FIELDS, Values
 
 Document = dict[str, Any]
 Target = str | None  # A conversation model's key, or None for the defaults.
-Values = dict[str, Any]  # By `Policy`'s field names. A field that is not set is left out.
 Policies = dict[Target, Values]  # The defaults are always there.
-
-_THRESHOLD_KEYS = {"percent": "thresholdPercent", "tokens": "thresholdTokens"}
 
 
 def policies_of(document: Document) -> Policies:
     """Of a valid document."""
     written = {None: document.get("defaults", {}), **document.get("models", {})}
     return {target: values_of(policy) for target, policy in written.items()}
-
-
-def values_of(policy: Document) -> Values:
-    auto = policy.get("auto", {})
-    flat = policy | {f"auto.{key}": value for key, value in auto.items()}
-    if "thresholdPercent" in auto:
-        flat["auto.threshold"] = Threshold(auto["thresholdPercent"], "percent")
-    if "thresholdTokens" in auto:
-        flat["auto.threshold"] = Threshold(auto["thresholdTokens"], "tokens")
-    return {name: flat[key] for name, (key, _) in FIELDS.items() if key in flat}
 
 
 def document_of(policies: Policies) -> Document:
@@ -50,20 +38,20 @@ def carry_over(document: Document, before: Policies, after: Policies) -> None:
         home = document if target is None else document.setdefault("models", {})
         policy = home.setdefault(target or "defaults", {})
         for name in changed_names(before.get(target, {}), values):
-            _put(policy, name, values.get(name))
+            _put(policy, FIELDS[name], values.get(name))
 
 
-def _put(policy: Document, name: str, value: Any) -> None:
-    group, _, key = FIELDS[name][0].rpartition(".")
-    home = policy.setdefault(group, {}) if group else policy
-    if name == "threshold":
-        for unit_key in _THRESHOLD_KEYS.values():
-            home.pop(unit_key, None)
-        if value:
-            home[_THRESHOLD_KEYS[value.unit]] = value.value
+def _put(policy: Document, field: Field, value: Any) -> None:
+    """Write the value under the field's key, or remove the key if the value is None."""
+    group = policy.setdefault(field.group, {}) if field.group else policy
+    if field.unit_keys:
+        for unit_key in field.unit_keys:
+            group.pop(unit_key.key, None)
+            if value is not None and value.unit == unit_key.unit:
+                group[unit_key.key] = value.value
     elif value is None:
-        home.pop(key, None)
+        group.pop(field.key_in_group, None)
     else:
-        home[key] = value
-    if group and not home:
-        del policy[group]
+        group[field.key_in_group] = value
+    if field.group and not group:
+        del policy[field.group]

@@ -16,11 +16,11 @@ from pith.host.editor.document import (
     document_of,
     policies_of,
 )
-from pith.policy.describe import FIELDS
+from pith.policy.compat.formats import AutoCompactFile
 from pith.policy.files import Files, read_files
-from pith.policy.formats import AutoCompactFile, CompactionFile
+from pith.policy.formats import CompactionFile
 from pith.policy.places import AUTO_COMPACT, COMPACT_MODEL, COMPACTION, CPT, Places, Scope
-from pith.policy.policy import Source
+from pith.policy.policy import FIELDS, Source
 from pith.policy.prompts import list_prompts
 from pith.policy.reading import parse_object, read_bytes, validate
 
@@ -53,7 +53,7 @@ class Withdrawal(NamedTuple):
             auto_compact.pop("compactAtPercent", None)
             auto_compact.pop("percentRemaining", None)
         else:
-            auto_compact.pop(FIELDS[self.name][0].removeprefix("auto."), None)
+            auto_compact.pop(FIELDS[self.name].key_in_group, None)
 
 
 class Draft:

@@ -7,21 +7,13 @@ from msgspec.structs import replace
 
 from pith.errors import ConfigError
 from pith.host.editor.dialogue import BACK, DELETE_KEY, DISCARD, SAVE, Dialogue
-from pith.host.editor.fields import (
-    EDITABLE,
-    INHERIT,
-    MODEL,
-    STYLE,
-    TEXTS,
-    Field,
-    Option,
-    Typed,
-    typed_text,
-)
+from pith.host.editor.fields import INHERIT, MODEL, STYLE, row_text, takes_prompt, typed_text
 from pith.host.editor.prompts import pick_prompt
 from pith.host.editor.selection import Selection
 from pith.host.ui.screens import Entry, Menu, Row
+from pith.policy.fields import Field, Option, TypedInput
 from pith.policy.places import AUTO_COMPACT, CPT
+from pith.policy.policy import FIELDS
 
 RECOMMEND = Row(
     "/recommend",
@@ -32,7 +24,6 @@ RECOMMEND = Row(
 _REMOVE = Row("/remove", "Remove policies", detail="The models stay in Pi's catalogue.")
 _INLINE = Option("custom", "Inline prompt", "The one that is written in compaction.json.")
 _WRITE = Row("/write", "Edit text")
-_FIELDS = {field.name: field for field in EDITABLE}
 
 
 async def edit_policies(dialogue: Dialogue, selection: Selection, at: str = "") -> None:
@@ -55,7 +46,7 @@ async def edit_policies(dialogue: Dialogue, selection: Selection, at: str = "") 
             selection.recommend()
             at = SAVE.id
             continue
-        at, editor = chosen, _FieldEditor(dialogue, selection, _FIELDS[chosen])
+        at, editor = chosen, _FieldEditor(dialogue, selection, FIELDS[chosen])
         try:
             if await editor.edit():
                 await editor.offer_withdrawals()
@@ -72,11 +63,10 @@ class _FieldEditor:
         held = selection.values(field.name)
         self._is_mixed = len(held) > 1
         self._value = None if self._is_mixed else held[0]
+        self._unset = field.unset_option if selection.is_base else Option(None, INHERIT)
         self._options = list(field.options)
-        if not selection.is_base:
-            self._options.insert(0, Option(None, INHERIT))
-        elif field.unset:
-            self._options.insert(0, Option(None, field.unset))
+        if self._unset not in self._options:
+            self._options.insert(0, self._unset)
 
     async def edit(self) -> bool:
         if self._field.typed:
@@ -85,7 +75,7 @@ class _FieldEditor:
             return await self._choose_style()
         if self._field is MODEL:
             return await self._choose_model()
-        if self._field in TEXTS:
+        if self._field.is_free_text:
             return await self._write()
         return self._take(await self._choose())
 
@@ -95,7 +85,10 @@ class _FieldEditor:
             pair for pair in selection.overriders(field.name) if pair[0] not in declined
         ]:
             source, policy = found[0]
-            file, value = selection.source_name(source), field.text(getattr(policy, field.name))
+            file, value = (
+                selection.source_name(source),
+                row_text(field, getattr(policy, field.name)),
+            )
             if source.path.name == AUTO_COMPACT:
                 removal = Row("remove", f"Remove it from {file}", detail="Its other keys stay.")
             else:
@@ -117,7 +110,7 @@ class _FieldEditor:
         """The label of an option, or the id of one of the other rows."""
         value = self._value
         if value is None:
-            current = "" if self._is_mixed else self._options[0].label
+            current = "" if self._is_mixed else self._unset.label
         current = current or next((o.label for o in self._options if o.value == value), "")
         rows = [Row(option.label, option.label, detail=option.detail) for option in self._options]
         return await self._dialogue.choose(
@@ -139,7 +132,7 @@ class _FieldEditor:
             self._selection.choose(self._field, option.value)
         return option is not None
 
-    async def _type(self, typed: Typed) -> bool:
+    async def _type(self, typed: TypedInput) -> bool:
         def accept(text: str) -> None:
             try:
                 value: Any = typed.parse(text.strip()) if text.strip() else None
@@ -149,18 +142,18 @@ class _FieldEditor:
 
         entry = Entry(
             title=self._title,
-            text=f"Enter {typed.hint}.\nBlank: {self._options[0].label}.",
+            text=f"Enter {typed.hint}.\nBlank: {self._unset.label}.",
             value=typed_text(self._value),
         )
         return await self._dialogue.enter(entry, accept)
 
     async def _write(self) -> bool:
         def accept(text: str) -> None:
-            self._selection.choose(self._field, text if text.strip() else self._options[0].value)
+            self._selection.choose(self._field, text if text.strip() else self._unset.value)
 
         entry = Entry(
             title=self._title,
-            text=f"{self._field.help}\nBlank: {self._options[0].label}.",
+            text=f"{self._field.help}\nBlank: {self._unset.label}.",
             value=self._value or "",
             multiline=True,
         )
@@ -175,14 +168,14 @@ class _FieldEditor:
         if all(isinstance(prompt, dict) for prompt in originals):
             self._options.append(_INLINE)
         prompt, *others = selection.values("prompt")
-        is_inline = self._value == "custom" and isinstance(prompt, dict)
+        is_inline = takes_prompt(self._value) and isinstance(prompt, dict)
         while option := self._option(await self._choose(current=_INLINE.label * is_inline)):
-            if option.value != "custom" or option is _INLINE:
+            if not takes_prompt(option.value) or option is _INLINE:
                 selection.choose_style(option.value)
                 return True
             current = prompt if isinstance(prompt, str) and not others else ""
             if prompt_id := await pick_prompt(self._dialogue, selection.scope, current):
-                selection.choose_style("custom", prompt_id)
+                selection.choose_style(option.value, prompt_id)
                 return True
         return False
 

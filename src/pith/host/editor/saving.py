@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from pith.host.editor.document import Target, carry_over
 from pith.host.editor.draft import Draft, Repair, Withdrawal
-from pith.policy.formats import AutoCompactFile, CompactionFile
+from pith.policy.compat.formats import AutoCompactFile
+from pith.policy.formats import CompactionFile
 from pith.policy.places import Scope
 from pith.policy.policy import SavedPrompt
 from pith.policy.prompts import load_prompt, new_prompt_id, prompt_path, save_prompt

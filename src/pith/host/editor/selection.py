@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from pith.host.editor.dialogue import starred
-from pith.host.editor.document import Target, Values, values_of
+from pith.host.editor.document import Target
 from pith.host.editor.draft import Draft
-from pith.host.editor.fields import EDITABLE, INHERIT, MIXED, STYLE, Field
+from pith.host.editor.fields import EDITABLE, INHERIT, MIXED, STYLE, row_text, takes_prompt
 from pith.host.ui.screens import Row
-from pith.policy.formats import RECOMMENDED
+from pith.policy.fields import Field
+from pith.policy.formats import RECOMMENDED, values_of
 from pith.policy.places import COMPACTION, Scope
-from pith.policy.policy import Policy, Source
+from pith.policy.policy import Policy, Source, Values
 from pith.policy.resolve import merge
 
 RECOMMENDED_VALUES = values_of(RECOMMENDED)
@@ -51,7 +52,7 @@ class Selection:
 
     def choose(self, field: Field, value: Any) -> None:
         """In the global defaults, the stock choice does not write out what was left out."""
-        is_stock = self.is_base and not field.unset and value == field.options[0].value
+        is_stock = self.is_base and not field.unset_label and value == field.default
         if is_stock and self.draft.original(self.scope, None, field.name) is None:
             self.set(field.name, None)
             source = merge(self.draft.files(with_project=False), None).sources.get(field.name)
@@ -127,7 +128,7 @@ class Selection:
         """The value that applies and where it comes from, unless the row says so already."""
         source = policy.sources.get(field.name)
         if source is None:
-            return "" if self.is_base else f"{field.unset_label} · built in"
+            return "" if self.is_base else f"{field.unset_option.label} · built in"
         if source == Source(self.draft.path(self.scope), target):
             return ""
         text = self._text(field, getattr(policy, field.name), policy.prompt)
@@ -141,8 +142,8 @@ class Selection:
         return source.path.name if is_global else f".pi/{source.path.name}"
 
     def _text(self, field: Field, value: Any, prompt: Any) -> str:
-        if field is not STYLE or value != "custom":
-            return field.text(value)
+        if field is not STYLE or not takes_prompt(value):
+            return row_text(field, value)
         if not isinstance(prompt, str):
             return "Inline prompt" if prompt else "Saved prompt: none chosen"
         saved = self.draft.prompts.get(prompt)

@@ -14,6 +14,7 @@ from pith.host.live import Live
 from pith.host.protocol import Catalogue, Model
 from pith.host.ui.screens import Row
 from pith.policy.formats import Style
+from pith.policy.styles import StyleName
 from pith.session.tokens import count_tokens
 
 
@@ -54,22 +55,22 @@ class Shelf:
         unscoped = [self.current, *self.available] if self.current else self.available
         self.scoped = list(dict.fromkeys(catalogue.scoped or unscoped))
         self._now = now
-        self._priced: dict[Style, tuple[Workload | None, dict[str, Row]]] = {}
+        self._priced: dict[StyleName, tuple[Workload | None, dict[str, Row]]] = {}
 
     @classmethod
     async def of(cls, live: Live) -> "Shelf":
         return cls(await live.catalogue(), live.state.model, await live.situation())
 
-    def rows(self, keys: Iterable[str], style: Style) -> list[Row]:
+    def rows(self, keys: Iterable[str], style: StyleName) -> list[Row]:
         _, rows = self._for(style)
         return [rows.get(key) or _missing_row(key) for key in keys]
 
-    def legend(self, style: Style) -> str:
+    def legend(self, style: StyleName) -> str:
         work, _ = self._for(style)
         cost = f" · to compact {short_tokens(work.read)} now" if work else ""
         return f"Window · $ per 1M tokens in/out{cost}"
 
-    def _for(self, style: Style) -> tuple[Workload | None, dict[str, Row]]:
+    def _for(self, style: StyleName) -> tuple[Workload | None, dict[str, Row]]:
         if style not in self._priced:
             work = Workload.of(self._now, style)
             self._priced[style] = work, {key: _row(m, work) for key, m in self.models.items()}
