@@ -75,4 +75,4 @@ class Editor:
         try:
             self.screen = self._flow.send(answer)
         except StopIteration as end:
-            self.screen, self.receipt = None, end.value
+            self.screen, self.result = None, end.value

@@ -98,7 +98,7 @@ def test_ctrl_s_in_a_prompt_saves_an_edit_but_not_half_a_new_one(home):
     editor = Editor(home.places).choose("Global", "Saved prompts", "Create a prompt")
     assert "empty" in editor.type(" ").screen.problem
     editor.type("Half").press("ctrl+s", "way")
-    assert '"Half"' in str(editor.receipt) and list(on_disk(home)) == ["review.md"]
+    assert '"Half"' in str(editor.result) and list(on_disk(home)) == ["review.md"]
 
 
 def test_cancelling_a_prompt_undoes_its_earlier_steps(home):
@@ -158,7 +158,7 @@ def test_a_small_file_that_changed_meanwhile_is_not_removed(home):
     editor = Editor(home.places).choose("Global", "Defaults", "Compaction model", "main", "chat")
     editor.choose("Remove pi-cpt.json")
     home.write("pi-cpt.json", {"provider": "side", "model": "tiny"})
-    assert "not removed" in str(editor.save().receipt) and path.exists()
+    assert "not removed" in str(editor.save().result) and path.exists()
 
 
 def test_an_invalid_file_opens_to_its_error_and_is_checked_as_it_is_repaired(home):
@@ -194,4 +194,4 @@ def test_a_repair_gives_way_to_one_made_meanwhile(home):
     home.write("compaction.json", BROKEN)
     editor = Editor(home.places).choose("Start again")
     home.configure(effort="high")
-    assert "repair was left out" in str(editor.save().receipt) and home.policy().effort == "high"
+    assert "repair was left out" in str(editor.save().result) and home.policy().effort == "high"

@@ -3,12 +3,13 @@
 import pytest
 
 from pith.errors import ConfigError
+from pith.policy.compat.installed import still_installed
+from pith.policy.compat.pi_compaction import rejected_by_pi_compaction
 from pith.policy.describe import describe
 from pith.policy.files import read_files
 from pith.policy.formats import InlinePrompt
 from pith.policy.places import Places, default_agent_dir
 from pith.policy.policy import Policy, Threshold
-from pith.policy.predecessors import rejected_by_pi_compaction, still_installed
 from pith.policy.resolve import load_policy
 
 CPT = {"provider": "deepseek", "model": "deepseek-flash"}
@@ -20,9 +21,9 @@ def percent(value):
 
 
 def test_no_file_and_an_empty_object_both_give_the_defaults(home):
-    assert (home.files().any, home.policy()) == (False, Policy())
+    assert (home.files().has_config, home.policy()) == (False, Policy())
     home.write("compaction.json", {})
-    assert (home.files().any, home.policy()) == (True, Policy())
+    assert (home.files().has_config, home.policy()) == (True, Policy())
 
 
 def test_the_agent_folder_follows_pis_variable(monkeypatch, tmp_path):
@@ -46,7 +47,7 @@ def test_an_untrusted_projects_files_are_not_even_read(home):
     home.write("compaction.json", "not JSON", "project")
     home.write("auto-compact.json", "not JSON", "project")
     files = read_files(Places(home.places.agent_dir))
-    assert (files.any, files.errors, files.warnings) == (False, [], [])
+    assert (files.has_config, files.errors, files.warnings) == (False, [], [])
 
 
 def test_auto_merges_by_field_and_a_threshold_replaces_either_kind(home):
@@ -165,7 +166,11 @@ def test_a_file_whose_model_is_overridden_implies_nothing(home, name):
 def test_two_files_cancel_when_invalid_and_two_are_ignored(home):
     for name in ("auto-compact.json", "pi-cpt.json"):
         home.write(name, "[]")
-    assert (home.files().any, home.policy(), len(home.files().warnings)) == (False, Policy(), 2)
+    assert (home.files().has_config, home.policy(), len(home.files().warnings)) == (
+        False,
+        Policy(),
+        2,
+    )
     for name in ("compact-model.json", "compaction.json"):
         home.write(name, "[]")
         with pytest.raises(ConfigError, match=name):

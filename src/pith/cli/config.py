@@ -8,15 +8,14 @@ from pith.cli import output
 from pith.cli.settings import Settings
 from pith.errors import ConfigError
 from pith.policy.describe import describe, source_text
-from pith.policy.files import Files
-from pith.policy.places import AUTO_COMPACT, COMPACT_MODEL, COMPACTION, CPT
+from pith.policy.files import config_paths
 from pith.policy.policy import FIELDS, Policy, SavedPrompt, Threshold
 
 
 def show(settings: Settings, model: str | None, *, as_json: bool) -> None:
     if model is not None and "/" not in model:
         raise ConfigError(f'--model is "{model}", but must be PROVIDER/ID')
-    policy, others = settings.policy(model), _models(settings.files)
+    policy, others = settings.policy(model), settings.files.model_keys
     if as_json:
         fields = {
             field.key: {"value": _value(policy, name), "source": source_text(policy, name)}
@@ -33,12 +32,13 @@ def check(settings: Settings, *, as_json: bool) -> None:
     """A file that Pith would ignore fails the check too: it was meant to do something."""
     files = settings.files  # Reading them shows their warnings.
     errors = list(files.errors)
-    for model in [] if errors else [None, *_models(files)]:
+    for model in [] if errors else [None, *files.model_keys]:
         try:
             settings.policy(model)
         except ConfigError as error:
             errors += [] if str(error) in errors else [str(error)]
-    ok, paths = not (errors or files.warnings), _existing(files)
+    ok = not (errors or files.warnings)
+    paths = [str(path) for path in config_paths(files.places) if path.exists()]
     for problem in errors:
         output.note(f"pith: {problem}")
     if as_json:
@@ -47,18 +47,6 @@ def check(settings: Settings, *, as_json: bool) -> None:
         none = f"There is no config in {settings.places.agent_dir}, so Pi compacts as usual."
         output.show("\n".join(f"ok {path}" for path in paths) or none)
     raise typer.Exit(0 if ok else 1)
-
-
-def _models(files: Files) -> list[str]:
-    keys = [key for file in files.compaction.values() for key in file.models]
-    return sorted({*keys, *(key for file in files.auto_compact.values() for key in file.models)})
-
-
-def _existing(files: Files) -> list[str]:
-    places = files.places
-    paths = [places.path(n, scope) for scope in places.scopes for n in (COMPACTION, AUTO_COMPACT)]
-    paths += places.path(CPT), places.path(COMPACT_MODEL)
-    return [str(path) for path in paths if path.exists()]
 
 
 def _value(policy: Policy, name: str) -> Any:

@@ -10,8 +10,8 @@ from msgspec import Meta, field
 from pith.cli import output
 from pith.compaction.budgets import PiSettings
 from pith.errors import ConfigError
-from pith.policy.files import Files, read_files
-from pith.policy.places import Places, default_agent_dir, has_project_files
+from pith.policy.files import Files, has_project_files, read_files
+from pith.policy.places import PI_SETTINGS, Places, default_agent_dir
 from pith.policy.policy import Policy
 from pith.policy.reading import parse_object, read_bytes, validate
 from pith.policy.resolve import load_policy
@@ -77,7 +77,7 @@ class Settings:
     def _pi_files(self) -> list[_PiFile]:
         found = []
         for scope in self.places.scopes:
-            path = self.places.path("settings.json", scope)
+            path = self.places.path(PI_SETTINGS, scope)
             try:
                 if content := read_bytes(path):
                     found.append(validate(path, parse_object(path, content), _PiFile))

@@ -12,17 +12,12 @@ from typing import Any, NamedTuple
 from pith.cli.loader import BRIDGE, MARK, loader_path, loader_text
 from pith.errors import ConfigError
 from pith.host.protocol import VERSION
-from pith.policy.files import read_files
+from pith.policy.compat.installed import still_installed
+from pith.policy.compat.pi_compaction import rejected_by_pi_compaction
+from pith.policy.files import config_paths, read_files
 from pith.policy.formats import RECOMMENDED
-from pith.policy.places import (
-    AUTO_COMPACT,
-    COMPACT_MODEL,
-    COMPACTION,
-    CPT,
-    Places,
-    default_agent_dir,
-)
-from pith.policy.predecessors import packages, rejected_by_pi_compaction, still_installed
+from pith.policy.pi_settings import packages
+from pith.policy.places import COMPACTION, Places, default_agent_dir
 from pith.policy.reading import parse_object, read_bytes
 from pith.policy.resolve import load_policy
 from pith.policy.writing import remove, write_json, write_text
@@ -50,8 +45,7 @@ def install(stock: bool) -> Report:
     write_text(loader, loader_text(places))
     lines = [f"Installed Pith: {loader}"]
     predecessors = still_installed(places)
-    names = (COMPACTION, AUTO_COMPACT, CPT, COMPACT_MODEL)
-    existing = [name for name in names if os.path.lexists(places.path(name))]
+    existing = [path.name for path in config_paths(places) if os.path.lexists(path)]
     if writes_policy := not (stock or existing or predecessors):
         write_json(config, {"defaults": RECOMMENDED})
         lines += [f"Wrote the recommended policy: {config}", _WHAT_IS_SENT]
@@ -161,7 +155,7 @@ def _check_config(places: Places) -> tuple[bool, str]:
                 load_policy(files, model)
     except ConfigError as error:
         return False, str(error)
-    return True, f"{policy.style} style" if files.any else f"none. {_HOW_TO_TURN_ON}"
+    return True, f"{policy.style} style" if files.has_config else f"none. {_HOW_TO_TURN_ON}"
 
 
 def _output_of(command: list[str], given: str = "") -> str:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from pith.host.live import Live
+from pith.policy.compat.installed import still_installed
 from pith.policy.places import Places, has_pi_folder
 from pith.policy.policy import CURRENT_MODEL, Policy
-from pith.policy.predecessors import still_installed
 
 HOW_TO_TURN_ON = 'for the recommended policy, run /compaction-settings and choose "Recommended"'
 

@@ -17,8 +17,8 @@ from pith.host.summarizer import look_up
 from pith.host.verdict import store_verdict
 from pith.host.voice import Voice
 from pith.host.wire import Wire
-from pith.policy.files import Files, read_files
-from pith.policy.places import Places, has_project_files
+from pith.policy.files import Files, has_project_files, read_files
+from pith.policy.places import Places
 from pith.policy.policy import CURRENT_MODEL, Policy
 from pith.policy.resolve import load_policy
 
@@ -43,7 +43,7 @@ class Live:
     @property
     def is_active(self) -> bool:
         """Whether Pith compacts, as opposed to stock Pi."""
-        return (self.files.any or self.config_error is not None) and not self.memory.stock
+        return (self.files.has_config or self.config_error is not None) and not self.memory.stock
 
     @property
     def is_automatic(self) -> bool:

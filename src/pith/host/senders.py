@@ -28,6 +28,6 @@ def mark_if_sent_by_extension(live: Live, message: UserMessage) -> None:
     candidates = (given for given in waiting if given.text == message.text or not given.is_queued)
     if given := next(candidates, None):
         waiting.remove(given)
-        if live.files.any:
+        if live.files.has_config:
             data = {"timestamp": message.timestamp}
             live.wire.tell("append", customType=SENT_BY_EXTENSION, data=data)

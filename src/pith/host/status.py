@@ -8,7 +8,7 @@ from pith.policy.policy import CURRENT_MODEL
 
 def status_parts(live: Live, tokens: int | None, activity: str | None) -> list[str]:
     """Empty where there is no segment. Parts that are not configured are left out."""
-    cpt, policy = live.files.cpt, live.policy
+    cpt, policy = live.files.compat.cpt, live.policy
     if not live.is_active or (cpt and not cpt.show_status):
         return []
     if live.config_error:

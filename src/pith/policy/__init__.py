@@ -1,1 +1,1 @@
-"""Four config formats resolved into one `Policy`; saved prompts; safe writes."""
+"""Config files resolved into one `Policy`; saved prompts; safe writes."""

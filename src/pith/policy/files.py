@@ -1,62 +1,83 @@
-"""Reading all config files, each with its own rule for when it is invalid."""
+"""Finding and reading all config files."""
 
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import cast
 
 from msgspec import Struct
 
 from pith.errors import ConfigError
-from pith.policy.compat.formats import AutoCompactFile, CompactModelFile, CptFile
+from pith.policy.compat.files import CompatFiles
+from pith.policy.compat.formats import COMPAT_FORMATS
 from pith.policy.formats import CompactionFile
-from pith.policy.places import AUTO_COMPACT, COMPACT_MODEL, COMPACTION, CPT, Places, Scope
-from pith.policy.reading import S, misspellings, parse_object, read_bytes, validate
+from pith.policy.places import COMPACTION, PROMPTS, Places, Scope, has_pi_folder
+from pith.policy.reading import FileFormat, misspellings, parse_object, read_bytes, validate
+
+FORMATS = (
+    FileFormat(COMPACTION, CompactionFile, in_projects=True, cancels_if_invalid=True),
+    *COMPAT_FORMATS,
+)
 
 
 @dataclass
 class Files:
-    """The valid config files that exist."""
+    """The valid config files that exist, and what is wrong with the others."""
 
     places: Places
+    compat: CompatFiles
     compaction: dict[Scope, CompactionFile] = field(default_factory=dict)
-    auto_compact: dict[Scope, AutoCompactFile] = field(default_factory=dict)
-    cpt: CptFile | None = None
-    compact_model: CompactModelFile | None = None
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)  # Any of these cancels compaction.
 
     @property
-    def any(self) -> bool:
-        return bool(self.compaction or self.auto_compact or self.cpt or self.compact_model)
+    def has_config(self) -> bool:
+        return bool(self.compaction) or self.compat.has_config
+
+    @property
+    def model_keys(self) -> list[str]:
+        """The conversation models that have settings of their own."""
+        keys = [key for file in self.compaction.values() for key in file.models]
+        return sorted({*keys, *self.compat.model_keys})
 
 
 def read_files(places: Places) -> Files:
-    files = Files(places)
-
-    def load(name: str, scope: Scope, kind: type[S], *, essential: bool) -> S | None:
-        path = places.path(name, scope)
+    files = Files(places, CompatFiles(places))
+    for file_format, scope in _locations(places):
+        path = places.path(file_format.name, scope)
         try:
             if (content := read_bytes(path)) is None:
-                return None
-            document, warnings = _parse(path, content, kind)
+                continue
+            file, warnings = _parse(path, content, file_format.struct)
         except ConfigError as error:
-            if essential:
+            if file_format.cancels_if_invalid:
                 files.errors.append(str(error))
             else:
                 files.warnings.append(f"{error}. The file is ignored.")
-            return None
+            continue
         files.warnings += warnings
-        return cast(S, document)
-
-    for scope in places.scopes:
-        if compaction := load(COMPACTION, scope, CompactionFile, essential=True):
-            files.compaction[scope] = compaction
-        if auto_compact := load(AUTO_COMPACT, scope, AutoCompactFile, essential=False):
-            files.auto_compact[scope] = auto_compact
-    files.cpt = load(CPT, "global", CptFile, essential=False)
-    files.compact_model = load(COMPACT_MODEL, "global", CompactModelFile, essential=True)
+        if isinstance(file, CompactionFile):
+            files.compaction[scope] = file
+        else:
+            files.compat.add(scope, file)
     return files
+
+
+def config_paths(places: Places) -> list[Path]:
+    """Every path at which a config file would be read, whether or not there is one."""
+    return [places.path(file_format.name, scope) for file_format, scope in _locations(places)]
+
+
+def has_project_files(project: Path) -> bool:
+    names = [*(file_format.name for file_format in FORMATS if file_format.in_projects), PROMPTS]
+    return has_pi_folder(project) and any(os.path.lexists(project / ".pi" / n) for n in names)
+
+
+def _locations(places: Places) -> Iterator[tuple[FileFormat, Scope]]:
+    for scope in places.scopes:
+        yield from ((file_format, scope) for file_format in FORMATS if file_format.in_projects)
+    yield from ((file_format, "global") for file_format in FORMATS if not file_format.in_projects)
 
 
 @lru_cache(maxsize=16)

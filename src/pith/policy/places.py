@@ -8,10 +8,8 @@ from typing import Literal
 Scope = Literal["global", "project"]
 
 COMPACTION = "compaction.json"
-AUTO_COMPACT = "auto-compact.json"
-CPT = "pi-cpt.json"
-COMPACT_MODEL = "compact-model.json"
 PROMPTS = "compaction-prompts"
+PI_SETTINGS = "settings.json"
 
 
 def default_agent_dir() -> Path:
@@ -20,11 +18,6 @@ def default_agent_dir() -> Path:
 
 def has_pi_folder(project: Path) -> bool:
     return os.access(project / ".pi", os.F_OK)
-
-
-def has_project_files(project: Path) -> bool:
-    names = (COMPACTION, AUTO_COMPACT, PROMPTS)
-    return has_pi_folder(project) and any(os.path.lexists(project / ".pi" / n) for n in names)
 
 
 @dataclass(frozen=True)
@@ -44,7 +37,7 @@ class Places:
 
     @property
     def state_dir(self) -> Path:
-        """Pith's own housekeeping. Nothing here is a setting."""
+        """The folder for Pith's lock and other working files. Nothing in it is a setting."""
         return self.agent_dir / "pith"
 
     @property

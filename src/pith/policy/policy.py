@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from pith.policy.fields import (
     OFF,
@@ -21,6 +21,7 @@ from pith.policy.fields import (
     parse_number,
     parse_tokens,
 )
+from pith.policy.places import Scope
 from pith.policy.styles import STYLES, StyleName
 from pith.policy.values import (
     AnyText,
@@ -71,6 +72,14 @@ class Source(NamedTuple):
     def __str__(self) -> str:
         place = f"{self.path}, models[{self.model_key}]" if self.model_key else str(self.path)
         return f"implied by {place}" if self.implied else place
+
+
+class Layer(Struct, frozen=True):
+    """The values that one part of one file sets: its defaults, or its entry for a model."""
+
+    scope: Scope
+    source: Source
+    values: Values
 
 
 class SavedPrompt(NamedTuple):

@@ -28,6 +28,13 @@ _SYNTAX_FIXES = {
 }
 
 
+class FileFormat(Struct, frozen=True):
+    name: str  # The file's name.
+    struct: type[Struct]
+    in_projects: bool  # A trusted project can have one too, besides the global one.
+    cancels_if_invalid: bool  # Otherwise an invalid file is ignored, with a warning.
+
+
 def read_bytes(path: Path) -> bytes | None:
     """The file's content, or None if there is no such file."""
     try:

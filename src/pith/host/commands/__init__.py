@@ -4,8 +4,9 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from pith.errors import PithError
-from pith.host.commands import autocompact, compact_model, cpt, pith, settings
+from pith.host.commands import pith, settings
 from pith.host.commands.call import Call, UsageError
+from pith.host.compat import autocompact, compact_model, cpt
 from pith.host.conductor import Conductor
 from pith.host.live import Live
 

@@ -5,7 +5,7 @@ import asyncio
 from pith.host.commands.call import Call, UsageError
 from pith.host.editor.draft import Draft
 from pith.host.editor.flow import run_editor
-from pith.host.editor.saving import Receipt
+from pith.host.editor.result import SaveResult
 from pith.host.live import Live
 from pith.host.ui.models import Shelf
 from pith.host.ui.surfaces import open_ui
@@ -46,20 +46,20 @@ async def _edit(call: Call) -> None:
         draft, shelf = Draft(await live.places()), await Shelf.of(live)
         # The models are priced while the user reads the first screen.
         asyncio.get_running_loop().call_soon(shelf.legend, live.policy.style)
-        receipt = await run_editor(ui, draft, shelf)
+        result = await run_editor(ui, draft, shelf)
     done = " ".join(
-        filter(None, [str(receipt), "Discarded the unsaved changes." * draft.is_changed])
+        filter(None, [str(result), "Discarded the unsaved changes." * draft.is_changed])
     )
-    if receipt.changes:
-        await _report(call, draft, receipt, done)
+    if result.changes:
+        await _report(call, draft, result, done)
     else:
         live.voice.answer(done or "Nothing was changed.")
 
 
-async def _report(call: Call, draft: Draft, receipt: Receipt, done: str) -> None:
+async def _report(call: Call, draft: Draft, result: SaveResult, done: str) -> None:
     """For the conversation model, unless only other models' policies changed."""
-    own = [change for change in receipt.changes if change.target in (None, call.live.model_key)]
-    changes = own or receipt.changes[:1]
+    own = [change for change in result.changes if change.target in (None, call.live.model_key)]
+    changes = own or result.changes[:1]
     names = dict.fromkeys(name for change in changes for name in change.names) or ["style", "model"]
     path = draft.path(changes[0].scope)
     await call.report_change(done, path, *names, model=None if own else changes[0].target)

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from pith.errors import ConfigError
 from pith.host.editor.draft import Draft
-from pith.host.editor.saving import Receipt, save
+from pith.host.editor.result import SaveResult
+from pith.host.editor.saving import save
 from pith.host.ui.models import Shelf
 from pith.host.ui.screens import CANCEL, CONFIRM, UI, Answer, Entry, Menu, Row
 
@@ -28,7 +29,7 @@ def starred(label: str, is_changed: bool) -> str:
 class Dialogue:
     def __init__(self, ui: UI, draft: Draft, shelf: Shelf) -> None:
         self.draft, self.shelf = draft, shelf
-        self.receipt = Receipt()
+        self.result = SaveResult()
         self.problem = ""  # For the next screen.
         self.unfinished = ""  # What a save would leave out now.
         self._ui = ui
@@ -73,9 +74,9 @@ class Dialogue:
     def _save(self) -> None:
         self._must_save = False
         try:
-            save(self.draft, self.receipt)
+            save(self.draft, self.result)
         except ConfigError as error:
             self.problem = f"{str(error).rstrip('.')}. Your changes are still pending."
         else:
-            self.receipt.notes += filter(None, [self.unfinished])
+            self.result.notes += filter(None, [self.unfinished])
             raise Closed

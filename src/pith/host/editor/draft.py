@@ -5,9 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
-
 from pith.errors import ConfigError
+from pith.host.compat.withdrawals import Withdrawal, after_withdrawals
 from pith.host.editor.document import (
     Document,
     Policies,
@@ -16,11 +15,10 @@ from pith.host.editor.document import (
     document_of,
     policies_of,
 )
-from pith.policy.compat.formats import AutoCompactFile
+from pith.policy.compat.formats import REPAIR_ADVICE
 from pith.policy.files import Files, read_files
 from pith.policy.formats import CompactionFile
-from pith.policy.places import AUTO_COMPACT, COMPACT_MODEL, COMPACTION, CPT, Places, Scope
-from pith.policy.policy import FIELDS, Source
+from pith.policy.places import COMPACTION, Places, Scope
 from pith.policy.prompts import list_prompts
 from pith.policy.reading import parse_object, read_bytes, validate
 
@@ -33,27 +31,6 @@ class Damage(NamedTuple):
 class Repair(NamedTuple):
     damaged: bytes | None
     text: str | None  # None to start again, with a copy of the damaged file kept.
-
-
-class Withdrawal(NamedTuple):
-    """A value to take out of a small file. One that only names a model goes as a whole."""
-
-    source: Source
-    name: str
-    content: bytes | None  # The file when this was decided.
-
-    @property
-    def is_whole_file(self) -> bool:
-        return self.source.path.name != AUTO_COMPACT
-
-    def take_from(self, auto_compact: Document) -> None:
-        if self.source.model_key:
-            auto_compact.get("models", {}).pop(self.source.model_key, None)
-        elif self.name == "threshold":
-            auto_compact.pop("compactAtPercent", None)
-            auto_compact.pop("percentRemaining", None)
-        else:
-            auto_compact.pop(FIELDS[self.name].key_in_group, None)
 
 
 class Draft:
@@ -99,9 +76,6 @@ class Draft:
         self.rebase(scope, self.parse(scope, content))
         self.repairs[scope] = Repair(self.damage.pop(scope).content, text)
 
-    def withdraw(self, source: Source, name: str) -> None:
-        self.withdrawals.append(Withdrawal(source, name, read_bytes(source.path)))
-
     def rebase(self, scope: Scope, document: Document) -> None:
         self.opened[scope] = policies_of(document)
         self.policies[scope] = deepcopy(self.opened[scope])
@@ -128,7 +102,7 @@ class Draft:
     def changed_paths(self) -> list[Path]:
         """The config files that a save would write or remove."""
         scopes = [s for s in self.policies if s in self.repairs or self.changed_targets(s)]
-        paths = [*map(self.path, scopes), *(w.source.path for w in self.withdrawals)]
+        paths = [*map(self.path, scopes), *(w.path for w in self.withdrawals)]
         return list(dict.fromkeys(paths))
 
     @property
@@ -140,27 +114,16 @@ class Draft:
         """What is wrong with the files that the editor cannot repair."""
         own = tuple(str(self.path(scope)) for scope in self.places.scopes)
         errors = [e for e in self._files.errors if not any(path in e for path in own)]
-        return [f"{error}. /compact-model repairs it." for error in errors] + self._files.warnings
+        return [f"{error}. {REPAIR_ADVICE}" for error in errors] + self._files.warnings
 
     def files(self, *, with_project: bool = True) -> Files:
         """All config files as a save would leave them."""
         places = self.places if with_project else Places(self.places.agent_dir)
-        gone = {w.source.path.name for w in self.withdrawals}
-        auto_compact = {}
-        for scope, file in self._files.auto_compact.items():
-            document = msgspec.to_builtins(file)
-            for withdrawal in self.withdrawals:
-                if withdrawal.source.path == self.places.path(AUTO_COMPACT, scope):
-                    withdrawal.take_from(document)
-            if scope in places.scopes:
-                auto_compact[scope] = msgspec.convert(document, AutoCompactFile)
         return replace(
             self._files,
             places=places,
             compaction={s: self._validate(s, self.policies[s]) for s in places.scopes},
-            auto_compact=auto_compact,
-            cpt=None if CPT in gone else self._files.cpt,
-            compact_model=None if COMPACT_MODEL in gone else self._files.compact_model,
+            compat=after_withdrawals(self._files.compat, self.withdrawals, places),
         )
 
     def parse(self, scope: Scope, content: bytes | None) -> Document:

@@ -9,7 +9,7 @@ from pith.host.editor.dialogue import DISCARD, SAVE, Closed, Dialogue, starred
 from pith.host.editor.draft import Draft
 from pith.host.editor.policies import RECOMMEND, edit_policies
 from pith.host.editor.prompts import manage_prompts
-from pith.host.editor.saving import Receipt
+from pith.host.editor.result import SaveResult
 from pith.host.editor.selection import Selection
 from pith.host.ui.models import Shelf
 from pith.host.ui.screens import UI, Entry, Menu, Row
@@ -25,7 +25,7 @@ _START_AGAIN = Row(
 _LEAVE = Row("leave", "Leave it as it is", detail="Compaction is cancelled until it is valid.")
 
 
-async def run_editor(ui: UI, draft: Draft, shelf: Shelf) -> Receipt:
+async def run_editor(ui: UI, draft: Draft, shelf: Shelf) -> SaveResult:
     """Whatever is still changed in the draft afterwards was discarded."""
     dialogue = Dialogue(ui, draft, shelf)
     with suppress(Closed):
@@ -33,7 +33,7 @@ async def run_editor(ui: UI, draft: Draft, shelf: Shelf) -> Receipt:
             await _repair(dialogue, scope)
         if chosen := await _choose_scope(dialogue, None):
             await _main_menu(dialogue, chosen)
-    return dialogue.receipt
+    return dialogue.result
 
 
 async def _choose_scope(dialogue: Dialogue, current: Scope | None) -> Scope | None:

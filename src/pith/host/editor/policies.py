@@ -6,13 +6,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from pith.errors import ConfigError
+from pith.host.compat.withdrawal_menu import offer_withdrawals
 from pith.host.editor.dialogue import BACK, DELETE_KEY, DISCARD, SAVE, Dialogue
-from pith.host.editor.fields import INHERIT, MODEL, STYLE, row_text, takes_prompt, typed_text
+from pith.host.editor.fields import INHERIT, MODEL, STYLE, takes_prompt, typed_text
 from pith.host.editor.prompts import pick_prompt
 from pith.host.editor.selection import Selection
 from pith.host.ui.screens import Entry, Menu, Row
 from pith.policy.fields import Field, Option, TypedInput
-from pith.policy.places import AUTO_COMPACT, CPT
 from pith.policy.policy import FIELDS
 
 RECOMMEND = Row(
@@ -46,10 +46,10 @@ async def edit_policies(dialogue: Dialogue, selection: Selection, at: str = "") 
             selection.recommend()
             at = SAVE.id
             continue
-        at, editor = chosen, _FieldEditor(dialogue, selection, FIELDS[chosen])
+        at, field = chosen, FIELDS[chosen]
         try:
-            if await editor.edit():
-                await editor.offer_withdrawals()
+            if await _FieldEditor(dialogue, selection, field).edit():
+                await offer_withdrawals(dialogue, selection, field)
         except ConfigError as error:
             dialogue.problem = str(error)
 
@@ -78,33 +78,6 @@ class _FieldEditor:
         if self._field.is_free_text:
             return await self._write()
         return self._take(await self._choose())
-
-    async def offer_withdrawals(self) -> None:
-        selection, field, declined = self._selection, self._field, set()
-        while found := [
-            pair for pair in selection.overriders(field.name) if pair[0] not in declined
-        ]:
-            source, policy = found[0]
-            file, value = (
-                selection.source_name(source),
-                row_text(field, getattr(policy, field.name)),
-            )
-            if source.path.name == AUTO_COMPACT:
-                removal = Row("remove", f"Remove it from {file}", detail="Its other keys stay.")
-            else:
-                detail = "It cannot do without a model. What else it decides moves into the global "
-                detail += "defaults" + ", but its status format goes." * (source.path.name == CPT)
-                removal = Row("remove", f"Remove {file}", detail=detail.rstrip(".") + ".")
-            menu = Menu(
-                title=f"{file} overrides this",
-                text=f"{field.label} stays {value} for as long as that file sets it.",
-                rows=[removal, Row("keep", f"Keep {file} as it is")],
-                cancel="keep",
-            )
-            if await self._dialogue.choose(menu) == removal.id:
-                selection.withdraw(source, field.name)
-            else:
-                declined.add(source)
 
     async def _choose(self, more: list[Row] | None = None, current: str = "") -> str | None:
         """The label of an option, or the id of one of the other rows."""

@@ -1,6 +1,5 @@
 """The policies that are being edited together: what they hold, and what applies to them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,30 +74,6 @@ class Selection:
         for name, value in RECOMMENDED_VALUES.items():
             self.set(name, value)
         self.choose_style(RECOMMENDED_VALUES["style"])
-
-    def overriders(self, name: str) -> Iterator[tuple[Source, Policy]]:
-        """Each small file that decides the field in place of these policies."""
-        for files in (self.draft.files(with_project=self.scope == "project"), self.draft.files()):
-            for target, values in zip(self.targets, self._policies(), strict=True):
-                policy = merge(files, target)
-                source = policy.sources.get(name)
-                is_meant = self.is_base or name in values
-                if is_meant and source and source.path.name != COMPACTION and not source.implied:
-                    yield source, policy
-
-    def withdraw(self, source: Source, name: str) -> None:
-        """What else applied through a file that goes whole moves into the global defaults."""
-        draft = self.draft
-        before = merge(draft.files(with_project=False), None)
-        draft.withdraw(source, name)
-        if not draft.withdrawals[-1].is_whole_file or "global" in draft.damage:
-            return
-        after = merge(draft.files(with_project=False), None)
-        for other, origin in before.sources.items():
-            is_edited = other == name or other in draft.changed_names("global", None)
-            is_lost = getattr(before, other) != getattr(after, other)
-            if origin.path == source.path and is_lost and not is_edited:
-                draft.set("global", None, other, getattr(before, other))
 
     # Showing
 

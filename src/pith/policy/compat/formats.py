@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, field
 
+from pith.policy.reading import FileFormat
 from pith.policy.values import (
     AnyText,
     Lenient,
@@ -13,6 +14,10 @@ from pith.policy.values import (
     ThinkingLevel,
     Turns,
 )
+
+AUTO_COMPACT = "auto-compact.json"
+CPT = "pi-cpt.json"
+COMPACT_MODEL = "compact-model.json"
 
 StatusFormat = tuple[Literal["percent", "number"], Literal["used", "left"]]
 PercentUsed = Annotated[
@@ -30,6 +35,13 @@ class AutoCompactFile(Lenient):
     continue_prompt: Omittable[AnyText] = UNSET
     models: dict[NonBlankText, PercentUsed] = field(default_factory=dict)
 
+    @property
+    def percent_used(self) -> float | None:
+        """The limit for all models, from `compactAtPercent` or the older `percentRemaining`."""
+        if self.compact_at_percent is not UNSET:
+            return self.compact_at_percent
+        return None if self.percent_remaining is UNSET else 100 - self.percent_remaining
+
 
 class CptFile(Lenient):
     provider: NonBlankText
@@ -45,3 +57,12 @@ class CompactModelFile(Lenient):
     provider: NonBlankText
     model: NonBlankText
     thinking_level: ThinkingLevel
+
+
+COMPAT_FORMATS = (
+    FileFormat(AUTO_COMPACT, AutoCompactFile, in_projects=True, cancels_if_invalid=False),
+    FileFormat(CPT, CptFile, in_projects=False, cancels_if_invalid=False),
+    FileFormat(COMPACT_MODEL, CompactModelFile, in_projects=False, cancels_if_invalid=True),
+)
+# Of these files only compact-model.json gives an error, so this advice can follow any of them.
+REPAIR_ADVICE = "/compact-model repairs it."

@@ -1,15 +1,14 @@
 """`/cpt`: hands compaction back to stock Pi for this session, or chooses pi-cpt.json's model."""
 
 from pith.host.commands.call import Call, UsageError, model_choices
-from pith.host.commands.compact_model import usable_model
+from pith.host.compat.compact_model import usable_model
+from pith.host.compat.picker import model_menu
 from pith.host.live import Live
 from pith.host.protocol import Model
 from pith.host.ui.models import Shelf
-from pith.host.ui.picker import model_menu
 from pith.host.ui.screens import CONFIRM
 from pith.host.ui.surfaces import open_ui
-from pith.policy.compat.formats import CptFile
-from pith.policy.places import CPT
+from pith.policy.compat.formats import CPT, CptFile
 from pith.policy.reading import validate
 from pith.policy.writing import editing
 
@@ -51,7 +50,7 @@ async def _toggle(call: Call) -> None:
 
 async def _pick(live: Live) -> Model | None:
     async with open_ui(live) as ui:
-        shelf, saved = await Shelf.of(live), live.files.cpt
+        shelf, saved = await Shelf.of(live), live.files.compat.cpt
         at = f"{saved.provider}/{saved.model}" if saved else ""
         title = f"Compaction model in {CPT}: {at or 'none'}"
         answer = await ui.show(model_menu(live, shelf, title, CPT, [], at))

@@ -9,16 +9,11 @@ from msgspec import UNSET
 from pith.errors import ConfigError
 from pith.host.commands.call import Call, UsageError, model_choices
 from pith.host.live import Live
-from pith.policy.compat.formats import AutoCompactFile
+from pith.policy.compat.files import AUTO_COMPACT_PERCENT
+from pith.policy.compat.formats import AUTO_COMPACT, AutoCompactFile
 from pith.policy.describe import describe
-from pith.policy.places import AUTO_COMPACT
 from pith.policy.reading import validate
-from pith.policy.resolve import (
-    AUTO_COMPACT_PERCENT,
-    auto_compact_enabled,
-    auto_compact_percent,
-    merge,
-)
+from pith.policy.resolve import merge
 from pith.policy.writing import editing
 
 USAGE = (
@@ -93,9 +88,9 @@ async def run_alias(call: Call) -> None:
 
 def _show(live: Live) -> list[str]:
     files, policy = live.files, merge(live.files, live.model_key)
-    lines = [f"Auto-compact limits: {'on' if auto_compact_enabled(files) else 'off'}"]
-    for scope, file in files.auto_compact.items():
-        percent = auto_compact_percent(file)
+    lines = [f"Auto-compact limits: {'on' if files.compat.limits_are_on else 'off'}"]
+    for scope, file in files.compat.auto_compact.items():
+        percent = file.percent_used
         limits = ({"all models": percent} if percent else {}) | file.models
         listed = ", ".join(f"{key} {value:g}%" for key, value in limits.items())
         lines.append(f"{files.places.path(AUTO_COMPACT, scope)}: {listed or 'no limit of its own'}")
@@ -134,7 +129,7 @@ async def _unset(call: Call, model: str) -> None:
 async def _toggle(call: Call) -> None:
     with _editing(call) as document:
         # With no file there is no limit, so the first toggle turns one on.
-        was_on = document.get("enabled", bool(call.live.files.auto_compact))
+        was_on = document.get("enabled", bool(call.live.files.compat.auto_compact))
         document["enabled"] = not was_on
     await _report(call, f"Saved: auto-compact is {'off' if was_on else 'on'}.", "threshold")
 
@@ -160,7 +155,7 @@ def _editing(call: Call) -> Iterator[dict[str, Any]]:
 
 async def _report(call: Call, done: str, field: str, model: str | None = None) -> None:
     live = call.live
-    had_file = bool(live.files.auto_compact)
+    had_file = bool(live.files.compat.auto_compact)
     await live.read_config()
     notes = [done, _switch_note(live) if field == "threshold" else ""]
     if not had_file and _global_file(live).compact_at_percent is UNSET:
@@ -178,14 +173,14 @@ async def _report(call: Call, done: str, field: str, model: str | None = None) -
 
 
 def _switch_note(live: Live) -> str:
-    state = "on" if auto_compact_enabled(live.files) else "off"
-    if (project := live.files.auto_compact.get("project")) and project.enabled is not UNSET:
+    state = "on" if live.files.compat.limits_are_on else "off"
+    if (project := live.files.compat.auto_compact.get("project")) and project.enabled is not UNSET:
         return f"{live.files.places.path(AUTO_COMPACT, 'project')} keeps these limits {state} here."
     return "" if state == "on" else "These limits are off until /autocompact toggle."
 
 
 def _global_file(live: Live) -> AutoCompactFile:
-    return live.files.auto_compact.get("global", AutoCompactFile())
+    return live.files.compat.auto_compact.get("global", AutoCompactFile())
 
 
 def _percent(word: str) -> float:

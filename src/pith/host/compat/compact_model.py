@@ -2,15 +2,15 @@
 
 from pith.errors import PithError
 from pith.host.commands.call import Call, UsageError, model_choices
+from pith.host.compat.picker import model_menu
 from pith.host.live import Live
 from pith.host.protocol import Model
 from pith.host.summarizer import look_up
 from pith.host.ui.models import Shelf
-from pith.host.ui.picker import model_menu
 from pith.host.ui.screens import CONFIRM, UI, Menu, Row
 from pith.host.ui.surfaces import open_ui
+from pith.policy.compat.formats import COMPACT_MODEL
 from pith.policy.files import Files
-from pith.policy.places import COMPACT_MODEL
 from pith.policy.policy import CURRENT_MODEL
 from pith.policy.resolve import merge
 from pith.policy.writing import OWNER_ONLY, editing, remove, settings_lock
@@ -63,7 +63,7 @@ async def usable_model(live: Live, key: str) -> Model:
 
 
 async def _pick(ui: UI, live: Live) -> tuple[Model, str] | str | None:
-    shelf, saved = await Shelf.of(live), live.files.compact_model
+    shelf, saved = await Shelf.of(live), live.files.compat.compact_model
     at = (
         f"{saved.provider}/{saved.model}" if saved else "" if _is_damaged(live.files) else FOLLOW.id
     )
@@ -88,18 +88,18 @@ async def _pick(ui: UI, live: Live) -> tuple[Model, str] | str | None:
 
 
 def _likely_level(live: Live, model: Model) -> str:
-    saved = live.files.compact_model
+    saved = live.files.compat.compact_model
     wishes = [saved.thinking_level if saved else live.state.thinking_level, "medium", *model.levels]
     return next(level for level in wishes if level in model.levels)
 
 
 def _is_damaged(files: Files) -> bool:
-    return files.compact_model is None and files.places.path(COMPACT_MODEL).exists()
+    return files.compat.compact_model is None and files.places.path(COMPACT_MODEL).exists()
 
 
 def _current_text(live: Live) -> str:
     policy = merge(live.files, live.model_key)
-    if saved := live.files.compact_model:
+    if saved := live.files.compat.compact_model:
         state = f"{saved.provider}/{saved.model}, thinking {saved.thinking_level}"
     elif _is_damaged(live.files):
         state = f"{COMPACT_MODEL} is damaged"
