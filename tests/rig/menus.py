@@ -7,7 +7,7 @@ from pith.compaction.compactor import Situation
 from pith.host.editor.draft import Draft
 from pith.host.editor.flow import run_editor
 from pith.host.protocol import Catalogue, Model
-from pith.host.ui.models import Shelf
+from pith.host.ui.models import PricedCatalogue
 from pith.host.ui.screens import CANCEL, CONFIRM, Answer
 from pith.policy.policy import Policy
 from pith.session.messages import Cost
@@ -21,18 +21,18 @@ MODELS = [
 ]
 
 
-def shelf_of(session=None, scoped=(), models=MODELS):
+def catalogue_of(session=None, scoped=(), models=MODELS):
     budgets = Budgets.of(Policy(), Limits(100_000), PiSettings())
     now = Situation((session or SessionBuilder()).branch(), Policy(), budgets)
-    return Shelf(Catalogue(models, list(scoped)), models[0], now)
+    return PricedCatalogue(Catalogue(models, list(scoped)), models[0], now)
 
 
 class Editor:
     """`screen` is what is shown, or None once the editor has closed."""
 
-    def __init__(self, places, shelf=None):
+    def __init__(self, places, catalogue=None):
         self.draft = Draft(places)
-        self._flow = run_editor(self, self.draft, shelf or shelf_of())
+        self._flow = run_editor(self, self.draft, catalogue or catalogue_of())
         self._answer(None)
 
     @types.coroutine

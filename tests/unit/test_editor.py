@@ -9,7 +9,7 @@ from pith.policy.formats import RECOMMENDED
 from pith.policy.places import Places
 from pith.policy.policy import FIELDS
 from rig.builder import SessionBuilder
-from rig.menus import MODELS, Editor, shelf_of
+from rig.menus import MODELS, Editor, catalogue_of
 
 BY_MODEL = "Policies by conversation model"
 CHOICE = {"provider": "side", "model": "sum", "thinkingLevel": "low"}
@@ -170,7 +170,7 @@ def test_the_pickers_have_their_views(home):
     available = ["main/chat", "side/sum", "side/tiny"]
     everything = [*available, "gone/model", "locked/away"]
     assert editor.screen.views == {"Scoped models": available, "All models": everything}
-    editor = Editor(home.places, shelf_of(scoped=["side/tiny"]))
+    editor = Editor(home.places, catalogue_of(scoped=["side/tiny"]))
     views = editor.choose("Global", BY_MODEL, "Edit models").screen.views
     assert list(views.items())[:2] == [
         ("Added models", ["gone/model"]),
@@ -199,8 +199,8 @@ def test_policies_are_removed_from_the_picker_or_from_their_editor(home):
 
 
 def test_a_model_that_the_format_cannot_name_is_refused_and_the_draft_survives(home):
-    shelf = shelf_of(models=[*MODELS, type(MODELS[0])(" leading space", "local")])
-    editor = Editor(home.places, shelf).choose("Global", "Defaults", "Recall tool", "On")
+    catalogue = catalogue_of(models=[*MODELS, type(MODELS[0])(" leading space", "local")])
+    editor = Editor(home.places, catalogue).choose("Global", "Defaults", "Recall tool", "On")
     assert (
         " leading space"
         in editor.choose("Compaction model", " leading space", "local").screen.problem
@@ -216,7 +216,9 @@ def test_a_model_shows_its_window_its_price_and_the_cost_of_compacting_now(home)
     for _ in range(2):
         session.user("x" * 400_000)
         session.assistant("ok")
-    editor = Editor(home.places, shelf_of(session)).choose("Global", "Defaults", "Compaction model")
+    editor = Editor(home.places, catalogue_of(session)).choose(
+        "Global", "Defaults", "Compaction model"
+    )
     assert list(editor.rows) == ["Use conversation model", "main", "side"]
     rows = {label: text.split() for label, text in editor.choose("side").rows.items()}
     assert rows == {"sum": ["1M", "$0.1/$0.4", "≈$0.02"], "tiny": ["8k", "no", "price"]}

@@ -1,4 +1,4 @@
-"""The commands and their options. Each imports its own work, so that none pays for another's."""
+"""The commands and their options. Each imports its modules when it runs, to start quickly."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -37,9 +37,10 @@ Window = Annotated[
 
 def run(arguments: list[str]) -> int:
     """The exit code: 1 for a failure, 2 for wrong usage. Either is explained in one line."""
-    wants_help = arguments in ([], ["config"])
+    if arguments in ([], ["config"]):
+        arguments = [*arguments, "--help"]
     try:
-        return int(app([*arguments, *["--help"] * wants_help], "pith", standalone_mode=False) or 0)
+        return int(app(arguments, "pith", standalone_mode=False) or 0)
     except typer.TyperException as error:
         output.note(f"pith: {error.format_message()} (--help lists the options)")
         return error.exit_code

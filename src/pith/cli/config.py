@@ -29,8 +29,8 @@ def show(settings: Settings, model: str | None, *, as_json: bool) -> None:
 
 
 def check(settings: Settings, *, as_json: bool) -> None:
-    """A file that Pith would ignore fails the check too: it was meant to do something."""
-    files = settings.files  # Reading them shows their warnings.
+    """A warning fails the check too, because the user meant the ignored setting to apply."""
+    files = settings.files  # The first use of `files` prints their warnings.
     errors = list(files.errors)
     for model in [] if errors else [None, *files.model_keys]:
         try:

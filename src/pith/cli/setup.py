@@ -136,7 +136,7 @@ def _check_loader(places: Places) -> tuple[bool, str]:
 
 
 def _check_engine() -> tuple[bool, str]:
-    """Start it as the bridge does, and shake hands."""
+    """Start the engine as the bridge does, and check that it answers the first request."""
     params = {"protocol": VERSION, "agentDir": "", "cwd": "", "mode": "print"}
     hello = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "hello", "params": params})
     command = [sys.executable, "-E", "-P", "-m", "pith.host"]

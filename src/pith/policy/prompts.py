@@ -16,7 +16,8 @@ from pith.policy.values import PROMPT_NAME
 from pith.policy.writing import write_text
 
 _FRONT_MATTER = r"(?ms)\s*^---[ \t]*\n(.*?)^---[ \t]*$(.*)"
-MAX_FRONT_MATTER = 4096  # Characters. The YAML reader is slow, and a turn may wait for it.
+# In characters. There is a limit because the YAML reader is slow, and a turn may wait for it.
+MAX_FRONT_MATTER = 4096
 
 
 def prompt_path(places: Places, prompt_id: str) -> Path:
@@ -77,16 +78,17 @@ def render_prompt(prompt: SavedPrompt, others: dict[str, Any] | None = None) -> 
 
 def _split(path: Path, content: bytes) -> tuple[dict[str, Any], str]:
     """The front matter and the body."""
-    import yaml  # 15 ms of start-up that only saved prompts need.
+    import yaml  # It is imported here because it takes 15 ms, and only saved prompts need it.
 
     text = "\n".join(re.split(r"\r\n?", decode_text(path, content)))
     if not (match := re.match(_FRONT_MATTER, text)):
         raise ConfigError(f'{path}, line 1: start with "---", "title: …" and "---" on three lines')
     if len(match[1]) > MAX_FRONT_MATTER:
         raise ConfigError(f'{path}: keep the text between the "---" lines under 4,096 characters')
-    front = re.sub(r"(?m)^(\w+:)\xa0|\t", r"\1 ", match[1])  # Blanks that YAML does not take.
+    # YAML accepts neither a tab nor a no-break space after a key, so both become spaces.
+    front = re.sub(r"(?m)^(\w+:)\xa0|\t", r"\1 ", match[1])
     try:
-        # BaseLoader keeps `2024` and `no` as the text that they are meant as.
+        # BaseLoader reads every value as text, so a title of `2024` or `no` stays a string.
         fields = yaml.load(front, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         mark = getattr(error, "problem_mark", None)

@@ -14,8 +14,8 @@ S = TypeVar("S", bound=Struct)
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 64
-_MISFIT = (msgspec.ValidationError, UnicodeError)
-# By the start of the json module's own message.
+_VALIDATION_ERRORS = (msgspec.ValidationError, UnicodeError)
+# The advice for a syntax error, by how the json module's own message starts.
 _SYNTAX_FIXES = {
     "Expecting ','": 'a comma or a closing bracket is missing before it, or text needs "quotes"',
     "Expecting ':'": "a colon is missing before it",
@@ -78,12 +78,12 @@ def parse_object(path: Path, content: bytes) -> dict[str, Any]:
 def validate(path: Path, document: dict[str, Any], kind: type[S]) -> S:
     try:
         return msgspec.convert(document, kind)
-    except _MISFIT as error:
+    except _VALIDATION_ERRORS as error:
         raise ConfigError(f"{path}: {_explain(document, kind, '') or error}") from None
 
 
 def misspellings(path: Path, document: dict[str, Any], kind: type[Struct]) -> list[str]:
-    """In a format that allows other keys: the keys that look meant to be one of its own."""
+    """A warning for each unknown key that resembles a known one, as the format may ignore it."""
     known = kind.__struct_encode_fields__
     return [
         f'{path}: "{key}" is ignored; did you mean "{meant}"?'
@@ -93,7 +93,7 @@ def misspellings(path: Path, document: dict[str, Any], kind: type[Struct]) -> li
 
 
 def _number(text: str) -> float:
-    """JSON has one kind of number: 1e5 is as whole as 100000."""
+    """JSON has one kind of number, so 1e5 must be accepted wherever 100000 is."""
     number = float(text)
     return int(number) if number.is_integer() else number
 
@@ -129,7 +129,7 @@ def _explain(value: Any, kind: Any, place: str) -> str | None:
     """The first thing in `value` that does not fit `kind`."""
     try:
         msgspec.convert(value, kind)
-    except _MISFIT as error:
+    except _VALIDATION_ERRORS as error:
         problem = str(error)
     else:
         return None
@@ -172,20 +172,20 @@ def _explain_fields(value: dict[str, Any], kind: type[Struct], place: str) -> st
 
 def _fix_for_unknown(key: str, kind: type[Struct]) -> str:
     known = kind.__struct_encode_fields__
-    if home := _home_of(key, kind):
+    if home := _object_with_key(key, kind):
         return f'move it into "{home}"'
     if meant := _closest(key, known):
         return f'did you mean "{meant}"?'
     return f"use {', '.join(known)}"
 
 
-def _home_of(key: str, kind: type[Struct]) -> str | None:
+def _object_with_key(key: str, kind: type[Struct]) -> str | None:
     """The path to an object inside `kind` that has this field."""
     for field in msgspec.structs.fields(kind):
         for inner in filter(_is_struct, _parts(field.type)):
             if key in inner.__struct_encode_fields__:
                 return field.encode_name
-            if home := _home_of(key, inner):
+            if home := _object_with_key(key, inner):
                 return f"{field.encode_name}.{home}"
     return None
 
@@ -217,7 +217,7 @@ def _wanted(kind: Any) -> str:
 
 
 def _closest(word: str, known: tuple[str, ...]) -> str | None:
-    from difflib import get_close_matches  # Only a mistake pays for this import.
+    from difflib import get_close_matches  # Imported here, as only an invalid file needs it.
 
     by_lower = {name.lower(): name for name in known}
     matches = get_close_matches(word.lower(), by_lower, n=1, cutoff=0.75)

@@ -42,7 +42,7 @@ def editing(
 
 @contextmanager
 def settings_lock(places: Places) -> Iterator[None]:
-    import filelock  # Only a save pays for this import.
+    import filelock  # It is imported here to keep it out of the engine's start-up.
 
     lock = filelock.FileLock(places.state_dir / "settings.lock", timeout=LOCK_SECONDS)
     try:

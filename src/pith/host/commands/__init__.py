@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from pith.errors import PithError
 from pith.host.commands import pith, settings
-from pith.host.commands.call import Call, UsageError
+from pith.host.commands.call import CommandCall, UsageError
 from pith.host.compat import autocompact, compact_model, cpt
 from pith.host.conductor import Conductor
 from pith.host.live import Live
 
 
 class Command(NamedTuple):
-    run: Callable[[Call], Awaitable[None]]
+    run: Callable[[CommandCall], Awaitable[None]]
     choices: Callable[[Live, list[str]], Awaitable[dict[str, str]]]  # What may follow these words.
     usage: str
 
@@ -32,7 +32,7 @@ COMMANDS = {
 async def run(live: Live, conductor: Conductor, name: str, text: str) -> None:
     command = COMMANDS[name]
     try:
-        await command.run(Call(live, conductor, text.strip()))
+        await command.run(CommandCall(live, conductor, text.strip()))
     except UsageError as error:
         live.voice.say(f"{error} Usage: {command.usage}".strip(), "warning")
     except PithError as error:

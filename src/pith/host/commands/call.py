@@ -16,7 +16,7 @@ class UsageError(PithError):
 
 
 @dataclass(frozen=True)
-class Call:
+class CommandCall:
     live: Live
     conductor: Conductor
     text: str

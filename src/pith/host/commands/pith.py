@@ -5,7 +5,7 @@ from pith.compaction.preview import preview
 from pith.compaction.recall import can_open
 from pith.display import short_tokens
 from pith.errors import ConfigError
-from pith.host.commands.call import Call, UsageError
+from pith.host.commands.call import CommandCall, UsageError
 from pith.host.greeting import HOW_TO_TURN_ON, summarizer_text
 from pith.host.live import Live
 from pith.host.recall_tool import run_recall
@@ -24,7 +24,7 @@ async def choices(_: Live, words: list[str]) -> dict[str, str]:
     return {} if words else subcommands
 
 
-async def run(call: Call) -> None:
+async def run(call: CommandCall) -> None:
     live, rest = call.live, "".join(call.text.split(maxsplit=1)[1:])
     match call.words:
         case []:
@@ -51,7 +51,7 @@ async def run(call: Call) -> None:
             raise UsageError
 
 
-async def _state(call: Call) -> list[str]:
+async def _state(call: CommandCall) -> list[str]:
     live, committer = call.live, call.conductor.committer
     if live.memory.stock:
         return ["Pith is off for this session, and Pi compacts as usual. /cpt turns it on."]
@@ -87,7 +87,7 @@ def _background_text(live: Live, is_on: bool, prepare: int) -> str:
     return "off"
 
 
-async def _compact(call: Call, instructions: str) -> None:
+async def _compact(call: CommandCall, instructions: str) -> None:
     live, committer = call.live, call.conductor.committer
     await call.wait_for_idle()
     _require_valid_config(live)

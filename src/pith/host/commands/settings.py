@@ -2,13 +2,13 @@
 
 import asyncio
 
-from pith.host.commands.call import Call, UsageError
+from pith.host.commands.call import CommandCall, UsageError
 from pith.host.editor.draft import Draft
 from pith.host.editor.flow import run_editor
 from pith.host.editor.result import SaveResult
 from pith.host.live import Live
-from pith.host.ui.models import Shelf
-from pith.host.ui.surfaces import open_ui
+from pith.host.ui.backends import open_ui
+from pith.host.ui.models import PricedCatalogue
 from pith.policy.describe import describe
 
 USAGE = "/compaction-settings [show | edit]"
@@ -19,7 +19,7 @@ async def choices(_: Live, words: list[str]) -> dict[str, str]:
     return {} if words else subcommands
 
 
-async def run(call: Call) -> None:
+async def run(call: CommandCall) -> None:
     match call.words:
         case ["show"]:
             _show(call.live)
@@ -40,24 +40,24 @@ def _show(live: Live) -> None:
         live.voice.answer("\n".join([title, *describe(live.policy)]))
 
 
-async def _edit(call: Call) -> None:
+async def _edit(call: CommandCall) -> None:
     live = call.live
     async with open_ui(live) as ui:
-        draft, shelf = Draft(await live.places()), await Shelf.of(live)
+        draft, catalogue = Draft(await live.places()), await PricedCatalogue.of(live)
         # The models are priced while the user reads the first screen.
-        asyncio.get_running_loop().call_soon(shelf.legend, live.policy.style)
-        result = await run_editor(ui, draft, shelf)
-    done = " ".join(
-        filter(None, [str(result), "Discarded the unsaved changes." * draft.is_changed])
-    )
+        asyncio.get_running_loop().call_soon(catalogue.legend, live.policy.style)
+        result = await run_editor(ui, draft, catalogue)
+    done = str(result)
+    if draft.is_changed:
+        done = f"{done} Discarded the unsaved changes.".lstrip()
     if result.changes:
         await _report(call, draft, result, done)
     else:
         live.voice.answer(done or "Nothing was changed.")
 
 
-async def _report(call: Call, draft: Draft, result: SaveResult, done: str) -> None:
-    """For the conversation model, unless only other models' policies changed."""
+async def _report(call: CommandCall, draft: Draft, result: SaveResult, done: str) -> None:
+    """Say what now applies to the conversation model, or else to the first model that changed."""
     own = [change for change in result.changes if change.target in (None, call.live.model_key)]
     changes = own or result.changes[:1]
     names = dict.fromkeys(name for change in changes for name in change.names) or ["style", "model"]

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import UNSET
 
 from pith.errors import ConfigError
-from pith.host.commands.call import Call, UsageError, model_choices
+from pith.host.commands.call import CommandCall, UsageError, model_choices
 from pith.host.live import Live
 from pith.policy.compat.files import AUTO_COMPACT_PERCENT
 from pith.policy.compat.formats import AUTO_COMPACT, AutoCompactFile
@@ -55,7 +55,7 @@ async def alias_choices(live: Live, words: list[str]) -> dict[str, str]:
     return {}
 
 
-async def run(call: Call) -> None:
+async def run(call: CommandCall) -> None:
     match call.words:
         case []:
             call.live.voice.answer("\n".join(_show(call.live)))
@@ -76,7 +76,7 @@ async def run(call: Call) -> None:
             raise UsageError
 
 
-async def run_alias(call: Call) -> None:
+async def run_alias(call: CommandCall) -> None:
     match call.words:
         case [percent]:
             await _set_limit(call, _percent(percent))
@@ -105,7 +105,7 @@ def _show(live: Live) -> list[str]:
     return lines + describe(policy, labels)
 
 
-async def _set_limit(call: Call, percent: float, model: str | None = None) -> None:
+async def _set_limit(call: CommandCall, percent: float, model: str | None = None) -> None:
     with _editing(call) as document:
         if model:
             document.setdefault("models", {})[model] = percent
@@ -116,7 +116,7 @@ async def _set_limit(call: Call, percent: float, model: str | None = None) -> No
     await _report(call, done, "threshold", model)
 
 
-async def _unset(call: Call, model: str) -> None:
+async def _unset(call: CommandCall, model: str) -> None:
     if model not in (known := _global_file(call.live).models):
         raise UsageError(
             f"{model} has no limit of its own (these have: {', '.join(known) or 'none'})."
@@ -126,7 +126,7 @@ async def _unset(call: Call, model: str) -> None:
     await _report(call, f"Removed the limit for {model}.", "threshold", model)
 
 
-async def _toggle(call: Call) -> None:
+async def _toggle(call: CommandCall) -> None:
     with _editing(call) as document:
         # With no file there is no limit, so the first toggle turns one on.
         was_on = document.get("enabled", bool(call.live.files.compat.auto_compact))
@@ -134,7 +134,7 @@ async def _toggle(call: Call) -> None:
     await _report(call, f"Saved: auto-compact is {'off' if was_on else 'on'}.", "threshold")
 
 
-async def _set_continue(call: Call, goes_on: bool) -> None:
+async def _set_continue(call: CommandCall, goes_on: bool) -> None:
     with _editing(call) as document:
         document["continueAfterCompact"] = goes_on
     done = f"Saved: a run {'goes on' if goes_on else 'ends'} after compaction."
@@ -142,7 +142,7 @@ async def _set_continue(call: Call, goes_on: bool) -> None:
 
 
 @contextmanager
-def _editing(call: Call) -> Iterator[dict[str, Any]]:
+def _editing(call: CommandCall) -> Iterator[dict[str, Any]]:
     """A change that would leave the file invalid, and so ignored, is refused."""
     places = call.live.files.places
     path = places.path(AUTO_COMPACT)
@@ -153,7 +153,7 @@ def _editing(call: Call) -> Iterator[dict[str, Any]]:
         validate(path, document, AutoCompactFile)
 
 
-async def _report(call: Call, done: str, field: str, model: str | None = None) -> None:
+async def _report(call: CommandCall, done: str, field: str, model: str | None = None) -> None:
     live = call.live
     had_file = bool(live.files.compat.auto_compact)
     await live.read_config()
@@ -162,7 +162,9 @@ async def _report(call: Call, done: str, field: str, model: str | None = None) -
         notes.append(
             f"With {AUTO_COMPACT}, the limit is {AUTO_COMPACT_PERCENT}% unless one is set."
         )
-    if model:  # A bare id, which may itself hold a slash, stands for the model that has it.
+    if model:
+        # The user may have given a bare id, which can hold a slash too. The report needs the
+        # full key, so it is looked up in the catalogue.
         models = [m for m in (live.state.model, *(await live.catalogue()).all) if m]
         keys = [m.key for m in models if model in (m.key, m.id) and m.authenticated]
         if not keys:

@@ -1,14 +1,14 @@
 """`/compact-model`: chooses the model and thinking level in compact-model.json."""
 
 from pith.errors import PithError
-from pith.host.commands.call import Call, UsageError, model_choices
+from pith.host.commands.call import CommandCall, UsageError, model_choices
 from pith.host.compat.picker import model_menu
 from pith.host.live import Live
 from pith.host.protocol import Model
 from pith.host.summarizer import look_up
-from pith.host.ui.models import Shelf
+from pith.host.ui.backends import open_ui
+from pith.host.ui.models import PricedCatalogue
 from pith.host.ui.screens import CONFIRM, UI, Menu, Row
-from pith.host.ui.surfaces import open_ui
 from pith.policy.compat.formats import COMPACT_MODEL
 from pith.policy.files import Files
 from pith.policy.policy import CURRENT_MODEL
@@ -28,7 +28,7 @@ async def choices(live: Live, words: list[str]) -> dict[str, str]:
     return {}
 
 
-async def run(call: Call) -> None:
+async def run(call: CommandCall) -> None:
     live = call.live
     match call.words:
         case [] if live.hello.is_headless:
@@ -63,17 +63,18 @@ async def usable_model(live: Live, key: str) -> Model:
 
 
 async def _pick(ui: UI, live: Live) -> tuple[Model, str] | str | None:
-    shelf, saved = await Shelf.of(live), live.files.compat.compact_model
-    at = (
-        f"{saved.provider}/{saved.model}" if saved else "" if _is_damaged(live.files) else FOLLOW.id
-    )
+    catalogue, saved = await PricedCatalogue.of(live), live.files.compat.compact_model
+    if saved:
+        at = f"{saved.provider}/{saved.model}"
+    else:
+        at = "" if _is_damaged(live.files) else FOLLOW.id
     title = _current_text(live)
-    answer = await ui.show(model_menu(live, shelf, title, COMPACT_MODEL, [FOLLOW], at))
+    answer = await ui.show(model_menu(live, catalogue, title, COMPACT_MODEL, [FOLLOW], at))
     if answer.key != CONFIRM:
         return None
     if answer.value == FOLLOW.id:
         return FOLLOW.id
-    model = shelf.models[answer.value]
+    model = catalogue.models[answer.value]
     if model.levels == ["off"]:
         return model, "off"
     answer = await ui.show(
@@ -110,7 +111,7 @@ def _current_text(live: Live) -> str:
     return f"Compaction model: {state}"
 
 
-async def _save(call: Call, model: Model, level: str) -> None:
+async def _save(call: CommandCall, model: Model, level: str) -> None:
     places = call.live.files.places
     path = places.path(COMPACT_MODEL)
     with editing(places, path, mode=OWNER_ONLY, repair=True) as document:
@@ -118,7 +119,7 @@ async def _save(call: Call, model: Model, level: str) -> None:
     await call.report_change(f"Saved: {model.key}, thinking {level}.", path, "model", "effort")
 
 
-async def _follow(call: Call) -> None:
+async def _follow(call: CommandCall) -> None:
     places = call.live.files.places
     path, done = places.path(COMPACT_MODEL), f"There is no {COMPACT_MODEL} to remove."
     if path.exists():

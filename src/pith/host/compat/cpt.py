@@ -1,13 +1,13 @@
 """`/cpt`: hands compaction back to stock Pi for this session, or chooses pi-cpt.json's model."""
 
-from pith.host.commands.call import Call, UsageError, model_choices
+from pith.host.commands.call import CommandCall, UsageError, model_choices
 from pith.host.compat.compact_model import usable_model
 from pith.host.compat.picker import model_menu
 from pith.host.live import Live
 from pith.host.protocol import Model
-from pith.host.ui.models import Shelf
+from pith.host.ui.backends import open_ui
+from pith.host.ui.models import PricedCatalogue
 from pith.host.ui.screens import CONFIRM
-from pith.host.ui.surfaces import open_ui
 from pith.policy.compat.formats import CPT, CptFile
 from pith.policy.reading import validate
 from pith.policy.writing import editing
@@ -21,7 +21,7 @@ async def choices(live: Live, words: list[str]) -> dict[str, str]:
     return {} if words else {"model": "Choose the model that compacts"}
 
 
-async def run(call: Call) -> None:
+async def run(call: CommandCall) -> None:
     match call.words:
         case []:
             await _toggle(call)
@@ -37,7 +37,7 @@ async def run(call: Call) -> None:
             raise UsageError
 
 
-async def _toggle(call: Call) -> None:
+async def _toggle(call: CommandCall) -> None:
     live = call.live
     await call.wait_for_idle()
     if not live.is_active and not live.memory.stock:
@@ -50,14 +50,14 @@ async def _toggle(call: Call) -> None:
 
 async def _pick(live: Live) -> Model | None:
     async with open_ui(live) as ui:
-        shelf, saved = await Shelf.of(live), live.files.compat.cpt
+        catalogue, saved = await PricedCatalogue.of(live), live.files.compat.cpt
         at = f"{saved.provider}/{saved.model}" if saved else ""
         title = f"Compaction model in {CPT}: {at or 'none'}"
-        answer = await ui.show(model_menu(live, shelf, title, CPT, [], at))
-    return shelf.models[answer.value] if answer.key == CONFIRM else None
+        answer = await ui.show(model_menu(live, catalogue, title, CPT, [], at))
+    return catalogue.models[answer.value] if answer.key == CONFIRM else None
 
 
-async def _save(call: Call, model: Model) -> None:
+async def _save(call: CommandCall, model: Model) -> None:
     """A save that would leave the file invalid, and so ignored, is refused."""
     await call.wait_for_idle()
     places = call.live.files.places

@@ -1,20 +1,22 @@
 """The list of models that `/compact-model` and `/cpt model` share."""
 
 from pith.host.live import Live
-from pith.host.ui.models import Shelf
+from pith.host.ui.models import PricedCatalogue
 from pith.host.ui.screens import Menu, Row
 
 
-def model_menu(live: Live, shelf: Shelf, title: str, file: str, first: list[Row], at: str) -> Menu:
+def model_menu(
+    live: Live, catalogue: PricedCatalogue, title: str, file: str, first: list[Row], at: str
+) -> Menu:
     """The models that can be used, for a command that saves to `file`."""
-    keys = sorted(shelf.available, key=lambda key: key != at)
+    keys = sorted(catalogue.available, key=lambda key: key != at)
     path, style = str(live.files.places.path(file)), live.policy.style
     problems = [text for text in live.files.errors + live.files.warnings if path in text]
     return Menu(
         title=title,
-        text=shelf.legend(style),
+        text=catalogue.legend(style),
         problem="\n".join(problems if keys else ["No model has credentials; /login adds them."]),
-        rows=first + shelf.rows(keys, style),
+        rows=first + catalogue.rows(keys, style),
         at=at,
         checked=[at] if at else [],
         query="",

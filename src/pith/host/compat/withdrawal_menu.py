@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from pith.host.compat.withdrawals import Withdrawal
-from pith.host.editor.dialogue import Dialogue
 from pith.host.editor.draft import Draft
+from pith.host.editor.editor import Editor
 from pith.host.editor.fields import row_text
 from pith.host.editor.selection import Selection
 from pith.host.ui.screens import Menu, Row
@@ -16,7 +16,7 @@ from pith.policy.reading import read_bytes
 from pith.policy.resolve import merge
 
 
-async def offer_withdrawals(dialogue: Dialogue, selection: Selection, field: Field) -> None:
+async def offer_withdrawals(editor: Editor, selection: Selection, field: Field) -> None:
     """Ask about one file at a time, because withdrawing from one can uncover the next."""
     declined: set[Source] = set()
     while found := [pair for pair in _overrides(selection, field.name) if pair[0] not in declined]:
@@ -29,7 +29,7 @@ async def offer_withdrawals(dialogue: Dialogue, selection: Selection, field: Fie
             rows=[removal, Row("keep", f"Keep {file} as it is")],
             cancel="keep",
         )
-        if await dialogue.choose(menu) == removal.id:
+        if await editor.choose(menu) == removal.id:
             _withdraw(selection.draft, source, field.name)
         else:
             declined.add(source)
@@ -40,7 +40,10 @@ def _overrides(selection: Selection, name: str) -> Iterator[tuple[Source, Policy
     draft = selection.draft
     for files in (draft.files(with_project=selection.scope == "project"), draft.files()):
         for target in selection.targets:
-            if not selection.is_base and name not in draft.policies[selection.scope][target]:
+            if (
+                not selection.is_global_defaults
+                and name not in draft.policies[selection.scope][target]
+            ):
                 continue  # The user chose to inherit the field, from whichever file sets it.
             policy = merge(files, target)
             source = policy.sources.get(name)
@@ -61,7 +64,7 @@ def _withdraw(draft: Draft, source: Source, name: str) -> None:
     before = merge(draft.files(with_project=False), None)
     withdrawal = Withdrawal(source, name, read_bytes(source.path))
     draft.withdrawals.append(withdrawal)
-    if not withdrawal.removes_file or "global" in draft.damage:
+    if not withdrawal.removes_file or "global" in draft.invalid_files:
         return
     after = merge(draft.files(with_project=False), None)
     for other, origin in before.sources.items():

@@ -1,4 +1,4 @@
-"""compaction.json as flat policies, and putting the difference of two back into the JSON."""
+"""Converting compaction.json to flat policies, and writing changes to them back into the JSON."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,18 +9,18 @@ from pith.policy.policy import FIELDS, Values
 
 Document = dict[str, Any]
 Target = str | None  # A conversation model's key, or None for the defaults.
-Policies = dict[Target, Values]  # The defaults are always there.
+Policies = dict[Target, Values]  # There is always an entry for the defaults.
 
 
 def policies_of(document: Document) -> Policies:
-    """Of a valid document."""
+    """The defaults and each model's policy. The document must be valid."""
     written = {None: document.get("defaults", {}), **document.get("models", {})}
     return {target: values_of(policy) for target, policy in written.items()}
 
 
 def document_of(policies: Policies) -> Document:
     document: Document = {}
-    carry_over(document, {None: {}}, policies)
+    apply_changes(document, {None: {}}, policies)
     return document
 
 
@@ -28,15 +28,15 @@ def changed_names(before: Values, after: Values) -> Iterator[str]:
     return (name for name in FIELDS if before.get(name) != after.get(name))
 
 
-def carry_over(document: Document, before: Policies, after: Policies) -> None:
+def apply_changes(document: Document, before: Policies, after: Policies) -> None:
     """Make the changes from `before` to `after` in a valid document, and no others."""
     for target in before.keys() - after.keys():
         document.get("models", {}).pop(target, None)
     for target, values in after.items():
         if before.get(target) == values:
             continue
-        home = document if target is None else document.setdefault("models", {})
-        policy = home.setdefault(target or "defaults", {})
+        parent = document if target is None else document.setdefault("models", {})
+        policy = parent.setdefault(target or "defaults", {})
         for name in changed_names(before.get(target, {}), values):
             _put(policy, FIELDS[name], values.get(name))
 

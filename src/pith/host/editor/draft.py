@@ -23,14 +23,16 @@ from pith.policy.prompts import list_prompts
 from pith.policy.reading import parse_object, read_bytes, validate
 
 
-class Damage(NamedTuple):
+class InvalidFile(NamedTuple):
     error: str
     content: bytes | None  # None if the file cannot even be read.
 
 
 class Repair(NamedTuple):
-    damaged: bytes | None
-    text: str | None  # None to start again, with a copy of the damaged file kept.
+    """The pending replacement of an invalid compaction.json."""
+
+    invalid_content: bytes | None
+    text: str | None  # None means starting again, and keeping a copy of the invalid file.
 
 
 class Draft:
@@ -38,7 +40,7 @@ class Draft:
         self.places = places
         self.opened: dict[Scope, Policies] = {}
         self.policies: dict[Scope, Policies] = {}
-        self.damage: dict[Scope, Damage] = {}
+        self.invalid_files: dict[Scope, InvalidFile] = {}
         self.repairs: dict[Scope, Repair] = {}
         self.withdrawals: list[Withdrawal] = []
         self._files = read_files(places)
@@ -52,7 +54,7 @@ class Draft:
     def path(self, scope: Scope) -> Path:
         return self.places.path(COMPACTION, scope)
 
-    # Changing. What would make a file invalid raises `ConfigError`, and changes nothing.
+    # Changing the draft. A change that would make a file invalid raises `ConfigError` instead.
 
     def add(self, scope: Scope, targets: list[Target]) -> None:
         self._validate(scope, {target: {} for target in targets})
@@ -64,7 +66,7 @@ class Draft:
             self.policies[scope].pop(target, None)
 
     def set(self, scope: Scope, target: Target, name: str, value: Any) -> None:
-        """None unsets the field."""
+        """Set a field, or unset it if the value is None."""
         if value is None:
             self.policies[scope][target].pop(name, None)
         else:
@@ -73,14 +75,14 @@ class Draft:
 
     def repair(self, scope: Scope, text: str | None) -> None:
         content = b"{}" if text is None else text.encode("utf-8", "backslashreplace")
-        self.rebase(scope, self.parse(scope, content))
-        self.repairs[scope] = Repair(self.damage.pop(scope).content, text)
+        self.reset_to(scope, self.parse(scope, content))
+        self.repairs[scope] = Repair(self.invalid_files.pop(scope).content, text)
 
-    def rebase(self, scope: Scope, document: Document) -> None:
+    def reset_to(self, scope: Scope, document: Document) -> None:
         self.opened[scope] = policies_of(document)
         self.policies[scope] = deepcopy(self.opened[scope])
 
-    # Looking
+    # Reading the draft
 
     def models(self, scope: Scope) -> list[str]:
         return [target for target in self.policies[scope] if target is not None]
@@ -127,7 +129,7 @@ class Draft:
         )
 
     def parse(self, scope: Scope, content: bytes | None) -> Document:
-        """The valid document in the content of this scope's file."""
+        """Parse and validate content for this scope's compaction.json. None counts as empty."""
         document = {} if content is None else parse_object(self.path(scope), content)
         validate(self.path(scope), document, CompactionFile)
         return document
@@ -136,10 +138,10 @@ class Draft:
         content = None
         try:
             content = read_bytes(self.path(scope))
-            self.rebase(scope, self.parse(scope, content))
+            self.reset_to(scope, self.parse(scope, content))
         except ConfigError as error:
-            self.damage[scope] = Damage(str(error), content)
-            self.rebase(scope, {})
+            self.invalid_files[scope] = InvalidFile(str(error), content)
+            self.reset_to(scope, {})
 
     def _validate(self, scope: Scope, policies: Policies) -> CompactionFile:
         return validate(self.path(scope), document_of(policies), CompactionFile)

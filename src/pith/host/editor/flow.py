@@ -5,13 +5,13 @@ from functools import partial
 
 from pith.errors import ConfigError
 from pith.host.editor import models
-from pith.host.editor.dialogue import DISCARD, SAVE, Closed, Dialogue, starred
 from pith.host.editor.draft import Draft
+from pith.host.editor.editor import DISCARD, SAVE, Editor, EditorClosed, starred
 from pith.host.editor.policies import RECOMMEND, edit_policies
 from pith.host.editor.prompts import manage_prompts
 from pith.host.editor.result import SaveResult
 from pith.host.editor.selection import Selection
-from pith.host.ui.models import Shelf
+from pith.host.ui.models import PricedCatalogue
 from pith.host.ui.screens import UI, Entry, Menu, Row
 from pith.policy.places import Scope
 from pith.policy.reading import decode_text
@@ -25,25 +25,25 @@ _START_AGAIN = Row(
 _LEAVE = Row("leave", "Leave it as it is", detail="Compaction is cancelled until it is valid.")
 
 
-async def run_editor(ui: UI, draft: Draft, shelf: Shelf) -> SaveResult:
-    """Whatever is still changed in the draft afterwards was discarded."""
-    dialogue = Dialogue(ui, draft, shelf)
-    with suppress(Closed):
-        for scope in list(draft.damage):
-            await _repair(dialogue, scope)
-        if chosen := await _choose_scope(dialogue, None):
-            await _main_menu(dialogue, chosen)
-    return dialogue.result
+async def run_editor(ui: UI, draft: Draft, catalogue: PricedCatalogue) -> SaveResult:
+    """Run until the editor closes. Changes that remain in the draft then were not saved."""
+    editor = Editor(ui, draft, catalogue)
+    with suppress(EditorClosed):
+        for scope in list(draft.invalid_files):
+            await _repair(editor, scope)
+        if chosen := await _choose_scope(editor, None):
+            await _main_menu(editor, chosen)
+    return editor.result
 
 
-async def _choose_scope(dialogue: Dialogue, current: Scope | None) -> Scope | None:
-    draft = dialogue.draft
+async def _choose_scope(editor: Editor, current: Scope | None) -> Scope | None:
+    draft = editor.draft
     while True:
         rows = [
             Row(
                 scope,
                 starred(_SCOPES[scope], draft.path(scope) in draft.changed_paths()),
-                "invalid" * (scope in draft.damage),
+                "invalid" if scope in draft.invalid_files else "",
                 detail=str(draft.path(scope)),
             )
             for scope in draft.places.scopes
@@ -55,29 +55,29 @@ async def _choose_scope(dialogue: Dialogue, current: Scope | None) -> Scope | No
             at=current or "",
             cancel="back" if current else "close",
         )
-        if (chosen := await dialogue.choose(menu)) is None:
+        if (chosen := await editor.choose(menu)) is None:
             return current
         scope: Scope = "project" if chosen == "project" else "global"
-        if scope not in draft.damage or await _repair(dialogue, scope):
+        if scope not in draft.invalid_files or await _repair(editor, scope):
             if chosen == RECOMMEND.id:
-                await _recommend(dialogue, scope)
+                await _recommend(editor, scope)
             return scope
 
 
-async def _main_menu(dialogue: Dialogue, scope: Scope) -> None:
-    draft, at = dialogue.draft, ""
-    while chosen := await dialogue.choose(_menu(draft, scope, at)):
+async def _main_menu(editor: Editor, scope: Scope) -> None:
+    draft, at = editor.draft, ""
+    while chosen := await editor.choose(_menu(draft, scope, at)):
         at = chosen
         if chosen == "defaults":
-            await edit_policies(dialogue, Selection(draft, scope, [None]))
+            await edit_policies(editor, Selection(draft, scope, [None]))
         elif chosen == "models":
-            await models.edit_models(dialogue, scope)
+            await models.edit_models(editor, scope)
         elif chosen == "prompts":
-            await manage_prompts(dialogue, scope)
+            await manage_prompts(editor, scope)
         elif chosen == RECOMMEND.id:
-            await _recommend(dialogue, scope)
+            await _recommend(editor, scope)
         else:
-            scope = await _choose_scope(dialogue, scope) or scope
+            scope = await _choose_scope(editor, scope) or scope
 
 
 def _menu(draft: Draft, scope: Scope, at: str) -> Menu:
@@ -119,27 +119,27 @@ def _menu(draft: Draft, scope: Scope, at: str) -> Menu:
     )
 
 
-async def _recommend(dialogue: Dialogue, scope: Scope) -> None:
-    """The user sees what it changes, one key away from saving it."""
-    selection = Selection(dialogue.draft, scope, [None])
+async def _recommend(editor: Editor, scope: Scope) -> None:
+    """Show the recommended fields with Save highlighted, so that the user sees them first."""
+    selection = Selection(editor.draft, scope, [None])
     selection.recommend()
-    await edit_policies(dialogue, selection, at=SAVE.id)
+    await edit_policies(editor, selection, at=SAVE.id)
 
 
-async def _repair(dialogue: Dialogue, scope: Scope) -> bool:
-    draft = dialogue.draft
-    error, content = draft.damage[scope]
+async def _repair(editor: Editor, scope: Scope) -> bool:
+    draft = editor.draft
+    error, content = draft.invalid_files[scope]
     title, rows, text = f"The {scope} compaction.json is invalid", [_LEAVE], ""
     if content is not None:
         rows.insert(0, _START_AGAIN)
-        with suppress(ConfigError):  # What is not UTF-8 would not survive an edit.
+        with suppress(ConfigError):  # Editing would corrupt a file that is not UTF-8.
             text = decode_text(draft.path(scope), content)
             rows.insert(0, _EDIT_FILE)
     entry = Entry(title=title, problem=error, value=text, multiline=True)
-    while scope in draft.damage:
-        chosen = await dialogue.choose(Menu(title=title, problem=error, rows=rows))
+    while scope in draft.invalid_files:
+        chosen = await editor.choose(Menu(title=title, problem=error, rows=rows))
         if chosen == _EDIT_FILE.id:
-            await dialogue.enter(entry, partial(draft.repair, scope))
+            await editor.enter(entry, partial(draft.repair, scope))
         elif chosen == _START_AGAIN.id:
             draft.repair(scope, None)
         else:

@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from pith.errors import ConfigError
-from pith.host.editor.dialogue import BACK, DELETE_KEY, DISCARD, SAVE, SAVE_KEY, Dialogue, starred
 from pith.host.editor.document import Target
+from pith.host.editor.editor import BACK, DELETE_KEY, DISCARD, SAVE, SAVE_KEY, Editor, starred
 from pith.host.editor.policies import edit_policies
 from pith.host.editor.selection import Selection
 from pith.host.ui.screens import CANCEL, Answer, Menu, Row
@@ -20,9 +20,9 @@ def count_text(count: int) -> str:
     return f"{count} added" if count else "none"
 
 
-async def edit_models(dialogue: Dialogue, scope: Scope) -> None:
-    draft, at = dialogue.draft, ""
-    while chosen := await dialogue.choose(
+async def edit_models(editor: Editor, scope: Scope) -> None:
+    draft, at = editor.draft, ""
+    while chosen := await editor.choose(
         Menu(
             title=f"{TITLE} · {scope}",
             text="A policy applies while you converse with its model.",
@@ -37,28 +37,28 @@ async def edit_models(dialogue: Dialogue, scope: Scope) -> None:
         )
     ):
         at = chosen
-        if targets := await _pick(dialogue, scope, adding=chosen == _ADD.id):
+        if targets := await _pick(editor, scope, adding=chosen == _ADD.id):
             try:
                 draft.add(scope, targets)
             except ConfigError as error:
-                dialogue.problem = str(error)
+                editor.problem = str(error)
             else:
-                await edit_policies(dialogue, Selection(draft, scope, targets))
+                await edit_policies(editor, Selection(draft, scope, targets))
 
 
-async def _pick(dialogue: Dialogue, scope: Scope, *, adding: bool) -> list[Target]:
+async def _pick(editor: Editor, scope: Scope, *, adding: bool) -> list[Target]:
     answer = Answer(CANCEL)
     while True:
-        menu = _picker(dialogue, scope, answer, adding=adding)
-        answer = await dialogue.ask(menu)
+        menu = _picker(editor, scope, answer, adding=adding)
+        answer = await editor.ask(menu)
         if answer.key == CANCEL:
             return []
-        # Ctrl+S is pressed to save other things too, so it adds only what is checked.
+        # Ctrl+S may be meant to save earlier changes, so it does not add the highlighted model.
         highlighted = [answer.value] if answer.value and answer.key != SAVE_KEY else []
         targets: list[Target] = [*(answer.checked or highlighted)]
         if answer.key != DELETE_KEY:
             return targets
-        dialogue.draft.remove(scope, targets)
+        editor.draft.remove(scope, targets)
         shown = menu.views.get(answer.view, [])
         if answer.value in targets and answer.value in shown and answer.view == "Added models":
             place = shown.index(answer.value)
@@ -66,13 +66,15 @@ async def _pick(dialogue: Dialogue, scope: Scope, *, adding: bool) -> list[Targe
             answer.value = next((key for key in neighbours if key not in targets), "")
 
 
-def _picker(dialogue: Dialogue, scope: Scope, last: Answer, *, adding: bool) -> Menu:
-    draft, shelf = dialogue.draft, dialogue.shelf
+def _picker(editor: Editor, scope: Scope, last: Answer, *, adding: bool) -> Menu:
+    draft, catalogue = editor.draft, editor.catalogue
     added, changed = draft.models(scope), set(draft.changed_targets(scope))
-    everything = list(dict.fromkeys([*shelf.scoped, *shelf.available, *added, *shelf.models]))
-    views = {"Scoped models": shelf.scoped, "All models": everything}
+    everything = list(
+        dict.fromkeys([*catalogue.scoped, *catalogue.available, *added, *catalogue.models])
+    )
+    views = {"Scoped models": catalogue.scoped, "All models": everything}
     style = merge(draft.files(), None).style
-    rows = shelf.rows(everything, style)
+    rows = catalogue.rows(everything, style)
     marked = changed.union(added)
     for place, row in enumerate(rows):
         if row.id in marked:
@@ -80,7 +82,7 @@ def _picker(dialogue: Dialogue, scope: Scope, last: Answer, *, adding: bool) -> 
             rows[place] = replace(row, tag=starred(row.tag + state, row.id in changed))
     return Menu(
         title=f"{(_ADD if adding else _EDIT).label} · {scope}",
-        text=shelf.legend(style),
+        text=catalogue.legend(style),
         rows=rows,
         views=views if adding else {"Added models": added, **views},
         multiple=True,

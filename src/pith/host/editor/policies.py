@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from pith.display import counted
 from pith.errors import ConfigError
 from pith.host.compat.withdrawal_menu import offer_withdrawals
-from pith.host.editor.dialogue import BACK, DELETE_KEY, DISCARD, SAVE, Dialogue
+from pith.host.editor.editor import BACK, DELETE_KEY, DISCARD, SAVE, Editor
 from pith.host.editor.fields import INHERIT, MODEL, STYLE, takes_prompt, typed_text
 from pith.host.editor.prompts import pick_prompt
 from pith.host.editor.selection import Selection
@@ -26,15 +27,14 @@ _INLINE = Option("custom", "Inline prompt", "The one that is written in compacti
 _WRITE = Row("/write", "Edit text")
 
 
-async def edit_policies(dialogue: Dialogue, selection: Selection, at: str = "") -> None:
+async def edit_policies(editor: Editor, selection: Selection, at: str = "") -> None:
     has_models = selection.targets != [None]
-    actions = [RECOMMEND, *[_REMOVE] * has_models, SAVE, DISCARD, BACK]
-    names = [target for target in selection.targets if target]
-    while chosen := await dialogue.choose(
+    actions = [RECOMMEND, _REMOVE] if has_models else [RECOMMEND]
+    while chosen := await editor.choose(
         Menu(
             title=selection.title,
-            text=", ".join(names[:4]) + ", …" * (len(names) > 4) if len(names) > 1 else "",
-            rows=[*selection.rows(), *actions],
+            text=_model_names(selection),
+            rows=[*selection.rows(), *actions, SAVE, DISCARD, BACK],
             at=at,
             keys={DELETE_KEY: "remove"} if has_models else {},
         )
@@ -48,22 +48,30 @@ async def edit_policies(dialogue: Dialogue, selection: Selection, at: str = "") 
             continue
         at, field = chosen, FIELDS[chosen]
         try:
-            if await _FieldEditor(dialogue, selection, field).edit():
-                await offer_withdrawals(dialogue, selection, field)
+            if await _FieldScreens(editor, selection, field).edit():
+                await offer_withdrawals(editor, selection, field)
         except ConfigError as error:
-            dialogue.problem = str(error)
+            editor.problem = str(error)
 
 
-class _FieldEditor:
-    """Each way to edit returns whether the user gave a value."""
+def _model_names(selection: Selection) -> str:
+    """The first few models. A single one needs no list, because the title names it."""
+    names = [target for target in selection.targets if target]
+    if len(names) > 4:
+        return ", ".join([*names[:4], "…"])
+    return ", ".join(names) if len(names) > 1 else ""
 
-    def __init__(self, dialogue: Dialogue, selection: Selection, field: Field) -> None:
-        self._dialogue, self._selection, self._field = dialogue, selection, field
+
+class _FieldScreens:
+    """The screens that edit one field. Each way to edit returns whether the user gave a value."""
+
+    def __init__(self, editor: Editor, selection: Selection, field: Field) -> None:
+        self._editor, self._selection, self._field = editor, selection, field
         self._title = f"{field.label} · {selection.title}"
-        held = selection.values(field.name)
-        self._is_mixed = len(held) > 1
-        self._value = None if self._is_mixed else held[0]
-        self._unset = field.unset_option if selection.is_base else Option(None, INHERIT)
+        written = selection.values(field.name)
+        self._is_mixed = len(written) > 1
+        self._value = None if self._is_mixed else written[0]
+        self._unset = field.unset_option if selection.is_global_defaults else Option(None, INHERIT)
         self._options = list(field.options)
         if self._unset not in self._options:
             self._options.insert(0, self._unset)
@@ -77,7 +85,7 @@ class _FieldEditor:
             return await self._choose_model()
         if self._field.is_free_text:
             return await self._write()
-        return self._take(await self._choose())
+        return self._set_option(await self._choose())
 
     async def _choose(self, more: list[Row] | None = None, current: str = "") -> str | None:
         """The label of an option, or the id of one of the other rows."""
@@ -86,7 +94,7 @@ class _FieldEditor:
             current = "" if self._is_mixed else self._unset.label
         current = current or next((o.label for o in self._options if o.value == value), "")
         rows = [Row(option.label, option.label, detail=option.detail) for option in self._options]
-        return await self._dialogue.choose(
+        return await self._editor.choose(
             Menu(
                 title=self._title,
                 text=self._field.help,
@@ -100,7 +108,7 @@ class _FieldEditor:
     def _option(self, label: str | None) -> Option | None:
         return next((option for option in self._options if option.label == label), None)
 
-    def _take(self, label: str | None) -> bool:
+    def _set_option(self, label: str | None) -> bool:
         if option := self._option(label):
             self._selection.choose(self._field, option.value)
         return option is not None
@@ -118,7 +126,7 @@ class _FieldEditor:
             text=f"Enter {typed.hint}.\nBlank: {self._unset.label}.",
             value=typed_text(self._value),
         )
-        return await self._dialogue.enter(entry, accept)
+        return await self._editor.enter(entry, accept)
 
     async def _write(self) -> bool:
         def accept(text: str) -> None:
@@ -132,8 +140,8 @@ class _FieldEditor:
         )
         chosen = await self._choose([_WRITE], _WRITE.id if self._value else "")
         if chosen == _WRITE.id:
-            return await self._dialogue.enter(entry, accept)
-        return self._take(chosen)
+            return await self._editor.enter(entry, accept)
+        return self._set_option(chosen)
 
     async def _choose_style(self) -> bool:
         selection, draft = self._selection, self._selection.draft
@@ -142,37 +150,38 @@ class _FieldEditor:
             self._options.append(_INLINE)
         prompt, *others = selection.values("prompt")
         is_inline = takes_prompt(self._value) and isinstance(prompt, dict)
-        while option := self._option(await self._choose(current=_INLINE.label * is_inline)):
+        highlighted = _INLINE.label if is_inline else ""
+        while option := self._option(await self._choose(current=highlighted)):
             if not takes_prompt(option.value) or option is _INLINE:
                 selection.choose_style(option.value)
                 return True
             current = prompt if isinstance(prompt, str) and not others else ""
-            if prompt_id := await pick_prompt(self._dialogue, selection.scope, current):
+            if prompt_id := await pick_prompt(self._editor, selection.scope, current):
                 selection.choose_style(option.value, prompt_id)
                 return True
         return False
 
     async def _choose_model(self) -> bool:
-        """The provider first, then one of its models."""
-        shelf, style = self._dialogue.shelf, self._selection.applying()[0].style
-        counts = Counter(f"{shelf.models[key].provider}/" for key in shelf.available)
+        """Ask for the provider first, and then for one of its models."""
+        catalogue, style = self._editor.catalogue, self._selection.effective_policies()[0].style
+        counts = Counter(f"{catalogue.models[key].provider}/" for key in catalogue.available)
         providers = [
-            Row(prefix, prefix[:-1], f"{count} model{'s' * (count > 1)}")
+            Row(prefix, prefix[:-1], counted(count, "model"))
             for prefix, count in sorted(counts.items())
         ]
         key = self._value or ""
         current = next((prefix for prefix in counts if key.startswith(prefix)), "")
         while (chosen := await self._choose(providers, current)) and chosen in counts:
-            keys = [key for key in shelf.available if key.startswith(chosen)]
+            keys = [key for key in catalogue.available if key.startswith(chosen)]
             menu = Menu(
                 title=f"{self._field.label} · {chosen[:-1]}",
-                text=shelf.legend(style),
-                rows=[replace(row, tag="") for row in shelf.rows(keys, style)],
+                text=catalogue.legend(style),
+                rows=[replace(row, tag="") for row in catalogue.rows(keys, style)],
                 at=key,
                 checked=[key] if key in keys else [],
                 query="",
             )
-            if model := await self._dialogue.choose(menu):
+            if model := await self._editor.choose(menu):
                 self._selection.set(self._field.name, model)
                 return True
-        return self._take(chosen)
+        return self._set_option(chosen)

@@ -3,15 +3,16 @@
 from functools import partial
 
 from pith.errors import ConfigError
-from pith.host.editor.dialogue import BACK, Dialogue, starred
 from pith.host.editor.draft import Draft
+from pith.host.editor.editor import BACK, Editor, starred
 from pith.host.ui.screens import Entry, Menu, Row
 from pith.policy.places import Scope
 from pith.policy.policy import SavedPrompt
 from pith.policy.prompts import MAX_FRONT_MATTER, new_prompt_id
 
 CREATE = Row("/create", "Create a prompt")
-_LONGEST_LINE = MAX_FRONT_MATTER // 8  # Two such lines fit, however YAML quotes them.
+# A title and a description of this length fit in the front matter, even after YAML's escaping.
+_LONGEST_LINE = MAX_FRONT_MATTER // 8
 _PARTS = {
     "title": ("Title", "Shown in the list of prompts."),
     "description": ("Description", "Optional."),
@@ -19,9 +20,9 @@ _PARTS = {
 }
 
 
-async def manage_prompts(dialogue: Dialogue, scope: Scope) -> None:
-    draft, at = dialogue.draft, ""
-    while chosen := await dialogue.choose(
+async def manage_prompts(editor: Editor, scope: Scope) -> None:
+    draft, at = editor.draft, ""
+    while chosen := await editor.choose(
         Menu(
             title=f"Saved prompts · {scope}",
             problem=_problems(draft, scope),
@@ -29,12 +30,12 @@ async def manage_prompts(dialogue: Dialogue, scope: Scope) -> None:
             at=at,
         )
     ):
-        at = await _edit(dialogue, scope, draft.prompts.get(chosen)) or chosen
+        at = await _edit(editor, scope, draft.prompts.get(chosen)) or chosen
 
 
-async def pick_prompt(dialogue: Dialogue, scope: Scope, current: str) -> str | None:
-    """The id of a prompt of either scope, which may be a new one of this scope."""
-    draft = dialogue.draft
+async def pick_prompt(editor: Editor, scope: Scope, current: str) -> str | None:
+    """Let the user pick a prompt of either scope, or create one in this scope. Returns its id."""
+    draft = editor.draft
     rows = [row for each in draft.places.scopes for row in _rows(draft, each)]
     if scope == "global":
         for row in rows:
@@ -48,14 +49,14 @@ async def pick_prompt(dialogue: Dialogue, scope: Scope, current: str) -> str | N
         at=current,
         checked=[current] if current in draft.prompts else [],
     )
-    while (chosen := await dialogue.choose(menu)) == CREATE.id:
-        if created := await _edit(dialogue, scope, None):
+    while (chosen := await editor.choose(menu)) == CREATE.id:
+        if created := await _edit(editor, scope, None):
             return created
     return chosen
 
 
 def _problems(draft: Draft, *scopes: Scope) -> str:
-    """Few enough to leave room for the list."""
+    """Only the first three are spelled out, to leave room for the list of prompts."""
     problems = [problem for scope in scopes for problem in draft.prompt_problems[scope]]
     rest = [f"Invalid files in all: {len(problems)}."] if problems[3:] else []
     return "\n".join(problems[:3] + rest)
@@ -70,9 +71,12 @@ def _rows(draft: Draft, scope: Scope) -> list[Row]:
     ]
 
 
-async def _edit(dialogue: Dialogue, scope: Scope, before: SavedPrompt | None) -> str | None:
-    """Its id, unless the user cancels. A new prompt is staged only once it is whole."""
-    draft, prompt = dialogue.draft, before or SavedPrompt("", "", "", "")
+async def _edit(editor: Editor, scope: Scope, before: SavedPrompt | None) -> str | None:
+    """Ask for each part of a prompt. Returns the prompt's id, or None if the user cancels.
+
+    A new prompt enters the draft only when it has all its parts, so Ctrl+S cannot save half of one.
+    """
+    draft, prompt = editor.draft, before or SavedPrompt("", "", "", "")
 
     def accept(part: str, text: str) -> None:
         nonlocal prompt
@@ -80,7 +84,9 @@ async def _edit(dialogue: Dialogue, scope: Scope, before: SavedPrompt | None) ->
         if before:
             draft.prompts[before.id] = prompt
         else:
-            dialogue.unfinished = f'The prompt "{prompt.title}" had no text yet, and was left out.'
+            editor.note_if_saved_now = (
+                f'The prompt "{prompt.title}" had no text yet, and was left out.'
+            )
 
     for step, (part, (label, text)) in enumerate(_PARTS.items(), 1):
         entry = Entry(
@@ -89,11 +95,12 @@ async def _edit(dialogue: Dialogue, scope: Scope, before: SavedPrompt | None) ->
             value=getattr(prompt, part),
             multiline=part == "body",
         )
-        if not (is_whole := await dialogue.enter(entry, partial(accept, part))):
+        if not (is_whole := await editor.enter(entry, partial(accept, part))):
             break
-    dialogue.unfinished = ""
+    editor.note_if_saved_now = ""
     if not is_whole:
-        draft.prompts |= {before.id: before} if before else {}
+        if before:
+            draft.prompts[before.id] = before
         return None
     prompt_id = prompt.id or new_prompt_id(draft.places, scope, prompt.title, draft.prompts)
     draft.prompts[prompt_id] = prompt._replace(id=prompt_id)

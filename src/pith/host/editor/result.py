@@ -16,7 +16,7 @@ class PolicyChange(NamedTuple):
 
 @dataclass
 class SaveResult:
-    """What has reached the disk."""
+    """The files that were written, remarks for the user, and the fields that changed."""
 
     saved: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -1,10 +1,11 @@
-"""Writing a draft: as changes onto each file as it is now, so other processes' changes are kept.
+"""Saving a draft. Each file is read again and only the changes are made in it, so that what other
+processes have changed meanwhile is kept.
 
-Each file is replaced whole or not at all, a prompt before the policies that name it. What has been
-written leaves the draft, so a save that failed half way can be repeated.
+Each file is replaced whole or not at all, and a prompt is written before the policies that name it.
+A change leaves the draft once it is written, so a save that failed half way can be repeated.
 """
 
-from pith.host.editor.document import carry_over
+from pith.host.editor.document import apply_changes
 from pith.host.editor.draft import Draft, Repair
 from pith.host.editor.result import PolicyChange, SaveResult
 from pith.policy.formats import CompactionFile
@@ -46,7 +47,7 @@ def _save_prompt(draft: Draft, prompt: SavedPrompt, result: SaveResult) -> None:
 
 
 def _rename(draft: Draft, prompt: SavedPrompt) -> SavedPrompt:
-    """Someone else has taken a new prompt's file name meanwhile."""
+    """Give a new prompt another id, because a file with its name has appeared meanwhile."""
     scope: Scope = "project" if prompt.id.startswith("project/") else "global"
     renamed = prompt._replace(id=new_prompt_id(draft.places, scope, prompt.title, draft.prompts))
     for policies in draft.policies.values():
@@ -61,7 +62,7 @@ def _rename(draft: Draft, prompt: SavedPrompt) -> SavedPrompt:
 def _save_repair(draft: Draft, scope: Scope, repair: Repair, result: SaveResult) -> None:
     path = draft.path(scope)
     with settings_lock(draft.places):
-        if read_bytes(path) != repair.damaged:
+        if read_bytes(path) != repair.invalid_content:
             result.notes.append(f"{path} changed meanwhile, so the repair was left out.")
             return
         if repair.text is None:
@@ -74,7 +75,7 @@ def _save_policies(draft: Draft, scope: Scope, result: SaveResult) -> None:
     path = draft.path(scope)
     with editing(draft.places, path) as document:
         validate(path, document, CompactionFile)
-        carry_over(document, draft.opened[scope], draft.policies[scope])
+        apply_changes(document, draft.opened[scope], draft.policies[scope])
         validate(path, document, CompactionFile)
     result.saved.append(path)
     targets = draft.changed_targets(scope)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pith.host.editor.dialogue import starred
 from pith.host.editor.document import Target
 from pith.host.editor.draft import Draft
+from pith.host.editor.editor import starred
 from pith.host.editor.fields import EDITABLE, INHERIT, MIXED, STYLE, row_text, takes_prompt
 from pith.host.ui.screens import Row
 from pith.policy.fields import Field
@@ -24,8 +24,8 @@ class Selection:
     targets: list[Target]
 
     @property
-    def is_base(self) -> bool:
-        """The global defaults have nothing to inherit from."""
+    def is_global_defaults(self) -> bool:
+        """The global defaults are the lowest tier, so they have nothing to inherit from."""
         return self.scope == "global" and self.targets == [None]
 
     @property
@@ -35,11 +35,12 @@ class Selection:
         return f"{name} · {self.scope}"
 
     def values(self, name: str) -> list[Any]:
-        """The different values that the policies hold. None where one holds none."""
-        held = [values.get(name) for values in self._policies()]
-        return held[:1] if all(value == held[0] for value in held) else held
+        """One value if the policies agree, or else the value of each. None means not set."""
+        written = [values.get(name) for values in self._policies()]
+        return written[:1] if all(value == written[0] for value in written) else written
 
-    def applying(self) -> list[Policy]:
+    def effective_policies(self) -> list[Policy]:
+        """What would apply to each target if the draft were saved."""
         files = self.draft.files()
         return [merge(files, target) for target in self.targets]
 
@@ -50,8 +51,12 @@ class Selection:
             self.draft.set(self.scope, target, name, value)
 
     def choose(self, field: Field, value: Any) -> None:
-        """In the global defaults, the stock choice does not write out what was left out."""
-        is_stock = self.is_base and not field.unset_label and value == field.default
+        """Set a value that the user chose from a list.
+
+        Choosing the built-in value in the global defaults leaves an unset field unset, so that it
+        does not count as a change. It is written out only if a file implies another value.
+        """
+        is_stock = self.is_global_defaults and not field.unset_label and value == field.default
         if is_stock and self.draft.original(self.scope, None, field.name) is None:
             self.set(field.name, None)
             source = merge(self.draft.files(with_project=False), None).sources.get(field.name)
@@ -60,8 +65,12 @@ class Selection:
         self.set(field.name, value)
 
     def choose_style(self, style: str | None, prompt_id: str | None = None) -> None:
-        """Without a new prompt, each policy has the one that it was opened with. But a policy that
-        gives up its style gives up a saved prompt too, which would hide the inherited one."""
+        """Set the style, and the saved prompt if one was chosen with it.
+
+        Otherwise each policy gets back the prompt that it had when the editor opened. A policy
+        that changes to inheriting its style loses its saved prompt, which would hide the
+        inherited one.
+        """
         self.choose(STYLE, style)
         for target in self.targets:
             prompt = self.draft.original(self.scope, target, "prompt")
@@ -78,24 +87,28 @@ class Selection:
     # Showing
 
     def rows(self) -> list[Row]:
-        applying = self.applying()
+        effective = self.effective_policies()
         changed = {name for t in self.targets for name in self.draft.changed_names(self.scope, t)}
-        changed |= {"style"} if "prompt" in changed else set()
-        return [self._row(field, applying, field.name in changed) for field in EDITABLE]
+        if "prompt" in changed:  # The prompt is shown in the row of the style.
+            changed.add("style")
+        return [self._row(field, effective, field.name in changed) for field in EDITABLE]
 
-    def _row(self, field: Field, applying: list[Policy], is_changed: bool) -> Row:
-        pairs = list(zip(self._policies(), applying, strict=True))
-        held = {self._held_text(field, values, policy) for values, policy in pairs}
-        is_mixed = len(held) > 1 or len(self.values(field.name)) > 1
-        value, note, detail = MIXED if is_mixed else held.pop(), "", field.help
-        effects = set(map(self._effect, [field] * len(applying), self.targets, applying))
+    def _row(self, field: Field, effective: list[Policy], is_changed: bool) -> Row:
+        pairs = list(zip(self._policies(), effective, strict=True))
+        written = {self._written_text(field, values, policy) for values, policy in pairs}
+        is_mixed = len(written) > 1 or len(self.values(field.name)) > 1
+        value, note, detail = MIXED if is_mixed else written.pop(), "", field.help
+        effects = {
+            self._effect(field, target, policy)
+            for target, policy in zip(self.targets, effective, strict=True)
+        }
         if not is_mixed and effects != {""}:
             effect = effects.pop() if len(effects) == 1 else "differs by model"
             note, detail = f"→ {effect}", f"In effect: {effect}\n{detail}"
         return Row(field.name, starred(field.label, is_changed), value, note, detail)
 
-    def _held_text(self, field: Field, values: Values, policy: Policy) -> str:
-        if field.name not in values and not self.is_base:
+    def _written_text(self, field: Field, values: Values, policy: Policy) -> str:
+        if field.name not in values and not self.is_global_defaults:
             return INHERIT
         return self._text(field, values.get(field.name), values.get("prompt", policy.prompt))
 
@@ -103,7 +116,7 @@ class Selection:
         """The value that applies and where it comes from, unless the row says so already."""
         source = policy.sources.get(field.name)
         if source is None:
-            return "" if self.is_base else f"{field.unset_option.label} · built in"
+            return "" if self.is_global_defaults else f"{field.unset_option.label} · built in"
         if source == Source(self.draft.path(self.scope), target):
             return ""
         text = self._text(field, getattr(policy, field.name), policy.prompt)

@@ -43,8 +43,8 @@ class Workload(NamedTuple):
         return (self.read * model.cost.input + self.written * model.cost.output) / 1e6
 
 
-class Shelf:
-    """The models, and the conversation, as they were when a flow began."""
+class PricedCatalogue:
+    """Pi's models, each priced for compacting the conversation as it was when a menu opened."""
 
     def __init__(self, catalogue: Catalogue, current: Model | None, now: Situation) -> None:
         self.models = {model.key: model for model in catalogue.all}
@@ -58,19 +58,19 @@ class Shelf:
         self._priced: dict[StyleName, tuple[Workload | None, dict[str, Row]]] = {}
 
     @classmethod
-    async def of(cls, live: Live) -> "Shelf":
+    async def of(cls, live: Live) -> "PricedCatalogue":
         return cls(await live.catalogue(), live.state.model, await live.situation())
 
     def rows(self, keys: Iterable[str], style: StyleName) -> list[Row]:
-        _, rows = self._for(style)
+        _, rows = self._priced_for(style)
         return [rows.get(key) or _missing_row(key) for key in keys]
 
     def legend(self, style: StyleName) -> str:
-        work, _ = self._for(style)
+        work, _ = self._priced_for(style)
         cost = f" · to compact {short_tokens(work.read)} now" if work else ""
         return f"Window · $ per 1M tokens in/out{cost}"
 
-    def _for(self, style: StyleName) -> tuple[Workload | None, dict[str, Row]]:
+    def _priced_for(self, style: StyleName) -> tuple[Workload | None, dict[str, Row]]:
         if style not in self._priced:
             work = Workload.of(self._now, style)
             self._priced[style] = work, {key: _row(m, work) for key, m in self.models.items()}

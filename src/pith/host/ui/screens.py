@@ -6,11 +6,11 @@ from msgspec import Struct
 
 from pith.display import printable
 
-CONFIRM, CANCEL = "confirm", "cancel"  # Whichever keys Pi has bound to them.
+CONFIRM, CANCEL = "confirm", "cancel"  # They stand for the keys that Pi has bound to these actions.
 
 
 class Row(Struct, array_like=True):
-    """Its texts cannot drive a terminal, wherever they came from. The id is never shown."""
+    """A row of a menu. Control characters in its texts are escaped, as they may come from files."""
 
     id: str
     label: str
@@ -31,7 +31,7 @@ class Screen(Struct, kw_only=True, tag=True):
     title: str
     text: str = ""
     problem: str = ""
-    cancel: str = "back"  # What the hint calls Escape.
+    cancel: str = "back"  # The word beside Escape in the line of key hints.
     keys: dict[str, str] = {}  # Other keys that end the screen, with their hints.
 
 
@@ -40,12 +40,14 @@ class Menu(Screen, kw_only=True):
     at: str = ""  # The highlighted row's id.
     checked: list[str] = []
     multiple: bool = False  # Space changes what is checked.
-    query: str | None = None  # With text, even empty, there is a search field.
+    query: str | None = None  # The text of the search field. None means that there is no field.
     views: dict[str, list[str]] = {}  # Named lists of row ids, which Tab goes through.
     view: str = ""
 
 
 class Entry(Screen, kw_only=True):
+    """A screen with a text field."""
+
     value: str = ""
     multiline: bool = False
 

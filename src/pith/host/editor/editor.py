@@ -1,4 +1,4 @@
-"""What every screen of the editor shares: the draft, Save, Discard, Ctrl+S and Ctrl+C."""
+"""An open editor: its draft, and the Save, Discard, Ctrl+S and Ctrl+C that all screens share."""
 
 from collections.abc import Callable
 
@@ -8,53 +8,57 @@ from pith.errors import ConfigError
 from pith.host.editor.draft import Draft
 from pith.host.editor.result import SaveResult
 from pith.host.editor.saving import save
-from pith.host.ui.models import Shelf
+from pith.host.ui.models import PricedCatalogue
 from pith.host.ui.screens import CANCEL, CONFIRM, UI, Answer, Entry, Menu, Row
 
 SAVE_KEY, QUIT_KEY, DELETE_KEY = "ctrl+s", "ctrl+c", "delete"
-# No model, provider or prompt has an id that starts with a slash.
+# These ids start with a slash so that they cannot be the id of a model, provider or prompt.
 SAVE = Row("/save", "Save changes", detail="Write everything that is pending, and close.")
 DISCARD = Row("/discard", "Discard changes", detail="Close, and write nothing.")
 BACK = Row("/back", "Back", detail="Your changes stay pending.")
 
 
-class Closed(Exception):
-    """Leaves the editor from any depth."""
+class EditorClosed(Exception):
+    """Raised to close the editor, however deep in its menus the user is."""
 
 
 def starred(label: str, is_changed: bool) -> str:
     return f"{label} *" if is_changed else label
 
 
-class Dialogue:
-    def __init__(self, ui: UI, draft: Draft, shelf: Shelf) -> None:
-        self.draft, self.shelf = draft, shelf
+class Editor:
+    def __init__(self, ui: UI, draft: Draft, catalogue: PricedCatalogue) -> None:
+        self.draft, self.catalogue = draft, catalogue
         self.result = SaveResult()
-        self.problem = ""  # For the next screen.
-        self.unfinished = ""  # What a save would leave out now.
+        self.problem = ""  # An error to show on the next screen.
+        self.note_if_saved_now = ""  # Tells of unfinished input that a save would leave out.
         self._ui = ui
         self._must_save = False
 
     async def ask(self, screen: Menu | Entry) -> Answer:
-        """After Ctrl+S the caller stages what it was given, and the save comes in place of the
-        next screen. If the save fails, that screen is shown with the error."""
+        """Show a screen and wait for the answer.
+
+        Ctrl+S does not save at once, because the caller must first put that screen's answer into
+        the draft. The save happens when the next screen is asked for. If it fails, that screen
+        is shown with the error.
+        """
         if self._must_save:
             self._save()
         problem, self.problem = "\n".join(filter(None, [self.problem, screen.problem])), ""
         keys = screen.keys | {SAVE_KEY: "save", QUIT_KEY: "quit"}
         answer = await self._ui.show(replace(screen, problem=problem, keys=keys))
         if answer.key == QUIT_KEY:
-            raise Closed
+            raise EditorClosed
         self._must_save = answer.key == SAVE_KEY
         return answer
 
     async def choose(self, menu: Menu) -> str | None:
-        """A row's id, or one of the menu's own keys. None to go back."""
+        """The chosen row's id, or one of the menu's own keys. None if the user goes back."""
         while True:
             answer = await self.ask(menu)
             chosen = answer.value if answer.key == CONFIRM else answer.key
             if chosen == DISCARD.id:
-                raise Closed
+                raise EditorClosed
             if chosen not in (SAVE.id, SAVE_KEY):
                 return None if chosen in (CANCEL, BACK.id) else chosen
             self._must_save, menu = True, replace(menu, at=answer.value)
@@ -78,5 +82,5 @@ class Dialogue:
         except ConfigError as error:
             self.problem = f"{str(error).rstrip('.')}. Your changes are still pending."
         else:
-            self.result.notes += filter(None, [self.unfinished])
-            raise Closed
+            self.result.notes += filter(None, [self.note_if_saved_now])
+            raise EditorClosed

@@ -15,9 +15,9 @@ from pith.host.wire import Wire
 
 @asynccontextmanager
 async def open_ui(live: Live) -> AsyncIterator[UI]:
-    """For a whole flow, in a mode that is not headless."""
+    """Open a UI that lasts for a whole series of screens. Pi must not be in a headless mode."""
     if live.hello.mode != "tui":
-        yield Dialogs(live.wire)
+        yield RpcUI(live.wire)
         return
     flow = os.urandom(4).hex()
     await live.wire.call("screen", action="open", flow=flow)
@@ -25,13 +25,13 @@ async def open_ui(live: Live) -> AsyncIterator[UI]:
     hold = asyncio.create_task(live.wire.call("screen", action="hold", flow=flow))
     try:
         await asyncio.sleep(0)
-        yield Panel(live.wire, flow)
+        yield TerminalUI(live.wire, flow)
     finally:
         hold.cancel()
         await asyncio.wait([hold])
 
 
-class Panel:
+class TerminalUI:
     def __init__(self, wire: Wire, flow: str) -> None:
         self._wire, self._flow = wire, flow
 
@@ -46,12 +46,13 @@ class Panel:
         reply = await self._wire.call("screen", action="show", flow=self._flow, screen=data)
         answer = Answer(**reply)
         if isinstance(screen, Entry) and not answer.edited:
-            answer.value = screen.value  # With the tabs and controls that a field cannot hold.
+            # The field cannot hold tabs or control characters, so untouched text is restored.
+            answer.value = screen.value
         return answer
 
 
-class Dialogs:
-    """They have no search, views or extra keys, and one row stands for the checked ones."""
+class RpcUI:
+    """An RPC client's dialogs have no search, views or extra keys, and pick one row at a time."""
 
     def __init__(self, wire: Wire) -> None:
         self._wire = wire
@@ -71,4 +72,5 @@ class Dialogs:
 
 def _option(row: Row, is_checked: bool) -> str:
     rest = " ".join(f"{row.value} {row.note}".split())
-    return row.label + row.tag + (f": {rest}" if rest else "") + " ✓" * is_checked
+    text = f"{row.label}{row.tag}: {rest}" if rest else row.label + row.tag
+    return f"{text} ✓" if is_checked else text
