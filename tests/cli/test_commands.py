@@ -300,6 +300,13 @@ def test_config_check_fails_on_any_file_that_would_not_work(pith, agent_dir, nam
     assert json.loads(pith("config", "check", "--json").out)["ok"] is False
 
 
+def test_doctor_and_config_check_find_the_same_error_in_a_models_policy(pith, agent_dir):
+    broken = {"style": "custom", "prompt": "global/x"}
+    write(agent_dir / "compaction.json", {"models": {"a/1": broken, "a/2": broken}})
+    [error] = json.loads(pith("config", "check", "--json").out)["errors"]
+    assert f"FAIL config: {error}" in pith("doctor").out
+
+
 def test_a_report_that_is_not_ok_exits_with_1(pith):
     assert pith("install", "--stock", "--json").json["policy"] is None
     done = pith("doctor")

@@ -10,6 +10,7 @@ from pith.errors import ConfigError
 from pith.policy.describe import describe, source_text
 from pith.policy.files import config_paths
 from pith.policy.policy import FIELDS, Policy, SavedPrompt, Threshold
+from pith.policy.resolve import policy_errors
 
 
 def show(settings: Settings, model: str | None, *, as_json: bool) -> None:
@@ -31,12 +32,7 @@ def show(settings: Settings, model: str | None, *, as_json: bool) -> None:
 def check(settings: Settings, *, as_json: bool) -> None:
     """A warning fails the check too, because the user meant the ignored setting to apply."""
     files = settings.files  # The first use of `files` prints their warnings.
-    errors = list(files.errors)
-    for model in [] if errors else [None, *files.model_keys]:
-        try:
-            settings.policy(model)
-        except ConfigError as error:
-            errors += [] if str(error) in errors else [str(error)]
+    errors = policy_errors(files)
     ok = not (errors or files.warnings)
     paths = [str(path) for path in config_paths(files.places) if path.exists()]
     for problem in errors:

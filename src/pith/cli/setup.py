@@ -19,7 +19,7 @@ from pith.policy.formats import RECOMMENDED
 from pith.policy.pi_settings import packages
 from pith.policy.places import COMPACTION, Places, default_agent_dir
 from pith.policy.reading import parse_object, read_bytes
-from pith.policy.resolve import load_policy
+from pith.policy.resolve import load_policy, policy_errors
 from pith.policy.writing import remove, write_json, write_text
 
 OLDEST_PI = (1, 4, 0)
@@ -148,14 +148,11 @@ def _check_engine() -> tuple[bool, str]:
 
 def _check_config(places: Places) -> tuple[bool, str]:
     files = read_files(places)
-    try:
-        policy = load_policy(files, None)
-        for file in files.compaction.values():
-            for model in file.models:
-                load_policy(files, model)
-    except ConfigError as error:
-        return False, str(error)
-    return True, f"{policy.style} style" if files.has_config else f"none. {_HOW_TO_TURN_ON}"
+    if errors := policy_errors(files):
+        return False, errors[0]
+    if not files.has_config:
+        return True, f"none. {_HOW_TO_TURN_ON}"
+    return True, f"{load_policy(files, None).style} style"
 
 
 def _output_of(command: list[str], given: str = "") -> str:

@@ -37,6 +37,19 @@ def load_policy(files: Files, model: str | None, /, **overrides: Any) -> Policy:
     return policy
 
 
+def policy_errors(files: Files) -> list[str]:
+    """Each different error that would cancel compaction, for the defaults or for any model."""
+    if files.errors:
+        return list(files.errors)
+    errors = []
+    for model in [None, *files.model_keys]:
+        try:
+            load_policy(files, model)
+        except ConfigError as error:
+            errors.append(str(error))
+    return list(dict.fromkeys(errors))
+
+
 def merge(files: Files, model: str | None) -> Policy:
     """The values of the valid files, with their sources. Without a model, only defaults count."""
     values: Values = {}
