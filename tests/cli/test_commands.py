@@ -110,6 +110,10 @@ def test_wrong_usage_gets_one_line(pith, example, line, cause):
     assert cause in pith(*(example if word == "S" else word for word in line.split())).complaint
 
 
+def test_the_model_option_takes_a_provider_with_a_space_as_the_config_does(pith, example):
+    assert pith("compact", example, *EXTRACTIVE, "--model", "LM Studio/x").code == 0
+
+
 def test_damaged_lines_are_passed_over_as_pi_does(pith, example):
     expected = pith("compact", example, *EXTRACTIVE).out
     header, *lines = example.read_text().splitlines()

@@ -16,7 +16,7 @@ from pith.compaction.budgets import Budgets, Limits
 from pith.display import dollars, duration, short_tokens
 from pith.errors import ConfigError
 from pith.policy.formats import CHECKPOINT_STYLES
-from pith.policy.values import PROMPT_NAME
+from pith.policy.values import MODEL_CHOICE, PROMPT_NAME
 
 
 class Order(NamedTuple):
@@ -76,7 +76,7 @@ def _check(flags: dict[str, Any]) -> None:
     prompt, model = flags["prompt"], flags["model"]
     if prompt is not None and not re.fullmatch(f"(global|project)/{PROMPT_NAME}", prompt):
         raise ConfigError(f'--prompt is "{prompt}", but must be global/NAME or project/NAME')
-    if model is not None and not re.fullmatch(r"current|[^/\s]+/.+", model):
+    if model is not None and not re.fullmatch(MODEL_CHOICE, model):
         raise ConfigError(f'--model is "{model}", but must be PROVIDER/ID or current')
 
 
