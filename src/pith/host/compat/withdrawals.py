@@ -22,7 +22,7 @@ from pith.policy.writing import editing, remove, settings_lock
 class Withdrawal(NamedTuple):
     source: Source
     name: str  # The policy field.
-    content: bytes | None  # What the file written when the user decided this.
+    content: bytes | None  # What the file held when the user decided this.
 
     @property
     def path(self) -> Path:
