@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pith.errors import ConfigError
 from pith.policy.compat.files import CompatFiles
@@ -21,8 +20,7 @@ FORMATS = (
 )
 
 
-@dataclass
-class Files:
+class Files(Struct):
     """The valid config files that exist, and what is wrong with the others."""
 
     places: Places

@@ -1,9 +1,10 @@
 """Where Pith's files are."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 Scope = Literal["global", "project"]
 
@@ -20,8 +21,7 @@ def has_pi_folder(project: Path) -> bool:
     return os.access(project / ".pi", os.F_OK)
 
 
-@dataclass(frozen=True)
-class Places:
+class Places(Struct, frozen=True):
     agent_dir: Path
     project: Path | None = None  # Set only for a project that someone decided to trust.
 

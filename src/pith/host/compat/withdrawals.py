@@ -4,11 +4,11 @@ Those files override compaction.json in their tier. A value that is set in the e
 no effect until the same setting is withdrawn from them.
 """
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from pith.host.editor.result import PolicyChange, SaveResult
 from pith.policy.compat.files import CompatFiles

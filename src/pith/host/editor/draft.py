@@ -1,9 +1,10 @@
 """The editor's pending changes, beside what the files held when it opened. It writes nothing."""
 
 from copy import deepcopy
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from pith.errors import ConfigError
 from pith.host.compat.withdrawals import Withdrawal, after_withdrawals

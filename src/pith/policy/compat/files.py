@@ -1,9 +1,9 @@
 """The older extensions' config files, and their translation into policy fields."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Struct, field
 
 from pith.policy.compat.formats import (
     AUTO_COMPACT,
@@ -26,8 +26,7 @@ _FAILURE_HANDLING: dict[str, Values] = {
 }
 
 
-@dataclass
-class CompatFiles:
+class CompatFiles(Struct):
     """Those of the files that exist and are valid."""
 
     places: Places
