@@ -71,7 +71,7 @@ def compaction_pauses(name, make_runs, rounds=3):
 
 
 def recorded_replay(recordings):
-    return compaction_pauses("replay", lambda: replay(recordings[0], 130, TURN_SECONDS))
+    return compaction_pauses("replay", lambda: replay(recordings[0], 130, delay=TURN_SECONDS))
 
 
 def tool_loop(_):

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from rig.provider import SUMMARY, Reply
+from rig.provider import SUMMARY, Reply, Until
 from rig.scripts import recording, replay, step, steps
 from rig.world import eventually
 
@@ -36,7 +36,8 @@ def total_tokens(pi):
 
 def test_a_recorded_session_is_compacted_from_finished_jobs(world, provider, configure):
     pi = world.start()
-    for prompt, replies in replay(recording("refactor-two-compactions.jsonl"), 130, delay=0.01):
+    recorded = recording("refactor-two-compactions.jsonl")
+    for prompt, replies in replay(recorded, 130, hold=world.between_jobs):
         pi.prompt(prompt, *replies)
     compactions, jobs = pi.compactions(), world.log("compaction_start")
     assert [entry["details"]["pith"]["tokensAfter"] < 45_000 for entry in compactions] == [True]
@@ -172,9 +173,10 @@ def test_a_provider_with_one_slot_turns_background_work_off(world, provider, con
     world.settings(retry={"enabled": retries, "baseDelayMs": 300})
     configure(model="current", auto={"background": True})
     provider.one_at_a_time = True
-    provider.summarize = Reply(SUMMARY, delay=0.5)
+    # A summary request stays open until some request has been refused.
+    provider.summarize = Reply(SUMMARY, hold=Until(lambda: provider.rejected))
     pi = world.start()
-    pi.prompt("go", *steps(34, 3000, delay=0.03))
+    pi.prompt("go", *steps(34, 3000))
     assert len(pi.messages("toolResult")) == 34
     assert len(pi.failed_turns()) <= 1
     assert len(pi.compactions()) == 1
@@ -205,7 +207,8 @@ def test_a_headless_run_starts_no_job_on_its_last_turn_and_waits_for_none(world,
     assert world.run("-p", "--no-session", "go").returncode == 0
     assert provider.summary_requests == []
     held_summary(provider)
-    provider.chat.extend([*steps(26, 3000, delay=0.02), Reply("x" * 24_000)])
+    answer = Reply("x" * 24_000, hold=Until(lambda: provider.summary_requests))
+    provider.chat.extend([*steps(26, 3000), answer])
     assert world.run("-p", "--no-session", "go").returncode == 0
     eventually(lambda: provider.summary_requests[0].hung_up)
     assert world.engines() == []
@@ -230,7 +233,7 @@ pi.on("turn_end", (event, ctx) => {
 def test_another_answer_to_pis_hook_wins_and_the_job_is_dropped(world, provider, configure):
     world.extension("z-rival", RIVAL)
     pi = world.start()
-    pi.prompt("go", *steps(30, 3000, delay=0.01))
+    pi.prompt("go", *steps(30, 3000, hold=world.between_jobs))
     assert [entry["summary"] for entry in pi.compactions()] == ["theirs"]
     assert [end["outcome"] for end in world.log("compaction_end")] == ["cancelled"]
     assert not any("Pith compacted" in text for text in pi.notices())
@@ -242,7 +245,7 @@ def test_other_drafts_at_the_same_boundary_are_kept(world, configure, drafts_com
     world.env["DRAFT_AT"] = "60000" if drafts_compaction else ""
     configure(auto={"thresholdTokens": 60_000})
     pi = world.start()
-    pi.prompt("go", *steps(22, 3000, delay=0.02))
+    pi.prompt("go", *steps(22, 3000, hold=world.between_jobs))
     assert [entry["summary"] == "theirs" for entry in pi.compactions()] == [drafts_compaction]
     assert sum(entry["customType"] == "note" for entry in pi.entries("custom")) == 23
     assert pi.complaints() == []

@@ -43,7 +43,7 @@ def test_a_summarizer_that_keeps_failing_gets_one_message_and_a_back_off(world, 
     configure(auto={"thresholdPercent": 50})
     world.provider.summarize = UNAVAILABLE
     pi = world.start()
-    pi.prompt("go", *steps(24, 3000, delay=0.05))
+    pi.prompt("go", *steps(24, 3000, hold=world.between_jobs))
     attempts = [start for start in world.log("compaction_start") if start["model"]]
     assert 1 <= len(attempts) <= 2
     assert len(world.provider.summary_requests) <= 4 * len(attempts)

@@ -72,7 +72,7 @@ def assert_compacts_in_the_background(world):
     world.configure(**RECOMMENDED, model="side/sum")
     pi = world.start()
     assert "Background: on" in pi.command("/pith")
-    pi.prompt("go", *steps(30, 3000, delay=0.01))
+    pi.prompt("go", *steps(30, 3000, hold=world.between_jobs))
     assert [entry["details"]["pith"]["style"] for entry in pi.compactions()] == ["pith"]
     assert [c["name"] for c in pi.request("get_commands")["commands"]].count("pith") == 1
     assert (len(pi.entries("custom")), pi.complaints()) == (1, [])

@@ -38,7 +38,9 @@ def test_a_long_tool_loop_is_compacted_in_print_mode(world, provider, configure)
 def test_a_finished_run_is_never_restarted(world, provider, configure):
     configure(auto={"thresholdTokens": 40_000, "continuePrompt": "Carry on."})
     pi = world.start()
-    pi.prompt("go", *steps(12, 3000), Reply(filler("May I delete it?", 5000), delay=0.3))
+    pi.prompt(
+        "go", *steps(12, 3000), Reply(filler("May I delete it?", 5000), hold=world.between_jobs)
+    )
     assert len(pi.compactions()) == 1
     assert pi.request("get_state")["isStreaming"] is False
     assert len(provider.chat_requests) == 13
@@ -60,7 +62,7 @@ def test_a_threshold_later_than_pis_holds_pi_back_and_says_so_once(world, provid
     world.settings(compaction={"reserveTokens": 50_000})
     configure(auto={"thresholdPercent": 70})
     pi = world.start()
-    pi.prompt("go", *steps(26, 3000, delay=0.02))
+    pi.prompt("go", *steps(26, 3000, hold=world.between_jobs))
     [compaction] = pi.compactions()
     assert 70_000 <= compaction["tokensBefore"] < 80_000
     assert ["reserveTokens" in text for text in pi.complaints()] == [True]

@@ -2,11 +2,11 @@
 
 import types
 
-from pith.compaction.budgets import Budgets, Limits, PiSettings
-from pith.compaction.compactor import Situation
+from pith.compaction.budgets import Limits, PiSettings
+from pith.compaction.situation import Situation
 from pith.host.editor.draft import Draft
 from pith.host.editor.flow import run_editor
-from pith.host.protocol import Catalogue, Model
+from pith.host.protocol.values import Catalogue, Model
 from pith.host.ui.models import PricedCatalogue
 from pith.host.ui.screens import CANCEL, CONFIRM, Answer
 from pith.policy.policy import Policy
@@ -22,8 +22,7 @@ MODELS = [
 
 
 def catalogue_of(session=None, scoped=(), models=MODELS):
-    budgets = Budgets.of(Policy(), Limits(100_000), PiSettings())
-    now = Situation((session or SessionBuilder()).branch(), Policy(), budgets)
+    now = Situation((session or SessionBuilder()).branch(), Policy(), Limits(100_000), PiSettings())
     return PricedCatalogue(Catalogue(models, list(scoped)), models[0], now)
 
 

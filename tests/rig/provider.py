@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
@@ -37,11 +38,18 @@ class Call:
 
 
 @dataclass
+class Until:
+    """A `hold` that lasts until a condition is true."""
+
+    is_set: Callable[[], object]
+
+
+@dataclass
 class Reply:
     text: str = ""
     calls: list[Call] = field(default_factory=list)
     delay: float = 0
-    hold: threading.Event | None = None  # The stream stays open until this is set.
+    hold: threading.Event | Until | None = None  # The stream stays open until this is set.
     finish: str | None = None
     status: int = 200  # With any other, `text` is the error message.
     broken: bool = False  # The connection drops in mid-stream.

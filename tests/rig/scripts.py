@@ -39,7 +39,7 @@ def steps(count, tokens, label="step", **reply):
     return [step(f"{label}-{n}", tokens, **reply) for n in range(count)]
 
 
-def replay(path, turns, delay=0.0):
+def replay(path, turns, **reply):
     """A recording's first turns, as a list of prompts, each with the replies that follow it."""
     messages = [message for _, message in read_session(path).branch().history()]
     results = {m.tool_call_id: m for m in messages if isinstance(m, ToolResult)}
@@ -54,7 +54,7 @@ def replay(path, turns, delay=0.0):
                 for call in message.calls
                 if (result := results.get(call.id))
             ]
-            runs[-1][1].append(Reply(message.text or ("" if calls else "ok"), calls, delay))
+            runs[-1][1].append(Reply(message.text or ("" if calls else "ok"), calls, **reply))
     # A run that the user cut short is given an ending.
-    ending = Reply("Stopping here.", delay=delay)
+    ending = Reply("Stopping here.", **reply)
     return [(prompt, run + [ending] * bool(run[-1].calls)) for prompt, run in runs if run]

@@ -11,7 +11,7 @@ from pith.cli.loader import loader_path, loader_text
 from pith.policy.places import Places
 from rig.apis import APIS
 from rig.apis.responses import CODEX_KEY
-from rig.provider import Provider
+from rig.provider import Provider, Until
 from rig.rpc import Pi
 
 RIG = Path(__file__).parent
@@ -154,6 +154,16 @@ class World:
         self.provider.close()
 
     # Looking
+
+    @property
+    def between_jobs(self):
+        """For a reply's `hold`: the reply waits for as long as a job of Pith's is running."""
+
+        def is_between_jobs():
+            latest = {line["compactionId"]: line["event"] for line in self.log()}
+            return set(latest.values()) <= {"request_end", "compaction_end"}
+
+        return Until(is_between_jobs)
 
     def log(self, event=None):
         path = Places(self.agent_dir).log

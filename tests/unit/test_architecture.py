@@ -11,6 +11,7 @@ import pytest
 
 from pith.host.commands import COMMANDS
 from pith.host.protocol import VERSION
+from rig.protocol import typescript
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "src/pith"
@@ -57,6 +58,10 @@ def test_the_bridge_and_the_engine_agree():
     assert f"const PROTOCOL = {VERSION};" in (SOURCE / "bridge/link.ts").read_text()
     index = (SOURCE / "bridge/index.ts").read_text().replace('"', "")
     assert [name for name in COMMANDS if f"\t{name}: " not in index] == []
+
+
+def test_the_bridges_message_types_are_those_of_the_engine():
+    assert (SOURCE / "bridge/protocol.ts").read_text() == typescript(), "run scripts/protocol"
 
 
 def test_the_wheel_the_pi_package_and_the_changelog_have_one_version():

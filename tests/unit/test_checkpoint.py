@@ -87,6 +87,9 @@ def test_only_calls_that_succeeded_list_a_file():
     text = checkpoint(session)
     assert section(text, "Files changed").splitlines()[1:] == ["- a.py", "- c.py"]
     assert section(text, "Files read") == "- b.py"
+    assert all(
+        part in text for part in ("`edit a.py` wrote: y", "`write denied.py` → failed\n> EACC")
+    )
 
 
 def test_excerpts_cover_only_what_the_notes_do_not():

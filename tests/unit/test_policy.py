@@ -7,10 +7,10 @@ from pith.policy.compat.installed import still_installed
 from pith.policy.compat.pi_compaction import rejected_by_pi_compaction
 from pith.policy.describe import describe
 from pith.policy.files import read_files
-from pith.policy.formats import InlinePrompt
 from pith.policy.places import Places, default_agent_dir
 from pith.policy.policy import Policy, Threshold
 from pith.policy.resolve import load_policy
+from pith.policy.values import InlinePrompt
 
 CPT = {"provider": "deepseek", "model": "deepseek-flash"}
 COMPACT_MODEL = {"provider": "side", "model": "org/sum", "thinkingLevel": "high"}

@@ -25,4 +25,4 @@ from pith.host.commands import complete
 def test_completion_offers_what_may_follow(typed, offered):
     name, _, prefix = typed.partition(" ")
     items = asyncio.run(complete(None, name, prefix)) or []
-    assert [item["value"] for item in items] == offered
+    assert [item.value for item in items] == offered

@@ -8,10 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pith.compaction.assembly import assemble
-from pith.compaction.budgets import Budgets, Limits, PiSettings
-from pith.compaction.cutting import cut_on_request
-from pith.compaction.jobs import Job, stored_jobs
+from pith.compaction.budgets import Limits, PiSettings
+from pith.compaction.jobs import Summary
+from pith.compaction.lifecycle.events import Demand
+from pith.compaction.lifecycle.states import Offered
 from pith.compaction.recall import recall
+from pith.compaction.situation import Situation
 from pith.compaction.transcript import whole_transcript
 from pith.errors import SessionError
 from pith.policy.policy import Policy
@@ -93,14 +95,16 @@ def test_a_session_with_any_value_anywhere_is_compacted_or_refused(tmp_path_fact
         container[key] = junk
     path = tmp_path_factory.getbasetemp() / "fuzzed.jsonl"
     path.write_text("\n".join(map(json.dumps, records)))
-    policy = Policy(style="pith")
+    policy = Policy(style="pith", summary_tokens=500)
     with suppress(SessionError):
         branch = read_session(path).branch()
-        assert list(stored_jobs(branch)) == []
+        now = Situation(branch, policy, Limits(), PiSettings())
+        assert now.stored_summary() is None
         recall(branch, query="parser", everything=True)
-        if cut := cut_on_request(branch, Budgets.of(policy, Limits(), PiSettings())):
+        if plan := now.plan("id", policy, "forced", None, ""):
             whole_transcript(branch.history())
-            job = Job.at(branch, cut, policy)
-            done = assemble(branch, job, cap_tokens=500, recall=True, reason="manual")
+            done = assemble(
+                now, Offered(Summary.of(plan.job), policy, Demand(now, "manual"), False, 0)
+            )
             assert len(done.summary) <= 2000
             assert done.first_kept_entry_id in branch.positions

@@ -3,7 +3,7 @@
 The values here are frozen. A new format adds cases; it does not change these.
 """
 
-from pith.compaction.jobs import stored_jobs
+from pith.compaction.jobs import stored_summary
 from pith.compaction.notes.stored import all_notes, previous_notes
 from pith.policy.policy import Policy
 from pith.session.messages import CustomMessage, ToolResult, UserMessage
@@ -65,10 +65,10 @@ def session():
 def test_a_stored_job_of_format_1_is_still_valid():
     built = session()
     built.entry("custom", customType="pith-job", data=JOB_1)
-    [job] = stored_jobs(built.branch())
-    assert job.is_valid(built.branch(), Policy(style="pith", model="side/sum"))
+    job = stored_summary(built.branch())
+    assert job.holds(built.branch(), Policy(style="pith", model="side/sum"))
     assert (job.text, job.usage.input, job.billed) == ("## Goal\nShip it.", 900, True)
-    assert [note.text for note in job.notes(built.branch()).notes] == ["## Goal\nShip it."]
+    assert [note.text for note in job.notes(built.branch()).notebook.notes] == ["## Goal\nShip it."]
 
 
 def test_the_narrative_of_format_1_is_built_on_until_what_it_covers_is_redacted():
@@ -93,11 +93,11 @@ def test_a_shortening_of_format_1_is_told_from_an_edit_derived_from_it():
 def test_a_stored_job_of_format_2_is_valid_until_the_tail_that_its_fork_read_is_redacted():
     built, policy = session(), Policy(style="pith", model="side/sum")
     built.entry("custom", customType="pith-job", data=JOB_2)
-    [job] = stored_jobs(built.branch())
-    assert job.is_valid(built.branch(), policy)
-    assert job.notes(built.branch()).markdown() == "## Goal\n- n3 Ship it."
+    job = stored_summary(built.branch())
+    assert job.holds(built.branch(), policy)
+    assert job.notes(built.branch()).notebook.markdown() == "## Goal\n- n3 Ship it."
     built.context_edit("00000004", "[redacted]")
-    assert not job.is_valid(built.branch(), policy)
+    assert not job.holds(built.branch(), policy)
 
 
 def test_the_notes_of_format_2_are_built_on_and_those_that_left_stay_known():
@@ -119,3 +119,10 @@ def test_a_mark_of_format_2_says_that_an_extension_sent_the_next_message():
     built.message("user", content="Theirs.", timestamp=17)
     built.message("user", content="The user's.", timestamp=17)
     assert [type(item.message) for item in built.branch().history()] == [CustomMessage, UserMessage]
+
+
+def test_a_cancel_of_format_2_hides_the_summary_before_it():
+    built = session()
+    built.entry("custom", customType="pith-job", data=JOB_1)
+    built.entry("custom", customType="pith-cancel", data={})
+    assert stored_summary(built.branch()) is None

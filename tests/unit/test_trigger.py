@@ -1,12 +1,16 @@
 """The trigger's rules, and the budgets that it decides by."""
 
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pith.compaction.budgets import Budgets, Limits, PiSettings
 from pith.compaction.cutting import cut_ahead, cut_now
-from pith.compaction.trigger import Action, JobState, Moment, Trigger
+from pith.compaction.jobs import Summary
+from pith.compaction.lifecycle.states import Idle, Ready, Running, State
+from pith.compaction.lifecycle.trigger import Action, decide
 from pith.host.servers import share_local_server
 from pith.policy.policy import Policy, Threshold
 from rig.builder import SessionBuilder
@@ -17,47 +21,50 @@ def budgets(percent=None, window=100_000, **settings):
     return Budgets.of(policy, Limits(window), PiSettings(**settings))
 
 
-def moment(tokens, percent=50, **fields):
-    return Moment(budgets=budgets(percent), tokens=tokens, **{"droppable": 15_000} | fields)
+def decision(tokens, percent=50, job=None, droppable=15_000, cooldown=1, **facts):
+    """`job` is "running", "ready" or "outgrown"."""
+    summary = Summary("id", "native", "cut", "cut", "")
+    phases = {None: Idle(), "running": Running(None, None, None, True)}
+    defaults = {"background": False, "exiting": False, "was_cancelled": False}
+    now = SimpleNamespace(
+        policy=Policy(cooldown_turns=cooldown),
+        budgets=budgets(percent),
+        tokens=tokens,
+        is_full=tokens >= budgets(percent).ceiling,
+        droppable_tokens=lambda rule, base: droppable,
+        tail_tokens=lambda _: 50_000 if job == "outgrown" else 15_000,
+        **defaults | {"turns_since_compaction": None} | facts,
+    )
+    return decide(State(phase=phases.get(job, Ready(summary))), now)
 
 
 @pytest.mark.parametrize(
-    ("situation", "action"),
+    ("tokens", "facts", "action"),
     [
-        (moment(24_000, background=True), Action.NOTHING),
-        (moment(26_000, background=True), Action.PREPARE),
-        (moment(26_000, background=True, exiting=True), Action.NOTHING),
-        (moment(26_000, background=True, job=JobState.READY), Action.NOTHING),
-        (moment(26_000, background=True, job=JobState.OUTGROWN), Action.PREPARE),
-        (moment(49_999), Action.NOTHING),
-        (moment(50_000), Action.COMPACT),
-        (moment(50_000, background=True), Action.PREPARE),
-        (moment(50_000, background=True, job=JobState.RUNNING), Action.NOTHING),
-        (moment(50_000, background=True, job=JobState.READY), Action.COMPACT),
-        (moment(90_000, background=True, job=JobState.RUNNING), Action.COMPACT),
-        (moment(50_000, turns_since_compaction=2, cooldown_turns=3), Action.NOTHING),
-        (moment(90_000, turns_since_compaction=2, cooldown_turns=3), Action.COMPACT),
-        (moment(50_000, droppable=0), Action.FUTILE),
-        (moment(70_000, droppable=3000, turns_since_compaction=1), Action.FUTILE),
-        (moment(90_000, background=True, job=JobState.RUNNING, exiting=True), Action.NOTHING),
-        (moment(51_000, droppable=3000, turns_since_compaction=1), Action.NOTHING),
-        (moment(85_000, percent=None, margin=3000), Action.COMPACT),
-        (moment(85_000, percent=None), Action.NOTHING),
+        (24_000, {"background": True}, Action.NOTHING),
+        (26_000, {"background": True}, Action.PREPARE),
+        (26_000, {"background": True, "exiting": True}, Action.NOTHING),
+        (26_000, {"background": True, "was_cancelled": True}, Action.NOTHING),
+        (26_000, {"background": True, "job": "ready"}, Action.NOTHING),
+        (26_000, {"background": True, "job": "outgrown"}, Action.PREPARE),
+        (49_999, {}, Action.NOTHING),
+        (50_000, {}, Action.COMPACT),
+        (50_000, {"background": True}, Action.PREPARE),
+        (50_000, {"background": True, "job": "running"}, Action.NOTHING),
+        (50_000, {"background": True, "job": "ready"}, Action.COMPACT),
+        (90_000, {"background": True, "job": "running"}, Action.COMPACT),
+        (50_000, {"turns_since_compaction": 2, "cooldown": 3}, Action.NOTHING),
+        (90_000, {"turns_since_compaction": 2, "cooldown": 3}, Action.COMPACT),
+        (50_000, {"droppable": 0}, Action.FUTILE),
+        (70_000, {"droppable": 3000, "turns_since_compaction": 1}, Action.FUTILE),
+        (90_000, {"background": True, "job": "running", "exiting": True}, Action.NOTHING),
+        (51_000, {"droppable": 3000, "turns_since_compaction": 1}, Action.NOTHING),
+        (88_000, {"percent": None}, Action.COMPACT),
+        (85_000, {"percent": None}, Action.NOTHING),
     ],
 )
-def test_the_action_at_a_turns_end(situation, action):
-    assert Trigger().at_boundary(situation) is action
-
-
-def test_each_failure_doubles_the_turns_without_an_attempt():
-    trigger, waits = Trigger(), []
-    for _ in range(5):
-        trigger.failed()
-        waits.append(0)
-        while trigger.at_boundary(moment(60_000)) is Action.FALL_BACK:
-            trigger.turn_ended()
-            waits[-1] += 1
-    assert waits == [8, 16, 32, 64, 64]
+def test_the_action_at_a_turns_end(tokens, facts, action):
+    assert decision(tokens, **facts) is action
 
 
 def test_with_no_threshold_the_trigger_is_pis_unless_that_cannot_work():

@@ -23,8 +23,9 @@ from pith.compaction.budgets import (
     Limits,
     PiSettings,
 )
-from pith.policy.formats import RECOMMENDED, Style
+from pith.policy.formats import RECOMMENDED
 from pith.policy.policy import Policy, Threshold
+from pith.policy.styles import StyleName
 from pith.session.messages import Record
 
 THRESHOLDS = (40_000, 60_000, 80_000, 100_000, 125_000, 150_000, 200_000, 300_000, 500_000)
@@ -41,7 +42,7 @@ class Setup(NamedTuple):
 
 
 class Row(Record):
-    style: Style
+    style: StyleName
     background: bool
     threshold_tokens: int | None  # None leaves the moment to Pi.
     cost: float

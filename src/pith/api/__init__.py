@@ -1,7 +1,7 @@
 """Pith as a library. `pith` exports these names."""
 
-from pith.api.attempt import Compacted as Compacted
 from pith.api.callables import Summarize as Summarize
+from pith.api.compacting import Compacted as Compacted
 from pith.api.session import Session as Session
 from pith.compaction.recall import Hit as Hit
 from pith.errors import ConfigError as ConfigError

@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from pith.compaction.budgets import Limits
-from pith.compaction.jobs import Job
-from pith.compaction.summarizer import Answer, Prompt, Reply, Request, Summarizer
+from pith.compaction.lifecycle.facts import Plan
+from pith.compaction.summarizer import Answer, ModelUsed, Prompt, Reply, Request, Summarizer
 from pith.errors import SummaryError
-from pith.policy.policy import Policy
+from pith.session.messages import Usage
 
 Summarize = Callable[[str, str], Awaitable[str]]
 """From a system prompt and a user prompt to a model's reply."""
@@ -17,8 +17,13 @@ Summarize = Callable[[str, str], Awaitable[str]]
 class CallableSummarizer:
     summarize: Summarize | None
     limits: Limits
+    model = ModelUsed()
 
-    async def connect(self, job: Job, policy: Policy) -> Summarizer:
+    @property
+    def usage(self) -> Usage:
+        return Usage()  # The caller's function does not report any.
+
+    async def connect(self, plan: Plan) -> Summarizer:
         return self
 
     async def ask(self, request: Request) -> Answer:

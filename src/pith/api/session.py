@@ -5,16 +5,18 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
+import msgspec
+
 from pith.api import chat, records
-from pith.api.attempt import Compacted, Connect, attempt
 from pith.api.callables import CallableSummarizer, Summarize
 from pith.api.chat import Json
-from pith.compaction.budgets import ASSUMED_WINDOW, Budgets, Limits, PiSettings
-from pith.compaction.compactor import Situation
+from pith.api.compacting import Compacted, ModelSource, compact_once
+from pith.compaction.budgets import ASSUMED_WINDOW, Limits, PiSettings
 from pith.compaction.recall import Hit, open_entry, recall, search
+from pith.compaction.situation import Situation
 from pith.errors import ConfigError, SessionError
-from pith.policy.formats import STYLES, Style
 from pith.policy.policy import Policy, SavedPrompt
+from pith.policy.styles import STYLES, StyleName
 from pith.session.branch import Branch
 from pith.session.entries import parse_entry
 from pith.session.file import read_records
@@ -63,7 +65,11 @@ class Session(Generic[M]):
         if not records.is_chat(self._header):
             raise SessionError("this session is Pi's, and only Pi adds messages to it")
         names = self._open_calls()
-        entries = [entry for n, m in enumerate(messages) for entry in _entries_of(n, m, names)]
+        entries = [
+            entry
+            for index, message in enumerate(messages)
+            for entry in _entries_of(index, message, names)
+        ]
         for kind, fields in entries:
             self._append(kind, fields)
 
@@ -80,7 +86,7 @@ class Session(Generic[M]):
         self,
         summarize: Summarize | None = None,
         *,
-        style: Style | None = None,
+        style: StyleName | None = None,
         instructions: str = "",
         prompt: str | None = None,
         summary_tokens: int | None = None,
@@ -107,9 +113,9 @@ class Session(Generic[M]):
         _at_least(0, keep_tokens=keep_tokens, timeout_seconds=timeout_seconds)
         _at_least(100, summary_tokens=summary_tokens)
         _at_least(1000, window=window, summarizer_window=summarizer_window)
-        budgets = Budgets.of(policy, Limits(window), PiSettings(keep_recent_tokens=keep_tokens))
+        settings = PiSettings(keep_recent_tokens=keep_tokens)
         summarizer = CallableSummarizer(summarize, Limits(summarizer_window or window))
-        return await self.compact_by(policy, budgets, summarizer.connect, instructions)
+        return await self.compact_by(policy, Limits(window), settings, summarizer, instructions)
 
     def recall(
         self, query: str | None = None, *, id: str | None = None, everything: bool = False
@@ -155,11 +161,11 @@ class Session(Generic[M]):
         return level if isinstance(level, str) else None
 
     async def compact_by(
-        self, policy: Policy, budgets: Budgets, connect: Connect, instructions: str = ""
+        self, policy: Policy, limits: Limits, pi: PiSettings, models: ModelSource, instructions: str
     ) -> Compacted:
-        now = Situation(self.branch, policy, budgets)
-        result, fields = await attempt(now, connect, instructions)
-        self._append("compaction", fields)
+        now = Situation(self.branch, policy, limits, pi, has_recall=policy.recall)
+        result, compaction = await compact_once(now, models, instructions)
+        self._append("compaction", msgspec.to_builtins(compaction) | {"fromHook": True})
         return result
 
     def _open_calls(self) -> dict[str, str]:
@@ -203,11 +209,12 @@ def _entries_of(index: int, message: object, tool_names: dict[str, str]) -> list
 def _check_policy(policy: Policy, summarize: Summarize | None) -> None:
     if policy.style not in STYLES:
         raise ConfigError(f"style is {policy.style!r}, but must be one of {', '.join(STYLES)}")
-    if policy.style == "native":
+    style = STYLES[policy.style]
+    if style.request == "pi":
         raise ConfigError('the style "native" is Pi\'s own; run `pith compact`, or use another')
-    if policy.style != "extractive" and summarize is None:
+    if style.uses_model and summarize is None:
         raise ConfigError(f'the style "{policy.style}" needs a summarizer')
-    if (policy.style == "custom") != (policy.prompt is not None):
+    if style.takes_prompt != (policy.prompt is not None):
         raise ConfigError('the style "custom" needs a prompt, and no other style takes one')
     if policy.on_error not in ("cancel", "extractive"):
         raise ConfigError(f'on_error is {policy.on_error!r}, but must be "cancel" or "extractive"')

@@ -1,8 +1,16 @@
 /** The Python engine as a child process: JSON-RPC lines over stdio, and a watch on its health. */
 import { spawn } from "node:child_process";
 import type { Socket } from "node:net";
+import type { Events, Reports, Services } from "./protocol.ts";
 
-export type Service = (params: any, signal: AbortSignal) => unknown;
+type Service = (params: any, signal: AbortSignal) => unknown;
+/** The bridge's side of some services. What is nothing to Python may be undefined here. */
+export type Serving<Method extends keyof Services> = {
+	[M in Method]: (params: Services[M]["params"], signal: AbortSignal) => Answer<Services[M]["result"]>;
+};
+type Answer<T> = Nothing<T> | Promise<Nothing<T>>;
+type Nothing<T> = null extends T ? T | void : T;
+export type Tell = <M extends keyof Reports>(method: M, params: Reports[M]) => void;
 
 export interface Launcher {
 	command: string[];
@@ -37,8 +45,8 @@ export class Engine {
 
 	constructor(
 		private readonly launcher: Launcher,
-		private readonly services: Record<string, Service>,
-		hello: object,
+		private readonly services: Partial<Record<string, Service>>,
+		hello: Events["hello"]["params"],
 	) {
 		const [program, ...args] = launcher.command;
 		const env = { ...process.env, ...launcher.env };
@@ -59,7 +67,7 @@ export class Engine {
 			for (const line of lines) this.receive(line);
 		});
 		this.ready = this.call("hello", hello).then(
-			({ pid }) => void Object.assign(this, { pid, isReady: true }),
+			(pid) => void Object.assign(this, { pid, isReady: true }),
 			(error) => Promise.reject(this.kill(error.message)),
 		);
 		this.ready.catch(() => {});
@@ -142,9 +150,7 @@ export class Engine {
 		if (id !== undefined && this.serving.delete(id)) this.send({ id, ...answer });
 	}
 
-	tell(method: string, params: object): void {
-		this.send({ method, params });
-	}
+	readonly tell: Tell = (method, params) => this.send({ method, params });
 }
 
 export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));

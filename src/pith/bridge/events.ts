@@ -3,22 +3,23 @@ import { isContextOverflow, isRecoverableLength } from "@earendil-works/pi-ai";
 import type { BoundaryState, ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "./engine.ts";
 import type { Link } from "./link.ts";
+import type { View } from "./protocol.ts";
 import type { Pending } from "./services.ts";
 
 type Unsubscribe = () => void;
 
 /** The events that are always forwarded. */
 export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): void {
-	const changed = () => void link.ask("changed");
+	const changed = () => void link.ask("changed", {});
 	pi.on("model_select", changed);
 	pi.on("session_tree", changed);
-	pi.on("session_compact", async () => void (await (pending.report = link.ask("settled"))));
-	pi.on("session_compact_failed", () => link.ask("settled"));
+	pi.on("session_compact", async () => void (await (pending.report = link.ask("settled", {}))));
+	pi.on("session_compact_failed", async () => void (await link.ask("settled", {})));
 	pi.on("input", async ({ text, source, streamingBehavior }) => {
 		await link.ask("input", { text, source, isQueued: Boolean(streamingBehavior) });
 	});
 	link.requests.listen(pi);
-	pi.on("before_agent_start", async () => void (await link.ask("prompt")));
+	pi.on("before_agent_start", async () => void (await link.ask("run_starting", {})));
 
 	// A turn's last message is the one chance to subscribe to `turn_end` in time, and only if needed.
 	let resultsDue = 0;
@@ -35,7 +36,7 @@ export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): v
 		if (resultsDue !== 0) return;
 		const tooLong =
 			message.role === "assistant" && (isContextOverflow(message) || isRecoverableLength(message, ctx.model?.maxTokens ?? 0));
-		await link.ask("turn", { message, tooLong }, { signal: ctx.signal });
+		await link.ask("last_message", { message, tooLong }, { signal: ctx.signal });
 	});
 
 	pi.on("session_before_compact", async (event) => {
@@ -44,9 +45,10 @@ export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): v
 		try {
 			const answer = await link.ask("before_compact", { reason, instructions }, { signal, needed: true });
 			if (signal.aborted || !answer) return { cancel: true };
-			if (!answer.carry) return answer;
-			for (const path of answer.carry.read) preparation.fileOps.read.add(path);
-			for (const path of answer.carry.modified) preparation.fileOps.edited.add(path);
+			if (answer.compaction) return { compaction: answer.compaction };
+			if (!answer.leaveToPi) return { cancel: true };
+			for (const path of answer.leaveToPi.read) preparation.fileOps.read.add(path);
+			for (const path of answer.leaveToPi.modified) preparation.fileOps.edited.add(path);
 		} catch (error) {
 			// An exception from here would make Pi compact by itself, and tell nobody.
 			const cancel = link.forbidsFallback();
@@ -59,23 +61,27 @@ export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): v
 }
 
 /** The events that cost Pi time, forwarded only while the engine asks for them. */
-export function watchableEvents(pi: ExtensionAPI, link: Link): Record<string, () => Unsubscribe> {
-	const boundary = async (method: string, event: BoundaryState, signal?: AbortSignal) => {
+export function watchableEvents(pi: ExtensionAPI, link: Link): Record<View["watch"][number], () => Unsubscribe> {
+	const boundary = async (method: "turn_end" | "before_settle", event: BoundaryState, signal?: AbortSignal) => {
 		const params = { outcome: event.outcome, drafts: event.entries };
 		const answer = await link.ask(method, params, { signal });
 		if (!answer || signal?.aborted) return undefined;
-		return { entries: [...event.entries, ...answer.drafts], continue: event.continue || answer.continue };
+		return { entries: [...event.entries, ...answer.drafts], continue: event.continue || answer.continueRun };
 	};
 
 	return {
 		turn_end: () => pi.on("turn_end", (event, ctx) => boundary("turn_end", event, ctx.signal)),
 		agent_before_settle: () => pi.on("agent_before_settle", (event, ctx) => boundary("before_settle", event, ctx.signal)),
-		turn_start: () => pi.on("turn_start", () => void link.ask("settled")),
-		agent_end: () => pi.on("agent_end", () => link.ask("settled")),
-		tool_call: () => pi.on("tool_call", (_, ctx) => link.ask("tool_call", {}, { signal: ctx.signal })),
+		turn_start: () => pi.on("turn_start", () => void link.ask("settled", {})),
+		agent_end: () => pi.on("agent_end", async () => void (await link.ask("settled", {}))),
+		tool_call: () =>
+			pi.on("tool_call", async (_, ctx) => {
+				const blocked = await link.ask("tool_call", {}, { signal: ctx.signal });
+				return blocked && { block: true, terminate: true, reason: blocked.reason };
+			}),
 		context: () =>
 			pi.on("context", async ({ messages }, ctx) => {
-				const answer = await link.ask("context", {}, { signal: ctx.signal });
+				const answer = await link.ask("before_request", {}, { signal: ctx.signal });
 				if (!answer) return undefined;
 				link.requests.skipNext();
 				const { entries } = ctx.sessionManager.buildSessionProjection();

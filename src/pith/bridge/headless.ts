@@ -5,7 +5,7 @@
  * ever sent, so neither a model nor another extension can see a call.
  */
 import { type ExtensionAPI, type ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
-import { messageOf, type Service } from "./engine.ts";
+import { messageOf, type Serving, type Tell } from "./engine.ts";
 import { modelServices } from "./models.ts";
 
 const CHANNEL = "pith-headless";
@@ -18,16 +18,15 @@ export default function (pi: ExtensionAPI) {
 
 async function serve(pi: ExtensionAPI, ctx: ExtensionContext): Promise<void> {
 	const settings = () => SettingsManager.inMemory(pi.getSettings());
-	const describe = ({ provider, id, contextWindow, maxTokens }: any) => ({ provider, id, contextWindow, maxTokens });
-	const tell = (method: string, params: object) => ctx.ui.setStatus(CHANNEL, JSON.stringify({ method, params }));
-	const services: Record<string, Service> = {
-		...modelServices({ ctx, settings, describe }, tell),
+	const tell: Tell = (method, params) => ctx.ui.setStatus(CHANNEL, JSON.stringify({ method, ...params }));
+	const services: Serving<"model" | "models" | "summarize" | "defaults"> = {
+		...modelServices({ ctx, settings }, tell),
 		defaults: () => ({ model: ctx.model && `${ctx.model.provider}/${ctx.model.id}`, level: pi.getThinkingLevel() }),
 	};
 	const never = new AbortController().signal; // A call is cancelled by ending the process.
 	let answer: object = {};
 	for (let call; (call = await ctx.ui.input(CHANNEL, JSON.stringify(answer))); ) {
-		const { method, params } = JSON.parse(call);
+		const { method, params }: { method: keyof typeof services; params: any } = JSON.parse(call);
 		try {
 			answer = { result: (await services[method](params, never)) ?? null };
 		} catch (error) {

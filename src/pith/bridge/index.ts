@@ -35,7 +35,7 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, launcher: Launcher): voi
 	const taken = Object.keys(COMMANDS).filter((name) => others.some((other) => other.name.split(":")[0] === name));
 	const link = new Link(pi, ctx, launcher, taken);
 	const pending: Pending = {};
-	link.services = { ...services(link, pending), view: viewer(link) };
+	link.services = { ...services(link, pending), view: viewer(link, pending) };
 	void link.ask("changed", {}, { needed: true }).catch((error) => link.report(messageOf(error)));
 
 	forwardEvents(pi, link, pending);

@@ -8,7 +8,9 @@ import {
 	type SessionEntry,
 	SettingsManager,
 } from "@earendil-works/pi-coding-agent";
-import { Engine, EngineDown, type Launcher, messageOf, type Service } from "./engine.ts";
+import { Engine, EngineDown, type Launcher, messageOf, type Serving } from "./engine.ts";
+import { describe } from "./models.ts";
+import type { EngineMemory, Events, PiState, Services } from "./protocol.ts";
 import { Requests } from "./requests.ts";
 
 const PROTOCOL = 2;
@@ -26,9 +28,9 @@ interface AskOptions {
 }
 
 export class Link {
-	services: Record<string, Service> = {};
+	services?: Serving<Exclude<keyof Services, "defaults">>;
 	/** What the engine wants to be told again if it is restarted. */
-	memory?: { forbidsFallback?: boolean };
+	memory?: EngineMemory;
 	engine?: Engine;
 	readonly requests = new Requests();
 
@@ -44,7 +46,11 @@ export class Link {
 	) {}
 
 	/** Send an event with the session's state, and return the engine's answer. */
-	async ask(method: string, params: object = {}, options: AskOptions = {}): Promise<any> {
+	async ask<M extends keyof Events>(
+		method: M,
+		params: Events[M]["params"],
+		options: AskOptions = {},
+	): Promise<NonNullable<Events[M]["result"]> | undefined> {
 		for (let retry = !options.once; ; retry = false) {
 			let wasReady = false;
 			try {
@@ -62,13 +68,13 @@ export class Link {
 						? `Pith's engine cannot run: ${error.message}. ${this.launcher.advice}`
 						: messageOf(error);
 				if (options.needed) throw new Error(problem);
-				return this.report(problem);
+				return void this.report(problem);
 			}
 		}
 	}
 
 	/** The entries that the engine has not seen, and the settings that it decides by. */
-	state(): object {
+	state(): PiState {
 		const { ctx, pi } = this;
 		const entries: SessionEntry[] = [];
 		let entry = ctx.sessionManager.getLeafEntry();
@@ -81,7 +87,7 @@ export class Link {
 		return {
 			entries: entries.reverse(),
 			leafId: ctx.sessionManager.getLeafId(),
-			model: ctx.model && this.describe(ctx.model),
+			model: ctx.model && describe(ctx, ctx.model),
 			thinkingLevel: pi.getThinkingLevel(),
 			compaction: settings.getCompactionSettings(ctx.model),
 			retries: settings.getRetrySettings().enabled,
@@ -92,15 +98,6 @@ export class Link {
 
 	settings(): SettingsManager {
 		return SettingsManager.inMemory(this.pi.getSettings());
-	}
-
-	/** A model without its headers, which can hold credentials. */
-	describe(model: NonNullable<ExtensionContext["model"]>): object {
-		const { provider, id, name, api, baseUrl, maxTokens, cost, promptCache } = model;
-		// A selected virtual model has the window of the model that it last routed to.
-		const routed = model.api === "pi-virtual" && model.id === this.ctx.model?.id;
-		const contextWindow = (routed && this.ctx.getContextUsage()?.contextWindow) || model.contextWindow;
-		return { provider, id, name, api, baseUrl, maxTokens, cost, promptCache, contextWindow };
 	}
 
 	notify(text: string, level: "info" | "warning" | "error", stderr = level !== "info"): void {
@@ -117,7 +114,7 @@ export class Link {
 
 	/** The engine's last verdict, from this session or as it stored it in an earlier one. */
 	forbidsFallback(): boolean {
-		if (this.memory?.forbidsFallback !== undefined) return this.memory.forbidsFallback;
+		if (this.memory) return this.memory.forbidsFallback;
 		try {
 			const stored = JSON.parse(readFileSync(join(getAgentDir(), "pith", "verdict.json"), "utf8"));
 			return stored[this.ctx.cwd] ?? stored[""] ?? false;
@@ -150,7 +147,7 @@ export class Link {
 		const { ctx } = this;
 		// The engine reads what is already there from the file, so a large session costs Pi nothing.
 		this.known = new Set(ctx.sessionManager.getEntries().map((entry) => entry.id));
-		this.engine = new Engine(this.launcher, this.services, {
+		this.engine = new Engine(this.launcher, this.services!, {
 			protocol: PROTOCOL,
 			agentDir: getAgentDir(),
 			cwd: ctx.cwd,

@@ -4,10 +4,13 @@ import {
 	clampThinkingLevel,
 	getSupportedThinkingLevels,
 	isContextOverflow,
+	type ModelThinkingLevel,
 	retryAssistantCall,
 	uuidv7,
 } from "@earendil-works/pi-ai";
 import { compact, type ExtensionContext, type SettingsManager } from "@earendil-works/pi-coding-agent";
+import { messageOf, type Serving, type Tell } from "./engine.ts";
+import type * as Protocol from "./protocol.ts";
 import type { Requests } from "./requests.ts";
 
 type Model = NonNullable<ExtensionContext["model"]>;
@@ -20,71 +23,104 @@ const NO_IMAGE = { type: "image" as const, data: "", mimeType: "image/png" };
 export interface ModelHost {
 	ctx: ExtensionContext;
 	settings(): SettingsManager;
-	describe(model: Model): object;
 	requests?: Requests;
 }
 
-export function modelServices(host: ModelHost, tell: (method: string, params: object) => void) {
+/** A model without its headers, which can hold credentials. */
+export function describe(ctx: ExtensionContext, model: Model): Protocol.Model {
+	const { provider, id, name, api, baseUrl, maxTokens, cost, promptCache } = model;
+	// A selected virtual model has the window of the model that it last routed to.
+	const routed = model.api === "pi-virtual" && model.id === ctx.model?.id;
+	const contextWindow = (routed && ctx.getContextUsage()?.contextWindow) || model.contextWindow;
+	return { provider, id, name, api, baseUrl, maxTokens, cost, promptCache, contextWindow };
+}
+
+export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "models" | "summarize"> {
 	const { modelRegistry: registry } = host.ctx;
 	const find = ({ provider, id }: { provider: string; id: string }) => {
 		const current = host.ctx.model;
 		// Pi can converse with a model id that its catalogue lacks.
 		return registry.find(provider, id) ?? (current?.provider === provider && current.id === id ? current : undefined);
 	};
-	const describe = (model: Model) => ({
-		...host.describe(model),
+	const lookUp = (model: Model) => ({
+		...describe(host.ctx, model),
 		levels: getSupportedThinkingLevels(model),
 		authenticated: registry.hasConfiguredAuth(model),
 	});
 
 	return {
-		async model(params: any) {
+		async model(params) {
 			const model = find(params);
 			if (!model) return undefined;
 			// As for chat, credentials that Pi's last look at the providers missed still count.
 			const authenticated =
 				registry.hasConfiguredAuth(model) || Boolean(await registry.getProviderAuth(model.provider).catch(() => {}));
-			return { ...describe(model), authenticated, level: clampThinkingLevel(model, params.level) };
+			return { ...lookUp(model), authenticated, level: clampThinkingLevel(model, params.level as ModelThinkingLevel) };
 		},
 
 		models: () => ({
-			all: registry.getAll().map(describe),
+			all: registry.getAll().map(lookUp),
 			scoped: host.ctx.scopedModels.map(({ model }) => `${model.provider}/${model.id}`),
 		}),
 
 		/** Each request is reported as it starts and ends; the engine judges the replies. */
-		async summarize({ jobId, level, prompt, native, fork, ...reference }: any, signal: AbortSignal) {
+		async summarize({ jobId, body, ...reference }, signal) {
 			const model = find(reference)!;
+			const level = reference.level as ModelThinkingLevel;
 			const settings = host.settings();
 			const retry = settings.getRetrySettings();
-			const { timeoutMs = settings.getHttpIdleTimeoutMs() || 2 ** 31 - 1, ...limits } =
-				settings.getProviderRetrySettings();
-			const payload = fork && host.requests!.withItem(fork);
+			const { timeoutMs = settings.getHttpIdleTimeoutMs() || 2 ** 31 - 1, ...limits } = settings.getProviderRetrySettings();
+			const payload = body.type === "fork" ? host.requests!.withItem(body) : undefined;
+			const replies: Promise<Protocol.ModelReply>[] = [];
+
 			const stream: Stream = (model, context, options) => {
-				const request = { jobId, requestId: uuidv7() };
-				const messageCount = payload?.[fork.listKey].length ?? context.messages.filter(({ role }) => role !== "system").length;
-				tell("request_start", { ...request, messageCount, maxTokens: options?.maxTokens ?? model.maxTokens });
+				const messages = body.type === "fork" ? payload![body.listKey] : context.messages;
+				const request = {
+					jobId,
+					requestId: uuidv7(),
+					provider: model.provider,
+					model: model.id,
+					baseUrl: model.baseUrl,
+					thinkingLevel: level,
+					messageCount: messages.filter(({ role }: any) => role !== "system").length,
+					isFork: body.type === "fork",
+					maxTokens: options?.maxTokens ?? model.maxTokens,
+				};
+				const started = Date.now();
+				tell("request_start", { request });
 				const events = registry.streamSimple(model, context, { ...options, ...limits, timeoutMs });
-				void events.result().then((message: AssistantMessage) =>
-					tell("request_end", { ...request, message, tooLong: isContextOverflow(message, model.contextWindow) }),
-				);
+				const report = (message: AssistantMessage) => {
+					const reply = { message, tooLong: isContextOverflow(message, model.contextWindow) };
+					tell("request_end", { request, reply, durationMs: Date.now() - started });
+					return reply;
+				};
+				replies.push(events.result().then(report));
 				return events;
 			};
-			if (native) {
-				const fileOps = { read: new Set<string>(), written: new Set<string>(), edited: new Set<string>() };
-				const preparation = { ...native.preparation, fileOps, settings: settings.getCompactionSettings(model) };
-				const none = undefined;
-				return (await compact(preparation, model, none, none, native.instructions, signal, level, stream, none, retry)).summary;
+
+			async function ask(): Promise<string | undefined> {
+				if (body.type === "native") {
+					const fileOps = { read: new Set<string>(), written: new Set<string>(), edited: new Set<string>() };
+					const preparation = { ...body.preparation, fileOps, settings: settings.getCompactionSettings(model) };
+					const none = undefined;
+					return (await compact(preparation, model, none, none, body.instructions, signal, level, stream, none, retry)).summary;
+				}
+				// A fork's payload replaces the one made from this context, which then only decides headers.
+				const { system, user } = body.type === "prompt" ? body : { system: undefined, user: "-" };
+				const content = [{ type: "text" as const, text: user }, ...(body.type === "fork" && body.hasImages ? [NO_IMAGE] : [])];
+				const context = { systemPrompt: system, messages: [{ role: "user" as const, content, timestamp: Date.now() }] };
+				const reasoning = model.reasoning && level !== "off" ? level : undefined;
+				const routing = payload
+					? { ...OWN_THREAD, sessionId: host.ctx.sessionManager.getSessionId(), onPayload: () => payload }
+					: { cacheRetention: "none" as const, sessionId: uuidv7() };
+				await retryAssistantCall(() => stream(model, context, { signal, reasoning, ...routing }).result(), retry, signal);
 			}
-			// A fork's payload replaces the one made from this context, which then only decides headers.
-			const content = [{ type: "text" as const, text: prompt?.user ?? "-" }, ...(fork?.hasImages ? [NO_IMAGE] : [])];
-			const context = { systemPrompt: prompt?.system, messages: [{ role: "user" as const, content, timestamp: Date.now() }] };
-			const reasoning = model.reasoning && level !== "off" ? level : undefined;
-			const routing = fork
-				? { ...OWN_THREAD, sessionId: host.ctx.sessionManager.getSessionId(), onPayload: () => payload }
-				: { cacheRetention: "none" as const, sessionId: uuidv7() };
-			const options = { signal, reasoning, ...routing };
-			await retryAssistantCall(() => stream(model, context, options).result(), retry, signal);
+
+			const outcome = await ask().then(
+				(summary) => ({ summary }),
+				(error) => ({ error: messageOf(error) }),
+			);
+			return { ...outcome, replies: await Promise.all(replies) };
 		},
 	};
 }

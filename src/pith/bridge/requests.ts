@@ -1,25 +1,10 @@
 /** The payloads of the conversation's latest requests, from which a fork is made. */
 import { isDeepStrictEqual } from "node:util";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { ForkBody, LastRequest } from "./protocol.ts";
 
 /** The next turn may send its request before the engine has asked for a fork of the last one. */
 const KEPT_PAYLOADS = 3;
-
-export interface LastRequest {
-	number: number;
-	leafId: string;
-	model: string;
-	thinkingLevel: string;
-	usedAt: number;
-}
-
-export interface Fork {
-	number: number;
-	listKey: string;
-	item: object;
-	/** Items that stay last. Each has all the fields of one of these. */
-	before: object[];
-}
 
 export class Requests {
 	last?: LastRequest;
@@ -43,7 +28,7 @@ export class Requests {
 			this.payloads.delete(number - KEPT_PAYLOADS);
 			const model = `${ctx.model?.provider}/${ctx.model?.id}`;
 			const leafId = ctx.sessionManager.getLeafId() ?? "";
-			this.last = { number, leafId, model, thinkingLevel: pi.getThinkingLevel(), usedAt };
+			this.last = { number, leafId, model, thinkingLevel: pi.getThinkingLevel(), sentAt: usedAt, usedAt };
 		});
 	}
 
@@ -53,7 +38,7 @@ export class Requests {
 		this.last = undefined;
 	}
 
-	withItem({ number, listKey, item, before }: Fork): Record<string, any> {
+	withItem({ number, listKey, item, before }: ForkBody): Record<string, any> {
 		const payload = this.payloads.get(number);
 		if (!payload) throw new Error("the request to fork is gone");
 		const staysLast = (own: any) =>

@@ -8,10 +8,10 @@ import {
 	type SessionBeforeCompactEvent,
 	type SessionManager,
 } from "@earendil-works/pi-coding-agent";
-import { matchesKey } from "@earendil-works/pi-tui";
-import type { Service } from "./engine.ts";
+import type { Serving } from "./engine.ts";
 import type { Link } from "./link.ts";
 import { modelServices } from "./models.ts";
+import type { Preparation, Services } from "./protocol.ts";
 
 /** Pi clears its screen when the last extension has heard of a compaction, and sends no word of it. */
 const REDRAW_MS = 50;
@@ -23,11 +23,32 @@ export interface Pending {
 	command?: { ctx: ExtensionCommandContext; abort(): void };
 }
 
-export function services(link: Link, pending: Pending): Record<string, Service> {
+/** Loaded on first use, to keep it out of Pi's start-up. */
+const widgets = () => import("./widgets.ts");
+
+/** An event like that of Pi's hook, for a compaction that Pi has not started. */
+function draftEvent(link: Link, planned: Preparation, reason: string, signal: AbortSignal): object {
+	const { ctx } = link;
+	const { historyIds, turnPrefixIds, files, previousSummary, ...rest } = planned;
+	const { entries } = ctx.sessionManager.buildSessionProjection();
+	const byId = new Map(entries.map((entry) => [entry.sourceEntry.id, entry.messages]));
+	const messages = (ids: string[]) => ids.flatMap((id) => byId.get(id) ?? []);
+	const preparation = {
+		...rest,
+		previousSummary: previousSummary ?? undefined,
+		messagesToSummarize: messages(historyIds),
+		turnPrefixMessages: messages(turnPrefixIds),
+		fileOps: { read: new Set(files.read), written: new Set(), edited: new Set(files.modified) },
+		settings: link.settings().getCompactionSettings(ctx.model),
+	};
+	const branchEntries = ctx.sessionManager.getBranch();
+	return { type: "session_before_compact", preparation, branchEntries, reason, willRetry: false, signal: ctx.signal ?? signal };
+}
+
+export function services(link: Link, pending: Pending): Serving<Exclude<keyof Services, "view" | "defaults">> {
 	const { pi, ctx } = link;
 	// Only a file that was there at the start can have made Pi ask.
 	const asked = hasTrustRequiringProjectResources(ctx.cwd);
-	let stopListening: (() => void) | undefined;
 
 	return {
 		...modelServices(link, (method, params) => link.engine?.tell(method, params)),
@@ -48,39 +69,22 @@ export function services(link: Link, pending: Pending): Record<string, Service> 
 			}
 			link.notify(text, level, stderr);
 		},
-		working({ text }) {
-			stopListening?.();
-			ctx.ui.setWorkingMessage(text ?? undefined);
-			if (ctx.mode !== "tui") return;
-			// Pi shows its working line, and listens for Escape, only during a run.
-			const own = text && ctx.isIdle();
-			ctx.ui.setWidget("pith", own ? [ctx.ui.theme.fg("dim", text)] : undefined);
-			if (own) stopListening = ctx.ui.onTerminalInput((key) => void (matchesKey(key, "escape") && pending.command?.abort()));
-		},
-		screen: async (params, signal) => (await import("./widgets.ts")).screen(link, params, signal),
+		open_panel: async ({ panel }) => (await widgets()).openPanel(link, panel),
+		hold_panel: async ({ panel }, signal) => (await widgets()).holdPanel(link, panel, signal),
+		show_screen: async ({ panel, screen }) => (await widgets()).showScreen(link, panel, screen),
+		select_dialog: ({ title, options }, signal) => ctx.ui.select(title, options, { signal }),
+		edit_dialog: ({ title, value }) => ctx.ui.editor(title, value),
 
 		append: ({ customType, data }) => pi.appendEntry(customType, data),
-		bill: (record) => pi.appendUsage(record),
+		bill: (record) => void pi.appendUsage(record),
 		steer: (message) => pi.sendMessage(message, { deliverAs: "steer" }),
 		emit: ({ channel, data }) => pi.events.emit(channel, data),
 		idle: () => pending.command?.ctx.waitForIdle(),
 
-		handoff({ channel, reason, historyIds = [], turnPrefixIds = [], files = {}, ...preparation }, signal) {
+		handoff({ channel, reason, preparation }, signal) {
 			const gate = { cancel: false, handoffEntryId: undefined };
-			const draftEvent = () => {
-				const { entries } = ctx.sessionManager.buildSessionProjection();
-				const byId = new Map(entries.map((entry) => [entry.sourceEntry.id, entry.messages]));
-				const messages = (ids: string[]) => ids.flatMap((id) => byId.get(id) ?? []);
-				Object.assign(preparation, {
-					messagesToSummarize: messages(historyIds),
-					turnPrefixMessages: messages(turnPrefixIds),
-					fileOps: { read: new Set(files.read), written: new Set(), edited: new Set(files.modified) },
-					settings: link.settings().getCompactionSettings(ctx.model),
-				});
-				const branchEntries = ctx.sessionManager.getBranch();
-				return { type: "session_before_compact", preparation, branchEntries, reason, willRetry: false, signal: ctx.signal ?? signal };
-			};
-			pi.events.emit(channel, { event: pending.compaction ?? draftEvent(), ctx, gate });
+			const event = preparation ? draftEvent(link, preparation, reason, signal) : pending.compaction;
+			pi.events.emit(channel, { event, ctx, gate });
 			return { cancel: Boolean(gate.cancel), handoffEntryId: gate.handoffEntryId };
 		},
 
@@ -91,9 +95,9 @@ export function services(link: Link, pending: Pending): Record<string, Service> 
 			),
 
 		/** Pi has no call that saves a compaction while it is idle, if it finds the session too small. */
-		async commit({ leafId, summary, firstKeptEntryId, tokensBefore, details, usage }) {
+		async commit({ leafId, compaction: { summary, firstKeptEntryId, tokensBefore, details, usage } }) {
 			const session = ctx.sessionManager as SessionManager;
-			if (!ctx.isIdle() || session.getLeafId() !== leafId) return;
+			if (!leafId || !ctx.isIdle() || session.getLeafId() !== leafId) return;
 			const id = session.appendCompaction(summary, firstKeptEntryId, tokensBefore, details, true, usage);
 			// Arriving at the entry from the one before makes Pi rebuild its context and its screen.
 			session.branch(leafId);

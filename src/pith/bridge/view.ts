@@ -1,30 +1,27 @@
-/** What the engine wants in force: the events to watch, the footer segment and the recall tool. */
+/** What the engine wants in force: the events to watch, the footer segment, a wait and the recall tool. */
 import type { ImageContent } from "@earendil-works/pi-ai";
-import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { matchesKey } from "@earendil-works/pi-tui";
 import { watchableEvents } from "./events.ts";
 import type { Link } from "./link.ts";
-
-interface View {
-	watch: string[];
-	status: string[];
-	tool: Pick<ToolDefinition, "name" | "label" | "description" | "parameters"> | null;
-	memory: Link["memory"];
-}
+import type { View } from "./protocol.ts";
+import type { Pending } from "./services.ts";
 
 /** The engine keeps no image data, so it names the message, or the edit, that has the images. */
 function imagesOf(entry: any): ImageContent[] {
 	return (entry.message ?? entry.replacement ?? entry).content.filter(({ type }: ImageContent) => type === "image");
 }
 
-export function viewer(link: Link): (view: View) => void {
+export function viewer(link: Link, pending: Pending): (view: View) => void {
 	const { pi, ctx } = link;
 	const watchable = watchableEvents(pi, link);
-	const watching = new Map<string, () => void>();
+	const watching = new Map<View["watch"][number], () => void>();
 	let shownStatus: string | undefined;
+	let shownWait: string | null = null;
+	let stopListening: (() => void) | undefined;
 	let offeredTool: string | undefined;
 	let withdrawn = false;
 
-	function watch(events: string[]): void {
+	function watch(events: View["watch"]): void {
 		for (const [event, unsubscribe] of watching) {
 			if (!events.includes(event) && watching.delete(event)) unsubscribe();
 		}
@@ -37,14 +34,26 @@ export function viewer(link: Link): (view: View) => void {
 		if (status !== shownStatus) ctx.ui.setStatus("pith", (shownStatus = status));
 	}
 
+	function showWait(text: string | null): void {
+		if (text === shownWait) return;
+		shownWait = text;
+		stopListening?.();
+		ctx.ui.setWorkingMessage(text ?? undefined);
+		if (ctx.mode !== "tui") return;
+		// Pi shows its working line, and listens for Escape, only during a run.
+		const own = text && ctx.isIdle();
+		ctx.ui.setWidget("pith", own ? [ctx.ui.theme.fg("dim", text)] : undefined);
+		if (own) stopListening = ctx.ui.onTerminalInput((key) => void (matchesKey(key, "escape") && pending.command?.abort()));
+	}
+
 	function offer(tool: View["tool"]): void {
 		const others = () => pi.getActiveTools().filter((name) => name !== offeredTool);
 		if (tool && !offeredTool) {
 			offeredTool = tool.name;
 			pi.registerTool({
 				...tool,
-				async execute(_id, input, signal) {
-					const answer = await link.ask("recall", { input }, { signal, needed: true });
+				async execute(_id, { query, id }: any, signal) {
+					const answer = await link.ask("recall", { query, id }, { signal, needed: true });
 					const images = answer?.imagesOf ? imagesOf(ctx.sessionManager.getEntry(answer.imagesOf)) : [];
 					return { content: [{ type: "text", text: answer?.text ?? "Cancelled." }, ...images], details: undefined };
 				},
@@ -59,6 +68,7 @@ export function viewer(link: Link): (view: View) => void {
 		link.memory = view.memory;
 		watch(view.watch);
 		showStatus(view.status);
+		showWait(view.waiting);
 		offer(view.tool);
 	};
 }

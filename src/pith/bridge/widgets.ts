@@ -3,20 +3,11 @@ import { ExtensionEditorComponent, type KeybindingsManager, type Theme } from "@
 import { Editor, fuzzyFilter, Input, type KeyId, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { Link } from "./link.ts";
+import type { Answer, Entry, Menu } from "./protocol.ts";
 
-/** These mirror `host/ui/screens.py`. */
-const toRow = ([id, label, value, note, detail, tag, keywords]: string[]) => ({ id, label, value, note, detail, tag, keywords });
+const toRow = ([id, label, value, note, detail, tag, keywords]: Menu["rows"][number]) => ({ id, label, value, note, detail, tag, keywords });
 type Row = ReturnType<typeof toRow>;
-type Screen = Record<"title" | "text" | "problem" | "cancel", string> & { keys: Record<string, string> };
-type Entry = Screen & { type: "Entry"; value: string; multiline: boolean };
-type Menu = Screen & Record<"at" | "view", string> & {
-	type: "Menu";
-	rows: string[][];
-	views: Record<string, number[]>;
-	query: string | null;
-	checked: string[];
-	multiple: boolean;
-};
+type Screen = Menu | Entry;
 
 interface Kit {
 	tui: TUI;
@@ -28,7 +19,7 @@ interface Widget {
 	field?: { focused: boolean };
 	/** Keys, by what they do. */
 	hints: Record<string, string | false | undefined>;
-	state(): object;
+	state(): Omit<Answer, "key">;
 	handleInput(data: string): void;
 	render(width: number, height: number): readonly string[];
 }
@@ -51,13 +42,14 @@ function list({ theme, bindings }: Kit, menu: Menu, confirm: () => void): Widget
 	const field = menu.query === null ? undefined : inputWith(menu.query);
 	const checked = new Set(menu.checked);
 	const all = menu.rows.map(toRow);
+	const byId = new Map(all.map((row) => [row.id, row]));
 	const views = Object.keys(menu.views);
 	const labelWidth = Math.max(...all.map(({ label, tag }) => visibleWidth(label) + visibleWidth(tag)));
 	const valueWidth = Math.max(...all.map(({ value, note }) => value.length + visibleWidth(note && ` ${note}`)));
 	let view = menu.view || views[0];
 	let page = SEARCH_ROWS;
 	const query = () => field?.getValue() ?? "";
-	const inView = () => menu.views[view]?.map((position) => all[position]) ?? all;
+	const inView = () => menu.views[view]?.map((id) => byId.get(id)!) ?? all;
 	const matching = () => fuzzyFilter(inView(), query(), (row) => row.keywords || row.label);
 	let rows = matching();
 	let index = Math.max(0, rows.findIndex(({ id }) => id === menu.at));
@@ -141,7 +133,7 @@ function hintLines({ theme, bindings }: Kit, screen: Screen, widget: Widget, wid
 		confirm: bindings.getKeys("tui.select.confirm")[0],
 		...widget.hints,
 		[screen.cancel]: bindings.getKeys("tui.select.cancel").find((key) => !(key in screen.keys)),
-		...Object.fromEntries(Object.entries(screen.keys).map(([key, effect]) => [effect, key])),
+		...Object.fromEntries(Object.entries(screen.keys).map(([key, effect = ""]) => [effect, key])),
 	}).flatMap(([effect, key]) => (key ? [theme.fg("dim", key) + theme.fg("muted", ` ${effect}`)] : []));
 	// A line breaks only between two hints.
 	const unbroken = hints.map((hint) => hint.replaceAll(" ", "\xa0")).join("  ");
@@ -160,7 +152,7 @@ class Panel {
 		readonly close: () => void,
 	) {}
 
-	show(screen: Menu | Entry, externalEditor: () => string): Promise<object> {
+	show(screen: Menu | Entry, externalEditor: () => string): Promise<Answer> {
 		return new Promise((resolve) => {
 			const answer = (key: string) => {
 				this.shown = { screen, widget };
@@ -206,30 +198,22 @@ class Panel {
 
 const panels = new Map<string, Panel>();
 
-/** A flow is `open`, then `hold` for as long as it lasts, with a `show` for each screen. */
-export async function screen(link: Link, { action, flow, ...params }: any, signal: AbortSignal): Promise<unknown> {
-	const { ui } = link.ctx;
-	switch (action) {
-		case "open":
-			return void ui.custom<void>(
-				(tui, theme, bindings, done) => panels.set(flow, new Panel({ tui, theme, bindings }, done)).get(flow)!,
-				{ blocked: { kind: "question", message: "Compaction settings" } },
-			);
-		case "hold": {
-			const panel = panels.get(flow)!;
-			if (!signal.aborted) await new Promise((ended) => signal.addEventListener("abort", ended));
-			panels.delete(flow);
-			panel.close();
-			// Text typed ahead of the end was meant for Pi's editor. It is not submitted.
-			const typed = panel.waiting.filter((data) => !/\p{Cc}/u.test(data)).join("");
-			return typed && ui.pasteToEditor(typed);
-		}
-		case "show":
-			return panels.get(flow)!.show(params.screen, () => link.settings().getExternalEditorCommand());
-		// Pi's plain dialogs, which an RPC client draws.
-		case "select":
-			return ui.select(params.title, params.options, { signal });
-		case "edit":
-			return ui.editor(params.title, params.value);
-	}
+export function openPanel(link: Link, id: string): void {
+	void link.ctx.ui.custom<void>((tui, theme, bindings, done) => panels.set(id, new Panel({ tui, theme, bindings }, done)).get(id)!, {
+		blocked: { kind: "question", message: "Compaction settings" },
+	});
+}
+
+export async function holdPanel(link: Link, id: string, signal: AbortSignal): Promise<void> {
+	const panel = panels.get(id)!;
+	if (!signal.aborted) await new Promise((ended) => signal.addEventListener("abort", ended));
+	panels.delete(id);
+	panel.close();
+	// Text typed ahead of the end was meant for Pi's editor. It is not submitted.
+	const typed = panel.waiting.filter((data) => !/\p{Cc}/u.test(data)).join("");
+	if (typed) link.ctx.ui.pasteToEditor(typed);
+}
+
+export function showScreen(link: Link, id: string, screen: Screen): Promise<Answer> {
+	return panels.get(id)!.show(screen, () => link.settings().getExternalEditorCommand());
 }

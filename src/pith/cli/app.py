@@ -114,7 +114,7 @@ def compact(
         "timeout_seconds": timeout,
         "on_error": on_error,
     }
-    order = compact.Order(flags, instructions, keep_tokens, window, target, force)
+    order = compact.Options(flags, instructions, keep_tokens, window, target, force)
     compact.run(find_session(session, settings), settings, order, as_json=as_json)
 
 

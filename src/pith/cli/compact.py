@@ -12,14 +12,14 @@ from pith.api.callables import CallableSummarizer
 from pith.api.records import check_target
 from pith.cli import output
 from pith.cli.settings import Settings
-from pith.compaction.budgets import Budgets, Limits
+from pith.compaction.budgets import Limits
 from pith.display import dollars, duration, short_tokens
 from pith.errors import ConfigError
-from pith.policy.formats import CHECKPOINT_STYLES
+from pith.policy.styles import STYLES, Style
 from pith.policy.values import MODEL_CHOICE, PROMPT_NAME
 
 
-class Order(NamedTuple):
+class Options(NamedTuple):
     """What the options ask for."""
 
     flags: dict[str, Any]  # By the policy field that each overrides.
@@ -30,44 +30,44 @@ class Order(NamedTuple):
     force: bool
 
 
-def run(path: Path, settings: Settings, order: Order, *, as_json: bool) -> None:
-    _check(order.flags)
-    if order.target:  # Before a summary is paid for.
-        check_target(order.target, path, overwrite=order.force, remedy="--force")
+def run(path: Path, settings: Settings, options: Options, *, as_json: bool) -> None:
+    _check(options.flags)
+    if options.target:  # Before a summary is paid for.
+        check_target(options.target, path, overwrite=options.force, remedy="--force")
     session = Session.load(path)
-    result = asyncio.run(_compact(session, settings, order))
+    result = asyncio.run(_compact(session, settings, options))
     if result.fallback_reason:
         output.note(f"The summary failed, so {result.style} was used: {result.fallback_reason}")
     try:
-        if order.target:
-            session.save(order.target, overwrite=order.force)
+        if options.target:
+            session.save(options.target, overwrite=options.force)
     finally:  # A summary that was paid for is shown even if it cannot be saved.
         _show(result, as_json=as_json)
-    if order.target:
+    if options.target:
         if not session.has_folder:
             output.note("The session's folder is not here, so the copy names the current one.")
         output.note(
-            f"Resume the copy with: pi --session {shlex.quote(str(order.target.absolute()))}"
+            f"Resume the copy with: pi --session {shlex.quote(str(options.target.absolute()))}"
         )
 
 
-async def _compact(session: Session[Any], settings: Settings, order: Order) -> Compacted:
+async def _compact(session: Session[Any], settings: Settings, options: Options) -> Compacted:
     model = conversation_model(session.branch)
-    policy, pi = settings.policy(model, **order.flags), settings.pi(model)
-    if order.keep_tokens is not None:
-        pi = pi._replace(keep_recent_tokens=order.keep_tokens)
-    _mention_unused(order, policy.style)
-    limits = Limits(order.window) if order.window else None
-    if policy.style == "extractive":
-        budgets = Budgets.of(policy, limits or Limits(), pi)
-        return await session.compact_by(policy, budgets, CallableSummarizer(None, Limits()).connect)
+    policy, pi = settings.policy(model, **options.flags), settings.pi(model)
+    if options.keep_tokens is not None:
+        pi = pi._replace(keep_recent_tokens=options.keep_tokens)
+    _mention_unused(options, STYLES[policy.style])
+    limits = Limits(options.window) if options.window else None
+    if not STYLES[policy.style].uses_model:
+        no_model = CallableSummarizer(None, Limits())
+        return await session.compact_by(policy, limits or Limits(), pi, no_model, "")
 
     from pith.cli.models import Models
 
     models = Models(model, session.thinking_level)
     try:
-        budgets = Budgets.of(policy, limits or await models.limits() or Limits(), pi)
-        return await session.compact_by(policy, budgets, models.connect, order.instructions)
+        limits = limits or await models.limits() or Limits()
+        return await session.compact_by(policy, limits, pi, models, options.instructions)
     finally:
         await models.close()
 
@@ -80,17 +80,17 @@ def _check(flags: dict[str, Any]) -> None:
         raise ConfigError(f'--model is "{model}", but must be PROVIDER/ID or current')
 
 
-def _mention_unused(order: Order, style: str) -> None:
-    flags, has_model = order.flags, style != "extractive"
+def _mention_unused(options: Options, style: Style) -> None:
+    flags, has_model = options.flags, style.uses_model
     unused = {
-        "--instructions": order.instructions and not has_model,
+        "--instructions": options.instructions and not has_model,
         "--model": flags["model"] and not has_model,
         "--effort": flags["effort"] and not has_model,
-        "--prompt": flags["prompt"] and style != "custom",
-        "--summary-tokens": flags["summary_tokens"] and style not in CHECKPOINT_STYLES,
+        "--prompt": flags["prompt"] and not style.takes_prompt,
+        "--summary-tokens": flags["summary_tokens"] and not style.is_checkpoint,
     }
     if names := [name for name, is_unused in unused.items() if is_unused]:
-        output.note(f"The {style} style makes no use of {', '.join(names)}.")
+        output.note(f"The {style.name} style makes no use of {', '.join(names)}.")
 
 
 def _show(result: Compacted, *, as_json: bool) -> None:

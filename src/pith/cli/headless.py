@@ -9,12 +9,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from pith.cli.loader import BRIDGE
 from pith.errors import SummaryError
-from pith.host.wire import RemoteError
+from pith.host.connection import RemoteError, decode_result, encode
+from pith.host.protocol import Call
+from pith.host.protocol.events import Report
 from pith.policy.places import default_agent_dir
+
+R = TypeVar("R")
 
 START_SECONDS = 60
 EXIT_SECONDS = 2
@@ -32,20 +38,19 @@ _ARGUMENTS = (
 class HeadlessPi:
     """A `Bridge` that serves one call at a time. Pi starts at the first, in an empty folder."""
 
-    def __init__(self, listen: Callable[[str, dict[str, Any]], None]) -> None:
+    def __init__(self, listen: Callable[[Report], None]) -> None:
         self._listen = listen
         self._process: asyncio.subprocess.Process | None = None
         self._folder: TemporaryDirectory[str] | None = None
         self._dialog_id = ""  # Of the open dialog, whose answer is the next call.
         self._failure: SummaryError | None = None
 
-    async def call(self, method: str, /, **params: Any) -> Any:
+    async def call(self, call: Call[R]) -> R:
         if self._failure:
             raise self._failure
         try:
             process = self._process or await self._start()
-            request = json.dumps({"method": method, "params": params})
-            _respond(process, self._dialog_id, value=request)
+            _respond(process, self._dialog_id, value=json.dumps(encode(call)))
             answer = await self._next_answer(process)
         except asyncio.CancelledError:
             await self.close()  # That ends the request. A later call starts Pi again.
@@ -55,7 +60,7 @@ class HeadlessPi:
             raise
         if "error" in answer:
             raise RemoteError(answer["error"])
-        return answer["result"]
+        return decode_result(call, answer["result"])
 
     async def close(self) -> None:
         process, self._process = self._process, None
@@ -109,8 +114,7 @@ class HeadlessPi:
                 continue  # Something in Pi's start-up printed a line.
             match event:
                 case {"statusKey": key, "statusText": text} if key == _CHANNEL:
-                    report = json.loads(text)
-                    self._listen(report["method"], report["params"])
+                    self._listen(msgspec.convert(json.loads(text), Report))
                 case {"method": "input", "title": key, "placeholder": text} if key == _CHANNEL:
                     self._dialog_id = event["id"]
                     return dict(json.loads(text))

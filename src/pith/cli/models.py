@@ -1,15 +1,16 @@
 """A recorded session's models, as the user's Pi has them, and word of how their requests go."""
 
-from typing import Any
-
 from pith.cli import output
 from pith.cli.headless import HeadlessPi
 from pith.compaction.budgets import Limits
-from pith.compaction.jobs import Job
+from pith.compaction.lifecycle.facts import Plan
 from pith.compaction.summarizer import Summarizer
 from pith.errors import SummaryError
+from pith.host.protocol.events import Report, RequestStarted
+from pith.host.protocol.services import GetDefaults
 from pith.host.summarizer import PiSummarizer, choose_model, look_up
-from pith.policy.policy import CURRENT_MODEL, Policy
+from pith.policy.policy import CURRENT_MODEL
+from pith.session.messages import Usage
 
 
 class Models:
@@ -17,9 +18,9 @@ class Models:
         """The conversation's model and thinking level, where the session names them."""
         self._recorded, self._level = recorded, level
         self._pi = HeadlessPi(self._hear)
-        self._summarizer: PiSummarizer | None = None
         self._progress = output.Progress()
-        self._name, self._requests = "", 0
+        self._requests = 0
+        self.usage = Usage()
 
     async def limits(self) -> Limits | None:
         """The conversation model's. A Pi that fails here fails `connect` too, under `onError`."""
@@ -30,16 +31,15 @@ class Models:
             return None
         return model.limits if model else None
 
-    async def connect(self, job: Job, policy: Policy) -> Summarizer:
-        defaults = await self._pi.call("defaults")
+    async def connect(self, plan: Plan) -> Summarizer:
+        policy, defaults = plan.policy, await self._pi.call(GetDefaults())
         current = self._recorded
         if policy.model == CURRENT_MODEL:
-            current = await self._as_on_resuming(defaults.get("model"))
+            current = await self._as_on_resuming(defaults.model)
         elif "model" not in policy.sources:
             await self._check_named(policy.model)
-        model = await choose_model(self._pi, policy, current, self._level or defaults["level"])
-        self._name, self._summarizer = model.key, PiSummarizer(self._pi, job, model)
-        return self._summarizer
+        model = await choose_model(self._pi, policy, current, self._level or defaults.level)
+        return PiSummarizer(self._pi, plan.job.id, model)
 
     async def close(self) -> None:
         self._progress.end()
@@ -62,9 +62,10 @@ class Models:
             lacks = "credentials for" if model else "model"
             raise SummaryError(f"Pi has no {lacks} {key}; `pi --list-models` shows what it has")
 
-    def _hear(self, method: str, params: dict[str, Any]) -> None:
-        if method == "request_start":
+    def _hear(self, report: Report) -> None:
+        if isinstance(report, RequestStarted):
             self._requests += 1
-            self._progress.show(f"Summarizing with {self._name}, request {self._requests}")
-        elif self._summarizer:
-            self._summarizer.hear(params)
+            name = f"{report.request.provider}/{report.request.model}"
+            self._progress.show(f"Summarizing with {name}, request {self._requests}")
+        else:
+            self.usage += report.reply.parsed.usage

@@ -141,7 +141,7 @@ def _check_engine() -> tuple[bool, str]:
     hello = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "hello", "params": params})
     command = [sys.executable, "-E", "-P", "-m", "pith.host"]
     output = _output_of(command, f"{hello}\n").strip()
-    if '"pid"' in output:
+    if '"result"' in output:
         return True, f"runs on Python {sys.version.split()[0]} at {sys.executable}"
     return False, f"does not start: {output.rpartition(chr(10))[2]}. Install Pith again."
 

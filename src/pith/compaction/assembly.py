@@ -1,52 +1,80 @@
-"""From a finished job to the compaction entry."""
+"""From a summary to the fields of its compaction entry."""
 
-from typing import Any, NamedTuple
+import time
+from typing import Any
 
 import msgspec
 
 from pith.compaction.checkpoint.page import write_checkpoint
 from pith.compaction.file_lists import file_lists
-from pith.compaction.jobs import FORMAT, Job
-from pith.compaction.notes.stored import CoveringNotes, previous_notes
-from pith.policy.formats import CHECKPOINT_STYLES
-from pith.session.branch import Branch
+from pith.compaction.jobs import FORMAT, Summary
+from pith.compaction.lifecycle.states import Offered
+from pith.compaction.notes.stored import previous_notes
+from pith.compaction.situation import Situation
+from pith.policy.styles import STYLES
+from pith.session.messages import Record, Usage
 
 
-class Compaction(NamedTuple):
+class Compaction(Record, omit_defaults=True):
+    """As Pi takes it from an extension."""
+
     summary: str
     first_kept_entry_id: str
     tokens_before: int
-    tokens_after: int
     details: dict[str, Any]
+    usage: Usage | None = None  # Only what the session's totals do not hold yet.
+
+    @property
+    def tokens_after(self) -> int:
+        return int(self.details["pith"]["tokensAfter"])
 
 
-def assemble(branch: Branch, job: Job, *, cap_tokens: int, recall: bool, reason: str) -> Compaction:
-    first_kept = job.cut(branch).first_kept
+def summary_text(now: Situation, summary: Summary) -> tuple[str, dict[str, Any]]:
+    """What the agent will read, and what `details.pith` must hold for the next compaction."""
+    branch, first_kept = now.branch, summary.cut(now.branch).first_kept
+    if not STYLES[summary.style].is_checkpoint:
+        return summary.text + file_lists(branch, first_kept).appendix(), {}
+    has_notes = bool(summary.notebook or summary.text)
+    notes = summary.notes(branch) if has_notes else previous_notes(branch)
+    text, notebook = write_checkpoint(
+        branch, first_kept, notes, cap_tokens=now.budgets.summary, recall=now.has_recall
+    )
+    if not has_notes:
+        return text, {}
+    return text, {
+        "notebook": msgspec.to_builtins(notebook),
+        "through": branch.entries[notes.end - 1].id,
+    }
+
+
+def assemble(now: Situation, offer: Offered) -> Compaction:
+    started = time.monotonic()
+    branch, summary, demand = now.branch, offer.summary, offer.demand
+    first_kept = summary.cut(branch).first_kept
+    text, notes = summary_text(now, summary)
     files = file_lists(branch, first_kept)
-    own: dict[str, Any] = {"version": FORMAT, "id": job.id, "style": job.style}
-    if job.style in CHECKPOINT_STYLES:
-        has_notes = job.style == "pith"
-        notes = (
-            CoveringNotes(job.notes(branch), first_kept) if has_notes else previous_notes(branch)
-        )
-        summary, notebook = write_checkpoint(
-            branch, first_kept, notes, cap_tokens=cap_tokens, recall=recall
-        )
-        if has_notes:
-            own["notebook"] = msgspec.to_builtins(notebook)
-            own["through"] = branch.entries[first_kept - 1].id
-    else:
-        summary = job.text + files.appendix()
-    tokens_after = branch.tokens_with(summary, first_kept)
+    own = {
+        "version": FORMAT,
+        "id": summary.id,
+        "style": summary.style,
+        **notes,
+        "tokensAfter": branch.tokens_with(text, first_kept),
+        "usage": msgspec.to_builtins(summary.usage),
+        "fallback": demand.fallback_reason is not None,
+        "waitedMs": offer.waited_ms + round(1000 * (time.monotonic() - started)),
+    }
     details = {
         "readFiles": files.read,
         "modifiedFiles": files.modified,
         "compactModel": True,
-        "provider": job.provider,
-        "model": job.model,
-        "thinkingLevel": job.thinking_level,
-        "reason": reason,
-        "durationMs": job.duration_ms,
-        "pith": own | {"tokensAfter": tokens_after, "usage": msgspec.to_builtins(job.usage)},
+        "provider": summary.provider,
+        "model": summary.model,
+        "thinkingLevel": summary.thinking_level,
+        "reason": demand.reason,
+        "durationMs": summary.duration_ms,
+        "pith": own,
     }
-    return Compaction(summary, job.first_kept_entry_id, branch.pi_tokens(), tokens_after, details)
+    if demand.handoff_entry_id is not None:
+        details["handoffEntryId"] = demand.handoff_entry_id
+    usage = summary.usage if summary.usage.context_tokens and not summary.billed else None
+    return Compaction(text, summary.first_kept_entry_id, branch.pi_tokens(), details, usage)

@@ -19,6 +19,7 @@ _WRITERS = frozenset(
 _EDITORS = frozenset({"str_replace_editor", "str_replace_based_edit_tool"})
 _EDITOR_CHANGES = ("create", "str_replace", "insert", "undo_edit")
 _PATH_KEYS = ("path", "file_path", "filePath", "file")
+_NEW_TEXT_KEYS = ("newText", "content", "new_string", "new_str", "file_text")
 _PATCHED_FILE = r"(?m)^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+)"
 
 
@@ -48,6 +49,22 @@ def file_use(call: ToolCall | NestedCall) -> FileUse | None:
         return None
     path = _first_string(call, _PATH_KEYS)
     return FileUse([path] if path else [], changes)
+
+
+def relative(path: str, cwd: str) -> str:
+    """A path as it is seen from `cwd`, if it is inside that folder."""
+    path = path.removeprefix("@").removeprefix("./")
+    if cwd and path.startswith((f"{cwd}/", f"{cwd}\\")):
+        return path[len(cwd) + 1 :] or "."
+    return path
+
+
+def written_text(call: ToolCall) -> str:
+    """The new text in a call that changes a file."""
+    edits = call.arguments.get("edits")
+    parts = [call.arguments, *(edits if isinstance(edits, list) else [])]
+    values = [part.get(key) for part in parts if isinstance(part, dict) for key in _NEW_TEXT_KEYS]
+    return "\n[…]\n".join(value for value in values if isinstance(value, str))
 
 
 def command_of(call: ToolCall | NestedCall) -> str:

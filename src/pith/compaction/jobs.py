@@ -1,104 +1,111 @@
-"""A job: one attempt at a summary, what it rests on, and how it is stored."""
+"""A job is one attempt at a summary, and a `Summary` is what a job that worked has become."""
 
 import hashlib
-import os
-from collections.abc import Iterator
 
 import msgspec
 
 from pith.compaction.notes.notebook import Notebook
-from pith.compaction.notes.stored import summary_as_notes
-from pith.policy.formats import Style
+from pith.compaction.notes.stored import CoveringNotes, summary_as_notes
 from pith.policy.policy import Policy, SavedPrompt
+from pith.policy.styles import STYLES, StyleName
 from pith.session.branch import Branch
 from pith.session.cuts import Cut
-from pith.session.entries import MISFIT, CustomEntry
-from pith.session.messages import Record, Usage
+from pith.session.entries import MISFIT
+from pith.session.messages import FrozenRecord, Usage
 
-FORMAT = 2  # Of a stored job, and of `details.pith`.
-CUSTOM_TYPE = "pith-job"
+FORMAT = 2  # Of a stored summary, and of `details.pith`.
+# The types of Pith's `custom` entries.
+SUMMARY_ENTRY = "pith-job"
+CANCEL_ENTRY = "pith-cancel"
 
 
-class Job(Record):
-    """Once finished in the background, a job is stored as a `custom` entry in this shape."""
-
+class Job(FrozenRecord, frozen=True):
     id: str
-    style: Style
+    style: StyleName
     first_kept_entry_id: str
     turn_start_entry_id: str
-    basis: str | None
-    version: int = FORMAT
-    text: str = ""
-    notebook: Notebook | None = None  # In the `pith` style, in place of `text`.
+    basis: str  # See `basis_of`.
     # A fork also reads the kept tail, up to this entry.
     last_read_entry_id: str | None = None
     provider: str = ""
     model: str = ""
     thinking_level: str = "off"
-    duration_ms: int = 0
     usage: Usage = msgspec.field(default_factory=Usage)
-    billed: bool = False  # Whether the session's totals already hold the usage.
 
-    @classmethod
-    def at(cls, branch: Branch, cut: Cut, policy: Policy, last_read_id: str | None = None) -> "Job":
-        return cls(
-            id=os.urandom(8).hex(),
-            style=policy.style,
-            first_kept_entry_id=branch.entries[cut.first_kept].id,
-            turn_start_entry_id=branch.entries[cut.turn_start].id,
-            basis=_basis(branch, cut.first_kept, last_read_id, policy),
-            last_read_entry_id=last_read_id,
-        )
+    @property
+    def model_key(self) -> str | None:
+        return f"{self.provider}/{self.model}" if self.model else None
 
     def cut(self, branch: Branch) -> Cut:
         positions = branch.positions
         return Cut(positions[self.first_kept_entry_id], positions[self.turn_start_entry_id])
 
-    def is_valid(self, branch: Branch, policy: Policy) -> bool:
+    def holds(self, branch: Branch, policy: Policy) -> bool:
         """Whether a job started now, at the same cut, would be given the same to read."""
-        position = branch.positions.get(self.first_kept_entry_id)
-        if position is None:
+        ids = self.first_kept_entry_id, self.turn_start_entry_id, self.last_read_entry_id
+        if any(entry_id not in branch.positions for entry_id in filter(None, ids)):
             return False
-        return self.basis == _basis(branch, position, self.last_read_entry_id, policy)
-
-    def notes(self, branch: Branch) -> Notebook:
-        """A `pith` job of format 1 has a narrative in `text`."""
-        return self.notebook or summary_as_notes(branch, self.text)
+        first_kept = branch.positions[self.first_kept_entry_id]
+        return self.basis == basis_of(branch, first_kept, self.last_read_entry_id, policy)
 
 
-def stored_jobs(branch: Branch) -> Iterator[Job]:
-    """The jobs stored since the latest compaction, newest first."""
-    since = branch.positions[branch.compaction.id] if branch.compaction else 0
-    for entry in reversed(branch.entries[since:]):
-        if isinstance(entry, CustomEntry) and entry.custom_type == CUSTOM_TYPE:
-            try:
-                job = msgspec.convert(entry.data, Job)
-            except MISFIT:
-                continue  # A job only saves time: one that cannot be read is done again.
-            if job.version <= FORMAT and job.turn_start_entry_id in branch.positions:
-                yield job
+class Summary(Job, frozen=True):
+    """One that is not committed at once is stored in the session, in this shape."""
+
+    version: int = FORMAT
+    text: str = ""
+    notebook: Notebook | None = None  # In the `pith` style, in place of `text`.
+    # The first entry that `notebook` does not cover, if that is before the cut.
+    notes_end_entry_id: str | None = None
+    duration_ms: int = 0
+    billed: bool = False  # Whether the session's totals already hold the usage.
+
+    @classmethod
+    def of(cls, job: Job, content: str | Notebook = "", duration_ms: int = 0) -> "Summary":
+        summary = cls(**msgspec.structs.asdict(job), duration_ms=duration_ms)
+        if isinstance(content, str):
+            return msgspec.structs.replace(summary, text=content)
+        return msgspec.structs.replace(summary, notebook=content)
+
+    def notes(self, branch: Branch) -> CoveringNotes:
+        """Its content as notes. A text, such as a narrative of format 1, becomes one note."""
+        end = branch.positions[self.notes_end_entry_id or self.first_kept_entry_id]
+        return CoveringNotes(self.notebook or summary_as_notes(branch, self.text), end)
 
 
-def shape(policy: Policy) -> tuple[object, ...]:
-    """The fields that decide what a summary says."""
+def stored_summary(branch: Branch) -> Summary | None:
+    """The newest since the latest compaction, unless the user has cancelled it.
+
+    An older one is never used: the newer one extended it or took its place.
+    """
+    entries = branch.custom_since_compaction(SUMMARY_ENTRY, CANCEL_ENTRY)
+    if not entries or entries[-1].custom_type == CANCEL_ENTRY:
+        return None
+    try:
+        summary = msgspec.convert(entries[-1].data, Summary)
+    except MISFIT:
+        return None  # A stored summary only saves time, so one that cannot be read is done again.
+    return summary if summary.version <= FORMAT else None
+
+
+def summary_settings(policy: Policy) -> tuple[object, ...]:
+    """The fields of a policy that decide what a summary says."""
+    style = STYLES[policy.style]
     prompt = policy.prompt.body if isinstance(policy.prompt, SavedPrompt) else policy.prompt
     return (
         policy.style,
-        prompt if policy.style == "custom" else None,
+        prompt if style.takes_prompt else None,
         policy.model,
         policy.effort,
         policy.instructions,
-        policy.summary_tokens if policy.style == "pith" else None,
+        policy.summary_tokens if style.request == "notes" else None,
     )
 
 
-def _basis(branch: Branch, first_kept: int, last_read_id: str | None, policy: Policy) -> str | None:
-    """A hash of the previous compaction, the edits to what is read, and the policy's shape."""
-    end = first_kept
-    if last_read_id is not None:
-        if last_read_id not in branch.positions:
-            return None
-        end = max(end, branch.positions[last_read_id] + 1)
+def basis_of(branch: Branch, first_kept: int, last_read_id: str | None, policy: Policy) -> str:
+    """A hash of the previous compaction, the edits to what a job reads, and the settings."""
+    end = max(first_kept, branch.positions[last_read_id] + 1) if last_read_id else first_kept
     edits = [(edit.target_id, edit.replacement) for edit in branch.edits_before(end)]
     previous = branch.compaction.id if branch.compaction else None
-    return hashlib.blake2s(ascii((previous, edits, shape(policy))).encode()).hexdigest()[:16]
+    everything = ascii((previous, edits, summary_settings(policy)))
+    return hashlib.blake2s(everything.encode()).hexdigest()[:16]

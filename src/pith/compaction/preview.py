@@ -1,45 +1,41 @@
 """What compacting now would keep and drop, worked out without a model."""
 
 from collections import Counter
+from dataclasses import replace
 
-from pith.compaction.assembly import assemble
-from pith.compaction.compactor import Situation
-from pith.compaction.cutting import cut_on_request
+from pith.compaction.assembly import summary_text
 from pith.compaction.file_lists import file_lists
-from pith.compaction.jobs import Job
+from pith.compaction.jobs import Summary
+from pith.compaction.situation import Situation
 from pith.display import short_tokens
-from pith.policy.formats import CHECKPOINT_STYLES
+from pith.policy.styles import STYLES
 from pith.session.branch import Branch
 from pith.session.messages import AssistantMessage, ToolResult, UserMessage
 
 _KINDS = {UserMessage: "user", AssistantMessage: "assistant", ToolResult: "tool"}
 
 
-def preview(now: Situation, ready: Job | None, *, recall: bool) -> str:
-    branch, policy = now.branch, now.policy
-    cut = ready.cut(branch) if ready else cut_on_request(branch, now.budgets)
-    if cut is None:
+def preview(now: Situation, ready: Summary | None) -> str:
+    branch, style = now.branch, STYLES[now.policy.style]
+    plan = now.plan("preview", replace(now.policy, style="extractive"), "forced", None, "")
+    if (summary := ready or (Summary.of(plan.job) if plan else None)) is None:
         return "There is nothing to compact yet."
-    files = file_lists(branch, cut.first_kept)
+    first_kept = summary.cut(branch).first_kept
+    files = file_lists(branch, first_kept)
     lines = [
-        f"Compacting now ({policy.style} style) would",
-        f"drop {_span(branch, branch.start, cut.first_kept)}",
-        f"keep {_span(branch, cut.first_kept, len(branch))}",
+        f"Compacting now ({style.name} style) would",
+        f"drop {_span(branch, branch.start, first_kept)}",
+        f"keep {_span(branch, first_kept, len(branch))}",
         f"carry on {len(files.modified)} modified and {len(files.read)} read files",
     ]
-    if ready is None and policy.style not in CHECKPOINT_STYLES:
+    if ready is None and not style.is_checkpoint:
         return "\n".join([*lines, "and have a model summarize what is dropped."])
-    job = ready or Job.at(branch, cut, policy)
-    if ready is None:
-        job.style = "extractive"
-    done = assemble(branch, job, cap_tokens=now.budgets.summary, recall=recall, reason="manual")
-    note = (
-        ", but with a model's notes in place of the excerpts" if job.style != policy.style else ""
-    )
-    lines.append(
-        f"and leave about {short_tokens(done.tokens_after)} tokens, starting with this{note}:"
-    )
-    return "\n".join([*lines, "", done.summary])
+    text, _ = summary_text(now, summary)
+    tokens = short_tokens(branch.tokens_with(text, first_kept))
+    lacks_notes = ready is None and style.uses_model
+    remark = ", but with a model's notes in place of the excerpts" if lacks_notes else ""
+    lines.append(f"and leave about {tokens} tokens, starting with this{remark}:")
+    return "\n".join([*lines, "", text])
 
 
 def _span(branch: Branch, start: int, end: int) -> str:

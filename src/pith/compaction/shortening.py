@@ -1,6 +1,7 @@
 """Shortening the newest tool results when no cut can make them fit."""
 
-from pith.compaction.compactor import Situation
+from pith.compaction.situation import Situation
+from pith.display import counted
 from pith.session.cuts import last_cut
 from pith.session.entries import ContextEdit, Replacement
 from pith.session.marks import marked
@@ -10,10 +11,10 @@ from pith.session.tokens import CHARS_PER_TOKEN, head, size_of, tail
 _NOTE_WEIGHT = 320
 
 
-def shorten_newest_results(now: Situation, *, recall: bool) -> list[ContextEdit]:
+def shorten_newest_results(now: Situation) -> list[ContextEdit]:
     """Edits for the last turn's results, if they would not fit even beside a fresh summary."""
     branch, budgets = now.branch, now.budgets
-    if not now.is_full():
+    if not now.is_full:
         return []
     cut = last_cut(branch)
     start = cut.first_kept if cut else branch.start
@@ -34,7 +35,7 @@ def shorten_newest_results(now: Situation, *, recall: bool) -> list[ContextEdit]
         limit = int(share * CHARS_PER_TOKEN / branch.scale.density) - _NOTE_WEIGHT
         if tokens > max(share, _NOTE_WEIGHT // CHARS_PER_TOKEN):
             entry_id = branch.entries[position].id
-            text = _shortened(result, entry_id, max(limit, 0), recall)
+            text = _shortened(result, entry_id, max(limit, 0), now.has_recall)
             replacement = Replacement(content=[Text(text=marked(text))])
             edits.append(
                 ContextEdit(id=f"~{entry_id}", target_id=entry_id, replacement=replacement)
@@ -48,7 +49,7 @@ def _shortened(result: ToolResult, entry_id: str, limit: int, recall: bool) -> s
     end = tail(text[len(start) :], limit // 3)
     gone = f"{len(text) - len(start) - len(end):,} characters"
     if images := size_of(result).images:
-        gone += f" and {images} image{'s' * (images > 1)}"
+        gone += f" and {counted(images, 'image')}"
     advice = (
         f'pith_recall with id "{entry_id}" returns the text in pages.'
         if recall

@@ -41,6 +41,7 @@ class Reply(NamedTuple):
     error: str = ""
     called_tool: bool = False
     too_long: bool = False  # The request exceeded the model's window.
+    cache_read: int = 0
 
 
 class Answer(NamedTuple):
@@ -48,7 +49,18 @@ class Answer(NamedTuple):
     replies: list[Reply]
 
 
+class ModelUsed(NamedTuple):
+    """Empty where Pith does not know, as for a caller's own function."""
+
+    provider: str = ""
+    id: str = ""
+    thinking_level: str = "off"
+
+
 class Summarizer(Protocol):
+    @property
+    def model(self) -> ModelUsed: ...
+
     @property
     def limits(self) -> Limits: ...
 

@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import msgspec
 
-from pith.compaction.compactor import Situation
-from pith.host.wire import Params
+from pith.compaction.assembly import Compaction
+from pith.compaction.situation import Situation
+from pith.host.connection import encode
+from pith.host.protocol import Json
+from pith.host.protocol.services import Steer
 from pith.session.entries import ContextEdit, Entry, parse_entry
 
 
-def as_entries(drafts: list[Params]) -> list[Entry]:
+def as_entries(drafts: list[Json]) -> list[Entry]:
     """Other extensions' edits. They have no ids yet, so no cut may fall on one."""
     edits = [draft for draft in drafts if draft["type"] == "context_edit"]
     return [parse_entry(draft | {"id": f"~{index}"}) for index, draft in enumerate(edits)]
@@ -20,6 +23,14 @@ def once_saved(now: Situation, entries: Sequence[Entry]) -> Situation:
     return replace(now, branch=now.branch.followed_by(entries)) if entries else now
 
 
-def edit_draft(edit: ContextEdit) -> Params:
+def edit_draft(edit: ContextEdit) -> Json:
     replacement = msgspec.to_builtins(edit.replacement)
     return {"type": "context_edit", "targetId": edit.target_id, "replacement": replacement}
+
+
+def compaction_draft(compaction: Compaction) -> Json:
+    return {"type": "compaction", **msgspec.to_builtins(compaction)}
+
+
+def message_draft(message: Steer) -> Json:
+    return {"type": "custom_message", **encode(message)["params"]}

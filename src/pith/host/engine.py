@@ -1,4 +1,4 @@
-"""The server: routes the bridge's requests, and tells it what to show and to watch."""
+"""The server: routes the bridge's messages, and tells it what to show and to watch."""
 
 import os
 from collections.abc import Awaitable, Callable
@@ -6,98 +6,106 @@ from typing import Any
 
 import msgspec
 
+from pith.compaction.lifecycle.events import Stop
 from pith.errors import PithError
 from pith.host import recall_tool
-from pith.host.conductor import Conductor
+from pith.host.compactions import Compactions
+from pith.host.connection import Connection
 from pith.host.greeting import greet
-from pith.host.live import Live
-from pith.host.protocol import VERSION, Hello
+from pith.host.handlers import Handlers
+from pith.host.pi_session import PiSession
+from pith.host.protocol import VERSION, Json, events
+from pith.host.protocol.services import View
+from pith.host.protocol.values import PiState
 from pith.host.status import status_parts
-from pith.host.wire import Params, Wire
+
+_WAITING = "Pith is waiting for the summary (Esc cancels)"
 
 
 class Engine:
-    live: Live
-    conductor: Conductor
+    # These exist once the bridge has said hello.
+    _session: PiSession
+    _compactions: Compactions
+    _handlers: Handlers
+    _routes: dict[type, Callable[[Any], Awaitable[object]]]
 
-    def __init__(self, wire: Wire) -> None:
-        self._wire = wire
-        self._view: Params = {}
-        self._handlers: dict[str, Callable[[Params], Awaitable[Any]]] = {}
+    def __init__(self, bridge: Connection) -> None:
+        self._bridge = bridge
+        self._shown_view: Json = {}
 
-    async def handle(self, method: str, params: Params) -> Any:
-        if method == "hello":
-            return self._hello(params)
-        if method == "close":
-            return self.conductor.compactor.stop()
-        if method in ("prompt", "command"):
-            self.live.forget_lookups()
-        await self.live.update(params["state"])
-        await greet(self.live)
-        try:
-            return await self._handlers[method](params)
-        finally:
-            self.show()
-
-    def listen(self, method: str, params: Params) -> None:
-        if method == "request_start":
-            self.conductor.committer.desk.request_started(params)
-        elif method == "request_end":
-            self.conductor.recovery.request_ended(params)
-            self.show()
-
-    def show(self) -> None:
-        live, conductor = self.live, self.conductor
-        # An invalid config leaves the tool as it was: a change of tools empties the prompt cache.
-        tool = recall_tool.DEFINITION if live.policy.recall else None
-        view = {
-            "watch": conductor.watch,
-            "status": status_parts(live, conductor.tokens, conductor.committer.activity),
-            "tool": self._view.get("tool") if live.config_error else tool,
-            "memory": msgspec.to_builtins(live.memory),
-        }
-        if view != self._view:
-            self._view = view
-            self._wire.tell("view", **view)
-
-    def _hello(self, params: Params) -> Params:
-        if params.get("protocol") != VERSION:
+    async def handle(self, message: Json) -> object:
+        if message["method"] == "hello" and message.get("protocol") != VERSION:
             raise PithError("Pith was upgraded while Pi ran, and needs a /reload")
-        self.live = Live(self._wire, msgspec.convert(params, Hello))
-        self.conductor = conductor = Conductor(self.live, self.show)
-        self._handlers = {
-            "changed": conductor.changed,
-            "input": conductor.input,
-            "prompt": conductor.prompt,
-            "incoming": conductor.incoming,
-            "turn": conductor.turn,
-            "turn_end": conductor.turn_end,
-            "before_compact": conductor.before_compact,
-            "settled": conductor.settled,
-            "context": conductor.context,
-            "tool_call": conductor.tool_call,
-            "before_settle": conductor.before_settle,
-            "recall": self._recall,
-            "command": self._command,
-            "complete": self._complete,
-        }
-        return {"pid": os.getpid()}
+        event = msgspec.convert(message, events.Event)
+        if isinstance(event, events.Hello):
+            return self._hello(event)
+        if isinstance(event, events.Close):
+            return self._compactions.send(Stop())
+        if isinstance(event, events.RunStarting | events.Command):
+            self._session.forget_lookups()
+        await self._session.update(msgspec.convert(message["state"], PiState))
+        await greet(self._session)
+        try:
+            return await self._routes[type(event)](event)
+        finally:
+            self._show()
 
-    async def _recall(self, params: Params) -> Params:
-        given = params["input"]
-        answer = await recall_tool.run_recall(
-            self.live, query=given.get("query"), entry_id=given.get("id")
+    def listen(self, message: Json) -> None:
+        report = msgspec.convert(message, events.Report)
+        self._compactions.hear(report)
+        self._handlers.recovery.hear(report)
+        self._show()
+
+    def _hello(self, hello: events.Hello) -> int:
+        self._session = PiSession(self._bridge, hello)
+        self._compactions = Compactions(self._session, self._show)
+        self._handlers = handlers = Handlers(self._session, self._compactions)
+        self._routes = {
+            events.Changed: handlers.changed,
+            events.Input: handlers.input,
+            events.RunStarting: handlers.run_starting,
+            events.Incoming: handlers.incoming,
+            events.BeforeRequest: handlers.before_request,
+            events.ToolCalled: handlers.tool_call,
+            events.LastMessage: handlers.last_message,
+            events.TurnEnd: handlers.turn_end,
+            events.BeforeSettle: handlers.before_settle,
+            events.BeforeCompact: handlers.before_compact,
+            events.Settled: handlers.settled,
+            events.Recall: self._recall,
+            events.Command: self._command,
+            events.Complete: self._complete,
+        }
+        return os.getpid()
+
+    def _show(self) -> None:
+        session, compactions = self._session, self._compactions
+        tool = recall_tool.DEFINITION if session.policy.recall else None
+        view = View(
+            watch=self._handlers.watch,
+            status=status_parts(session, self._handlers.tokens, compactions.activity),
+            waiting=_WAITING if compactions.state.waiting else None,
+            # An invalid config leaves the tool as it was, since a change empties the prompt cache.
+            tool=self._shown_view.get("tool") if session.config_error else tool,
+            memory=session.memory,
         )
-        return {"text": answer.text, "imagesOf": answer.images_of}
+        if (copy := msgspec.to_builtins(view)) != self._shown_view:
+            self._shown_view = copy
+            self._bridge.tell(view)
+
+    async def _recall(self, event: events.Recall) -> events.RecallAnswer:
+        answer = await recall_tool.run_recall(self._session, query=event.query, entry_id=event.id)
+        return events.RecallAnswer(*answer)
 
     # Commands are imported on first use, to keep them out of Pi's start-up.
 
-    async def _command(self, params: Params) -> None:
+    async def _command(self, event: events.Command) -> None:
         from pith.host.commands import run
 
-        await run(self.live, self.conductor, params["name"], params["args"])
+        await run(self._session, self._compactions, event.name, event.args)
+        await self._handlers.observe()
 
-    async def _complete(self, params: Params) -> list[Params] | None:
+    async def _complete(self, event: events.Complete) -> list[events.Completion] | None:
         from pith.host.commands import complete
 
-        return await complete(self.live, params["name"], params["prefix"])
+        return await complete(self._session, event.name, event.prefix)

@@ -5,8 +5,9 @@ import os
 import time
 
 from pith.compaction.fork import ForkPlan, WarmRequest
-from pith.compaction.jobs import Job
-from pith.host.protocol import Memory, Model, State
+from pith.compaction.notes.writing import notes_in
+from pith.compaction.summarizer import Answer
+from pith.host.protocol.values import EngineMemory, Model, PiState
 from pith.host.servers import is_local
 from pith.policy.policy import CURRENT_MODEL, Policy
 from pith.session.branch import Branch
@@ -25,7 +26,7 @@ def cache_seconds(model: Model) -> float:
 
 
 def warm_request(
-    state: State, policy: Policy, memory: Memory, branch: Branch
+    state: PiState, policy: Policy, memory: EngineMemory, branch: Branch
 ) -> WarmRequest | None:
     """The last request, if the summarizer would find it in the cache."""
     model, last = state.model, state.last_request
@@ -43,19 +44,18 @@ def warm_request(
     return WarmRequest(last.number, last.leaf_id, model.api, model.limits, is_reported)
 
 
-def judge_fork(memory: Memory, plan: ForkPlan, reply: AssistantMessage) -> None:
+def judge_fork(memory: EngineMemory, plan: ForkPlan, answer: Answer) -> None:
     """After a fork that failed or missed the cache, 1, 2, 4 … summaries use the transcript."""
-    has_missed = plan.request.reports_cache_use and reply.usage.cache_read < plan.prompt_tokens / 2
-    if has_missed or reply.stop_reason != "stop":
+    has_hit = answer.replies[-1].cache_read >= plan.prompt_tokens / 2
+    if notes_in(answer) is None or (plan.request.reports_cache_use and not has_hit):
         memory.forks_to_skip = 2**memory.fork_failures
         memory.fork_failures += 1
     else:
         memory.forks_to_skip = memory.fork_failures = 0
 
 
-def count_skipped_fork(memory: Memory, job: Job) -> None:
-    if job.style == "pith":
-        memory.forks_to_skip = max(memory.forks_to_skip - 1, 0)
+def count_skipped_fork(memory: EngineMemory) -> None:
+    memory.forks_to_skip = max(memory.forks_to_skip - 1, 0)
 
 
 def _reports_cache_use(branch: Branch, model: Model) -> bool:

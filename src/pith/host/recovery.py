@@ -1,63 +1,102 @@
-"""Failed turns that are Pith's to mend.
+"""Failed turns that Pith has caused, or that only Pith can mend.
 
 Busy: a provider that serves one request at a time refused the conversation because of a job.
 Overflow: a request left no room, in a window so small that Pi finds nothing to compact.
 """
 
+import math
 import re
-from typing import Literal
+import time
+from typing import Literal, NamedTuple
 
-from pith.compaction.compactor import Situation
-from pith.host.committer import Committer
-from pith.host.live import Live
-from pith.host.wire import Params
+from pith.compaction.lifecycle import events
+from pith.compaction.lifecycle.states import Running
+from pith.compaction.situation import Situation
+from pith.host.compactions import Compactions
+from pith.host.pi_session import PiSession
+from pith.host.protocol.events import Report, RequestStarted
+from pith.host.protocol.values import JobRequest
+from pith.host.servers import host_name
 from pith.session.branch import Branch
 from pith.session.entries import ContextEdit
 from pith.session.messages import AssistantMessage
 
-_BUSY = re.compile(r"(?i)\b429\b|too many (concurrent )?requests|rate.?limit")
+_REFUSED = re.compile(r"(?i)\b429\b|too many (concurrent )?requests|rate.?limit")
+# Most refusals are about an allowance for a period, which one request at a time would reach too.
+_ALLOWANCE = re.compile(
+    r"(?i)tokens?\b|\b(per|a|/) ?(min|hour|day|second)|\b[TR]P[MD]\b|quota|credit|usage limit"
+)
+
+
+class _TimedRequest(NamedTuple):
+    """The times are in Unix milliseconds, like a message's timestamp."""
+
+    request: JobRequest
+    started_at: float
+    ended_at: float = math.inf
 
 
 class Recovery:
-    def __init__(self, live: Live, committer: Committer) -> None:
-        self.mishap: Literal["busy", "overflow"] | None = None  # To mend before the run ends.
-        self._live, self._committer = live, committer
+    def __init__(self, session: PiSession, compactions: Compactions) -> None:
+        self.failure: Literal["busy", "overflow"] | None = None  # To mend before the run ends.
+        self._session, self._compactions = session, compactions
         self._may_mend_overflow = True
+        self._latest: _TimedRequest | None = None
+        self._has_served_both = False  # The provider has answered a turn during a job's request.
 
     def reset(self) -> None:
-        """A run has begun, or a turn has gone well."""
-        self.mishap, self._may_mend_overflow = None, True
+        self.failure, self._may_mend_overflow = None, True
 
     def leave_to_pi(self) -> None:
         """Pi's hook has fired, so Pi's own recovery works here."""
-        self.mishap, self._may_mend_overflow = None, False
+        self.failure, self._may_mend_overflow = None, False
+
+    def turn_succeeded(self, sent_at: float) -> None:
+        """`sent_at` is when the turn's request was sent."""
+        self.reset()
+        if (latest := self._latest) and latest.ended_at == math.inf and latest.started_at < sent_at:
+            self._has_served_both = True
 
     def turn_failed(self, reply: AssistantMessage, now: Situation, *, overflowed: bool) -> None:
-        job, desk = self._committer.compactor.running, self._committer.desk
         # A reply may be cut short for other reasons than a full window.
         is_crowded = reply.failed or now.branch.tokens(reply) > now.budgets.usable // 2
         if overflowed and is_crowded and self._may_mend_overflow:
-            self.mishap, self._may_mend_overflow = "overflow", False
-        elif (job or desk.last_request_end > reply.timestamp) and self._is_clash(reply):
-            self._stop_background_work()
-            self.mishap = None if self._live.state.retries else "busy"
+            self.failure, self._may_mend_overflow = "overflow", False
+        elif self._latest and self._latest.ended_at > reply.timestamp and self._is_clash(reply):
+            self._give_way()
+            self.failure = None if self._session.state.retries else "busy"
 
-    def request_ended(self, report: Params) -> None:
+    def hear(self, report: Report) -> None:
         """The refusal may also go to the job, if the conversation's request came first."""
-        reply, job = self._committer.desk.request_ended(report), self._committer.compactor.running
-        in_background = job and job.id == report["jobId"] and not self._committer.is_waiting
-        if reply and in_background and self._is_clash(reply):
-            self._stop_background_work()
+        now = 1000 * time.time()
+        if isinstance(report, RequestStarted):
+            self._latest = _TimedRequest(report.request, now)
+        elif self._latest and self._latest.request == report.request:
+            self._latest = self._latest._replace(ended_at=now)
+            phase = self._compactions.state.phase
+            in_background = isinstance(phase, Running) and phase.demand is None
+            if in_background and self._is_clash(report.reply.parsed):
+                self._give_way()
 
     def _is_clash(self, reply: AssistantMessage) -> bool:
-        ours, theirs = self._committer.desk.last_model, self._live.state.model
-        shared = ours and theirs and (ours.provider == theirs.provider or ours.host == theirs.host)
-        return bool(shared and reply.stop_reason == "error" and _BUSY.search(reply.error_message))
+        """Whether this reply may have been refused for being a second request at a time."""
+        if self._latest is None or (model := self._session.state.model) is None:
+            return False
+        ours, error = self._latest.request, reply.error_message
+        is_shared = ours.provider == model.provider or (
+            host_name(ours.base_url) == host_name(model.base_url)
+        )
+        is_refused = reply.stop_reason == "error" and _REFUSED.search(error)
+        return bool(is_shared and is_refused and not _ALLOWANCE.search(error))
 
-    def _stop_background_work(self) -> None:
-        self._committer.compactor.stop()
-        self._live.memory.one_request_at_a_time = True
-        self._live.voice.once(
+    def _give_way(self) -> None:
+        """End the job. A provider that has served two requests at once gets a second chance."""
+        self._compactions.send(events.Stop())
+        if self._has_served_both:
+            self._has_served_both = False
+            return
+        self._session.memory.one_request_at_a_time = True
+        self._session.notifier.say_once(
             "The provider refused a second request at a time (429), "
             "so Pith turns background summaries off for this session."
         )

@@ -1,5 +1,6 @@
 """Telling local servers, which usually serve one request at a time and keep their cache."""
 
+import re
 from functools import lru_cache
 
 _LOCAL_SUFFIXES = (".local", ".localhost", ".lan", ".internal", ".home.arpa", ".ts.net")
@@ -9,6 +10,11 @@ _LOCAL_SUFFIXES = (".local", ".localhost", ".lan", ".internal", ".home.arpa", ".
 def share_local_server(first_url: str, second_url: str) -> bool:
     server = _local_server(first_url)
     return server is not None and server == _local_server(second_url)
+
+
+def host_name(url: str) -> str:
+    """The server's name, without its port."""
+    return re.sub(r"^\w+://|(:\d+)?(/.*)?$", "", url)
 
 
 def is_local(url: str) -> bool:

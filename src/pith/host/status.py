@@ -1,24 +1,25 @@
 """The footer segment, such as `pith · 37% · deepseek-flash · auto-compact @20% used`."""
 
 from pith.display import printable, short_tokens
-from pith.host.live import Live
+from pith.host.pi_session import PiSession
 from pith.policy.compat.formats import StatusFormat
 from pith.policy.policy import CURRENT_MODEL
+from pith.policy.styles import STYLES
 
 
-def status_parts(live: Live, tokens: int | None, activity: str | None) -> list[str]:
+def status_parts(session: PiSession, tokens: int | None, activity: str | None) -> list[str]:
     """Empty where there is no segment. Parts that are not configured are left out."""
-    cpt, policy = live.files.compat.cpt, live.policy
-    if not live.is_active or (cpt and not cpt.show_status):
+    cpt, policy = session.files.compat.cpt, session.policy
+    if not session.is_active or (cpt and not cpt.show_status):
         return []
-    if live.config_error:
+    if session.config_error:
         return ["pith", "invalid config"]
     parts = ["pith"]
     if cpt:
-        parts.append(usage_text(tokens, live.state.limits.window, cpt.status))
-    if policy.model != CURRENT_MODEL and policy.style != "extractive":
+        parts.append(usage_text(tokens, session.state.limits.window, cpt.status))
+    if policy.model != CURRENT_MODEL and STYLES[policy.style].uses_model:
         parts.append(printable(policy.model.partition("/")[2]))
-    if (threshold := policy.threshold) and live.is_automatic:
+    if (threshold := policy.threshold) and session.is_automatic:
         limit = threshold if threshold.unit == "percent" else short_tokens(threshold.value)
         parts.append(f"auto-compact @{limit} used")
     return [*parts, activity] if activity else parts

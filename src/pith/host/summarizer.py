@@ -1,29 +1,24 @@
 """A `Summarizer` that reaches its model through Pi."""
 
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any
 
 import msgspec
 
 from pith.compaction.budgets import Limits
 from pith.compaction.fork import FORKABLE_APIS, TRAILING_ITEMS, ForkPlan, question_item
-from pith.compaction.jobs import Job
-from pith.compaction.summarizer import Answer, Fork, NativeRequest, Prompt, Reply, Request
+from pith.compaction.summarizer import Answer, Fork, ModelUsed, Prompt, Reply, Request
 from pith.errors import SummaryError
-from pith.host.protocol import Model
-from pith.host.wire import RemoteError
+from pith.host.connection import Bridge, RemoteError
+from pith.host.protocol.services import ForkBody, GetModel, NativeBody, PromptBody, Summarize
+from pith.host.protocol.values import Model, ModelReply
 from pith.policy.policy import CURRENT_MODEL, Policy
-from pith.session.entries import parse_message
-from pith.session.messages import AssistantMessage, ContentMessage, Message, Text, ToolCall
-
-
-class Bridge(Protocol):
-    async def call(self, method: str, /, **params: Any) -> Any: ...
+from pith.session.messages import ContentMessage, Message, Text, ToolCall
 
 
 async def look_up(bridge: Bridge, key: str, level: str = "off") -> Model | None:
     provider, _, model_id = key.partition("/")
-    found = await bridge.call("model", provider=provider, id=model_id, level=level)
-    return msgspec.convert(found, Model) if found else None
+    return await bridge.call(GetModel(provider, model_id, level))
 
 
 async def choose_model(bridge: Bridge, policy: Policy, current: str | None, level: str) -> Model:
@@ -45,71 +40,68 @@ async def choose_model(bridge: Bridge, policy: Policy, current: str | None, leve
 
 
 class PiSummarizer:
-    """It records its model on the job, and adds up the usage there as replies are heard."""
+    """`on_fork` is told how each fork went."""
 
-    def __init__(self, bridge: Bridge, job: Job, model: Model) -> None:
-        self._bridge, self._job, self._model = bridge, job, model
-        self._replies: list[Reply] = []
-        self.fork: ForkPlan | None = None  # Of the latest request, if that was a fork.
-        job.provider, job.model, job.thinking_level = model.provider, model.id, model.level
+    def __init__(
+        self,
+        bridge: Bridge,
+        job_id: str,
+        model: Model,
+        on_fork: Callable[[ForkPlan, Answer], None] | None = None,
+    ) -> None:
+        self._bridge, self._job_id, self._model, self._on_fork = bridge, job_id, model, on_fork
+
+    @property
+    def model(self) -> ModelUsed:
+        return ModelUsed(self._model.provider, self._model.id, self._model.level)
 
     @property
     def limits(self) -> Limits:
         return self._model.limits
 
     async def ask(self, request: Request) -> Answer:
-        model, self._replies = self._model, []
-        self.fork = request.plan if isinstance(request, Fork) else None
+        answer = await self._send(request)
+        if isinstance(request, Fork) and self._on_fork:
+            self._on_fork(request.plan, answer)
+        return answer
+
+    async def _send(self, request: Request) -> Answer:
         try:
-            summary = await self._bridge.call(
-                "summarize",
-                jobId=self._job.id,
-                provider=model.provider,
-                id=model.id,
-                level=model.level,
-                **_body(request),
-            )
+            result = await self._bridge.call(Summarize(self._job_id, *self.model, _body(request)))
         except RemoteError as error:
-            # The replies say more exactly why Pi's `compact()` gave up.
-            return Answer("", [*self._replies, Reply("", "error", str(error))])
-        return Answer(summary or self._replies[-1].text, self._replies)
-
-    def hear(self, ended: dict[str, Any]) -> AssistantMessage:
-        """Take in the bridge's `request_end`."""
-        message = parse_message(ended["message"])
-        assert isinstance(message, AssistantMessage)
-        self._job.usage += message.usage
-        if self._replies and self._replies[-1].stop_reason == "error":
-            self._replies.pop()  # Pi retried it.
-        self._replies.append(
-            Reply(
-                message.text,
-                message.stop_reason,
-                message.error_message,
-                called_tool=bool(message.calls),
-                too_long=ended["tooLong"],
-            )
-        )
-        return message
+            return Answer("", [Reply("", "error", str(error))])
+        replies = list(map(_reply, result.replies))
+        # An error that another request follows is one that Pi retried.
+        replies = [reply for reply in replies[:-1] if reply.stop_reason != "error"] + replies[-1:]
+        if result.error is not None:  # The replies come first, since they say more exactly why.
+            return Answer("", [*replies, Reply("", "error", result.error)])
+        return Answer(result.summary or replies[-1].text, replies)
 
 
-def _body(request: Request) -> dict[str, Any]:
+def _reply(reply: ModelReply) -> Reply:
+    message = reply.parsed
+    return Reply(
+        message.text,
+        message.stop_reason,
+        message.error_message,
+        called_tool=bool(message.calls),
+        too_long=reply.too_long,
+        cache_read=message.usage.cache_read,
+    )
+
+
+def _body(request: Request) -> PromptBody | NativeBody | ForkBody:
     if isinstance(request, Prompt):
-        return {"prompt": request._asdict()}
-    if isinstance(request, NativeRequest):
-        return _native(request)
-    number, api = request.plan.request.number, request.plan.request.api
-    fork = {
-        "number": number,
-        "listKey": FORKABLE_APIS[api].list_key,
-        "item": question_item(api, request.question),
-        "before": TRAILING_ITEMS,
-        "hasImages": request.plan.has_images,
-    }
-    return {"fork": fork}
-
-
-def _native(request: NativeRequest) -> dict[str, Any]:
+        return PromptBody(request.system, request.user)
+    if isinstance(request, Fork):
+        api = request.plan.request.api
+        return ForkBody(
+            number=request.plan.request.number,
+            list_key=FORKABLE_APIS[api].list_key,
+            item=question_item(api, request.question),
+            before=TRAILING_ITEMS,
+            has_images=request.plan.has_images,
+        )
     preparation = {
         "messagesToSummarize": list(map(_encoded, request.history)),
         "turnPrefixMessages": list(map(_encoded, request.turn_prefix)),
@@ -118,7 +110,7 @@ def _native(request: NativeRequest) -> dict[str, Any]:
         "firstKeptEntryId": "unused",
         "tokensBefore": 0,
     }
-    return {"native": {"preparation": preparation, "instructions": request.instructions}}
+    return NativeBody(preparation, request.instructions)
 
 
 def _encoded(message: Message) -> Any:

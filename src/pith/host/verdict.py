@@ -9,9 +9,12 @@ from pith.policy.writing import write_json
 
 
 def store_verdict(places: Places, cwd: str, forbids_fallback: bool) -> None:
-    """Keyed by folder where a project's files count, else by "". Permission needs no file."""
+    """The key is the folder if a project's files count there, and else "".
+
+    No file is made just to say that Pi may compact, since that is what the bridge assumes.
+    """
     path = places.state_dir / "verdict.json"
-    with suppress(ConfigError):  # This session's bridge has the verdict in memory.
+    with suppress(ConfigError):  # It is only for later sessions. This one's bridge knows it.
         stored = parse_object(path, read_bytes(path) or b"{}")
         verdicts = {key: value for key, value in stored.items() if key != cwd}
         verdicts[cwd if places.project else ""] = forbids_fallback

@@ -6,14 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 import msgspec
 from msgspec import UNSET, Meta, Struct
 
-from pith.policy import styles
 from pith.policy.policy import FIELDS, Threshold, Values
 from pith.policy.values import AnyText, ModelKey, Omittable, Strict
-from pith.policy.values import InlinePrompt as InlinePrompt
-
-Style: TypeAlias = styles.StyleName
-STYLES = tuple(styles.STYLES)
-CHECKPOINT_STYLES = frozenset(name for name, style in styles.STYLES.items() if style.is_checkpoint)
 
 RECOMMENDED = {
     "style": "pith",

@@ -7,6 +7,7 @@ The context is the latest compaction's summary, then the entries from `start` on
 `context_edit` applied. Entries are named by position: their index on the branch.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -45,6 +46,7 @@ class Branch:
         self.positions: dict[str, int] = {}
         self.compactions: list[CompactionEntry] = []
         self.edits: list[ContextEdit] = []
+        self.custom_entries: list[CustomEntry] = []
         self.user_positions: list[int] = []  # Of the messages that the user sent.
         self.reply_positions: list[int] = []
         self.result_positions: list[int] = []
@@ -87,8 +89,9 @@ class Branch:
                 else:
                     self.user_positions.append(position)
                 self._marked_timestamp = None
-            case CustomEntry() if (marked := marked_timestamp(entry)) is not None:
-                self._marked_timestamp = marked
+            case CustomEntry():
+                self.custom_entries.append(entry)
+                self._marked_timestamp = marked_timestamp(entry) or self._marked_timestamp
             case MessageEntry(message=SystemMessage() as update):
                 self._set_system(self._system.then(update))
             case CompactionEntry():
@@ -111,6 +114,12 @@ class Branch:
         """Where a compaction's kept tail starts. With an unknown id it keeps nothing."""
         own = self.positions[compaction.id]
         return min(self.positions.get(compaction.first_kept_entry_id or "", own), own)
+
+    def custom_since_compaction(self, *types: str) -> list[CustomEntry]:
+        """The `custom` entries of these types that follow the latest compaction."""
+        since = self.positions[self.compaction.id] if self.compaction else -1
+        first = bisect_right(self.custom_entries, since, key=lambda entry: self.positions[entry.id])
+        return [entry for entry in self.custom_entries[first:] if entry.custom_type in types]
 
     # The projection
 

@@ -39,7 +39,7 @@ Block = Text | Attachment | Image | Thinking | ToolCall
 
 
 class Cost(Record):
-    """Dollars: spent, in a `Usage`; for a million tokens, in a price list."""
+    """Dollars that were spent."""
 
     input: float = 0
     output: float = 0

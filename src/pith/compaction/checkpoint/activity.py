@@ -1,14 +1,22 @@
-"""What happened where no notes cover it: the assistant's messages and its commands, in order."""
+"""What happened where no notes cover it: the assistant's messages, commands and edits, in order."""
 
 import re
 from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from pith.compaction.calls import RECALL_TOOL, arguments_text, call_of, command_of, file_use
+from pith.compaction.calls import (
+    RECALL_TOOL,
+    arguments_text,
+    call_of,
+    command_of,
+    file_use,
+    relative,
+    written_text,
+)
 from pith.compaction.checkpoint.fitting import Passage, fit, total_weight
 from pith.compaction.checkpoint.user_words import message_number
-from pith.compaction.text import ending, quoted, shortened
+from pith.compaction.text import ending, excerpt, one_line, quoted, shortened
 from pith.session.branch import Branch
 from pith.session.messages import (
     AssistantMessage,
@@ -34,6 +42,15 @@ class _Event(NamedTuple):
     show: Passage
 
 
+class _Events(NamedTuple):
+    """Each list is newest first."""
+
+    closings: list[_Event]  # The messages with which the assistant ended a run.
+    remarks: list[_Event]  # What it said while working.
+    commands: list[_Event]
+    edits: list[_Event]
+
+
 class _Kind(NamedTuple):
     """Events of one kind share a limit, and may take this share of the room that is left."""
 
@@ -46,18 +63,19 @@ class _Kind(NamedTuple):
 def activity_section(branch: Branch, start: int, end: int, room: int) -> str:
     """The entries between two positions, within `room`."""
     room -= weight(_INTRO) + 1
-    closings, remarks, commands = _events(branch, start, end, room)
+    events = _events(branch, start, end, room)
     # A divider names the user's message that a group of events came after.
     requests = message_number(branch, end) - message_number(branch, start) + 1
     divider_room = min(requests * _DIVIDER_WEIGHT, room // 12)
     kinds = [
-        _Kind(closings, 0.6, 700, room),
-        _Kind(remarks, 0.55, 300, 2000),
-        _Kind(commands, 1, 120, 600),
+        _Kind(events.closings, 0.5, 700, room),
+        _Kind(events.remarks, 0.45, 300, 2000),
+        _Kind(events.commands, 0.65, 120, 600),
+        _Kind(events.edits, 1, 160, 1500),
     ]
-    shown: list[list[str]] = [[], [], []]
+    shown: list[list[str]] = [[] for _ in kinds]
     # The second pass hands on the room that a later kind did not need.
-    for index, share in [*enumerate(kind.share for kind in kinds), (0, 1), (1, 1)]:
+    for index, share in [*enumerate(kind.share for kind in kinds), (0, 1), (1, 1), (2, 1)]:
         kind, shown[index] = kinds[index], []
         left = int(share * (room - divider_room - sum(map(total_weight, shown))))
         passages = (event.show for event in kind.events)
@@ -80,13 +98,8 @@ def _divider(number: int) -> str:
     return f"After the user's message {number}:" if number else "At the start:"
 
 
-def _events(
-    branch: Branch, start: int, end: int, room: int
-) -> tuple[list[_Event], list[_Event], list[_Event]]:
-    """Closing messages, remarks made while working, and commands. Each list is newest first."""
-    closings: list[_Event] = []
-    remarks: list[_Event] = []
-    commands: list[_Event] = []
+def _events(branch: Branch, start: int, end: int, room: int) -> _Events:
+    closings, remarks, commands, edits = events = _Events([], [], [], [])
     most = room // 30  # No event is shown in less, so this bounds the time on a long session.
     for position in range(end - 1, start - 1, -1):
         entry_id = branch.entries[position].id
@@ -101,9 +114,20 @@ def _events(
             case BranchSummary(summary=text):
                 author = "Summary of a branch that was left"
                 closings.append(_Event(position, _speech(entry_id, author, text)))
-            case ToolResult() as result if len(commands) < most:
-                runs = _runs(entry_id, call_of(branch, position, result), result)
-                commands += [_Event(position, run) for run in reversed(list(runs))]
+            case ToolResult() as result if len(commands) + len(edits) < most:
+                if (call := call_of(branch, position, result)) is None or call.name == RECALL_TOOL:
+                    continue
+                if (use := file_use(call)) is None:
+                    runs = _runs(entry_id, call, result, branch.cwd)
+                    commands += [_Event(position, run) for run in reversed(list(runs))]
+                    continue
+                title = " ".join([call.name, *(relative(path, branch.cwd) for path in use.paths)])
+                if result.is_error:
+                    commands.append(
+                        _Event(position, _run(entry_id, "", title, "failed", result.text))
+                    )
+                elif use.changes:
+                    edits.append(_Event(position, _edit(entry_id, title, written_text(call))))
             case BashExecution() as run:
                 status = "no exit status" if run.exit_code is None else f"exit {run.exit_code}"
                 status = "aborted" if run.cancelled else status
@@ -111,7 +135,7 @@ def _events(
                 commands.append(_Event(position, show))
         if len(closings) + len(remarks) > most:
             break
-    return closings, remarks, commands
+    return events
 
 
 def _speech(entry_id: str, author: str, text: str) -> Passage:
@@ -125,18 +149,25 @@ def _speech(entry_id: str, author: str, text: str) -> Passage:
     return show
 
 
-def _runs(entry_id: str, call: ToolCall | None, result: ToolResult) -> Iterator[Passage]:
-    """The commands behind a result, or the call itself. The file lists stand for file tools."""
-    if call is None or call.name == RECALL_TOOL or file_use(call):
-        return
+def _runs(entry_id: str, call: ToolCall, result: ToolResult, cwd: str) -> Iterator[Passage]:
+    """The commands behind a result, or else the call itself."""
     for nested in result.nested_calls.calls if result.nested_calls else ():
         if command := command_of(nested):
             yield _run(entry_id, "", command, *_nested_ending(nested))
-    if command := command_of(call):
+    if command := command_of(call).removeprefix(f"cd {cwd} && "):  # It runs there anyway.
         yield _run(entry_id, "", command, *_ending(result.text, result.is_error))
     else:
         status = "failed" if result.is_error else ""
         yield _run(entry_id, "", f"{call.name} {arguments_text(call)}", status, result.text)
+
+
+def _edit(entry_id: str, title: str, written: str) -> Passage:
+    def show(limit: int) -> str:
+        line = f"- [{entry_id}] `{one_line(excerpt(title, 200), 200)}`"
+        text = " ".join(shortened(written, limit, 0.7).split())
+        return f"{line} wrote: {text}" if text else line
+
+    return show
 
 
 def _nested_ending(call: NestedCall) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pith.compaction.calls import FileUse, call_of, file_use
+from pith.compaction.calls import FileUse, call_of, file_use, relative
 from pith.compaction.checkpoint.user_words import skill_in
 from pith.compaction.text import excerpt, one_line
 from pith.display import counted
@@ -55,7 +55,7 @@ def _paths(branch: Branch, end: int) -> _Paths:
         table = paths.changed if use.changes else paths.read
         paths.unrecorded_changes += use.changes and not use.paths
         for path in use.paths:
-            path = _relative(path, branch.cwd)
+            path = relative(path, branch.cwd)
             table.pop(path, None)
             table[path] = None
     return paths
@@ -73,20 +73,13 @@ def _uses(branch: Branch, end: int) -> Iterator[FileUse]:
                 yield use
 
 
-def _relative(path: str, cwd: str) -> str:
-    path = path.removeprefix("@").removeprefix("./")
-    if cwd and path.startswith((f"{cwd}/", f"{cwd}\\")):
-        return path[len(cwd) + 1 :] or "."
-    return path
-
-
 def _skills(branch: Branch, end: int, paths: _Paths) -> list[str]:
     """Those that the user called by name, and those whose file the agent read."""
     names = {}
     for position in branch.user_positions[: bisect_left(branch.user_positions, end)]:
         message = branch.recorded(position)
         if isinstance(message, UserMessage) and (skill := skill_in(message)):
-            names[_relative(skill.location, branch.cwd)] = skill.name
+            names[relative(skill.location, branch.cwd)] = skill.name
     for path in paths.read:
         if path.endswith(("/SKILL.md", "\\SKILL.md")):
             names.setdefault(path, re.split(r"[/\\]", path)[-2])

@@ -67,7 +67,8 @@ def _usable_compactions(branch: Branch) -> Iterator[tuple[CompactionEntry, int]]
             positions[edit.id] > positions[compaction.id] and positions[edit.target_id] < end
             for edit in edits
         )
-        if own.get("style") != "extractive" and not is_edited:
+        has_text = own.get("style") != "extractive" or "notebook" in own
+        if has_text and not is_edited:
             yield compaction, end
 
 

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 
+from pith.compaction.checkpoint.page import notes_room
 from pith.compaction.chunking import Room, fold
-from pith.compaction.fork import ForkPlan
+from pith.compaction.fork import ForkPlan, WarmRequest, plan_fork
 from pith.compaction.notes.notebook import Notebook
-from pith.compaction.notes.question import Allowance, lines_deserved, notes_task
-from pith.compaction.notes.reply import apply_reply, parse_reply
+from pith.compaction.notes.question import Allowance, expected_tokens, lines_deserved, notes_task
+from pith.compaction.notes.reply import NotesReply, apply_reply, parse_reply
+from pith.compaction.notes.stored import CoveringNotes
 from pith.compaction.prompts import prompt, tagged
-from pith.compaction.summarizer import Fork, Prompt, Summarizer, accept
+from pith.compaction.summarizer import Answer, Fork, Prompt, Summarizer, accept
 from pith.compaction.transcript import Piece, whole_transcript
 from pith.errors import SummaryError
-from pith.session.branch import Item
+from pith.session.branch import Branch, Item
 from pith.session.tokens import CHARS_PER_TOKEN, count_tokens, weight
 
 _TASK_WEIGHT = 3400  # The system prompt and the longest task, without the user's own focus.
@@ -29,24 +31,48 @@ class NotesOrder:
     density: float
     fork: ForkPlan | None
 
+    @classmethod
+    def of(
+        cls,
+        branch: Branch,
+        notes: CoveringNotes,
+        first_kept: int,
+        cap_tokens: int,
+        focus: str,
+        warm: WarmRequest | None,
+    ) -> "NotesOrder":
+        tokens = branch.span_tokens(notes.end, first_kept)
+        reply_tokens = expected_tokens(tokens, cap_tokens)
+        return cls(
+            notebook=notes.notebook,
+            history=branch.history(notes.end, first_kept),
+            history_tokens=tokens,
+            room=notes_room(branch, first_kept, cap_tokens),
+            focus=focus,
+            density=branch.scale.density,
+            fork=plan_fork(branch, notes, first_kept, warm, reply_tokens) if warm else None,
+        )
 
-async def write_notes(order: NotesOrder, summarizer: Summarizer) -> Notebook:
-    if order.fork:
-        try:
-            return await _from_fork(order, order.fork, summarizer)
-        except SummaryError:
-            pass  # The request is in the log. The transcript may work where the fork did not.
-    return await _from_transcript(order, summarizer)
+    async def write(self, summarizer: Summarizer) -> Notebook:
+        if self.fork and (reply := await _ask_fork(self, self.fork, summarizer)):
+            return apply_reply(self.notebook, reply)
+        return await _from_transcript(self, summarizer)
 
 
-async def _from_fork(order: NotesOrder, plan: ForkPlan, summarizer: Summarizer) -> Notebook:
+def notes_in(answer: Answer) -> NotesReply | None:
+    """A fork's notes. None if it failed, or the model went on with the conversation instead."""
+    try:
+        reply = parse_reply(accept(answer, sectioned=True))
+    except SummaryError:
+        return None
+    return reply if reply.sections else None
+
+
+async def _ask_fork(order: NotesOrder, plan: ForkPlan, summarizer: Summarizer) -> NotesReply | None:
     allowance = Allowance(order.room, plan.reply_tokens * CHARS_PER_TOKEN)
     task = notes_task(order.notebook, lines_deserved(order.history_tokens), allowance, order.focus)
     question = "\n\n".join(filter(None, [plan.before_task, task, plan.after_task]))
-    reply = parse_reply(accept(await summarizer.ask(Fork(plan, question)), sectioned=True))
-    if not reply.sections:
-        raise SummaryError("the model went on with the conversation instead of writing notes")
-    return apply_reply(order.notebook, reply)
+    return notes_in(await summarizer.ask(Fork(plan, question)))
 
 
 async def _from_transcript(order: NotesOrder, summarizer: Summarizer) -> Notebook:

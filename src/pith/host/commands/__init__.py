@@ -4,16 +4,19 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from pith.errors import PithError
+from pith.host.command_call import CommandCall, UsageError
 from pith.host.commands import pith, settings
-from pith.host.commands.call import CommandCall, UsageError
+from pith.host.compactions import Compactions
 from pith.host.compat import autocompact, compact_model, cpt
-from pith.host.conductor import Conductor
-from pith.host.live import Live
+from pith.host.pi_session import PiSession
+from pith.host.protocol.events import Completion
 
 
 class Command(NamedTuple):
     run: Callable[[CommandCall], Awaitable[None]]
-    choices: Callable[[Live, list[str]], Awaitable[dict[str, str]]]  # What may follow these words.
+    choices: Callable[
+        [PiSession, list[str]], Awaitable[dict[str, str]]
+    ]  # What may follow these words.
     usage: str
 
 
@@ -29,28 +32,27 @@ COMMANDS = {
 }
 
 
-async def run(live: Live, conductor: Conductor, name: str, text: str) -> None:
+async def run(session: PiSession, compactions: Compactions, name: str, text: str) -> None:
     command = COMMANDS[name]
     try:
-        await command.run(CommandCall(live, conductor, text.strip()))
+        await command.run(CommandCall(session, compactions, text.strip()))
     except UsageError as error:
-        live.voice.say(f"{error} Usage: {command.usage}".strip(), "warning")
+        session.notifier.say(f"{error} Usage: {command.usage}".strip(), "warning")
     except PithError as error:
-        live.voice.say(f"Pith: {error}", "error")
-    await live.read_config()
-    await conductor.look()
+        session.notifier.say(f"Pith: {error}", "error")
+    await session.read_config()
 
 
-async def complete(live: Live, name: str, prefix: str) -> list[dict[str, str]] | None:
+async def complete(session: PiSession, name: str, prefix: str) -> list[Completion] | None:
     """Pi replaces the whole argument text with an item's value."""
     before, space, partial = prefix.rpartition(" ")
-    choices = await COMMANDS[name].choices(live, before.split())
+    choices = await COMMANDS[name].choices(session, before.split())
     wanted = partial.lower()
     items = [
-        {"value": before + space + word, "label": word, "description": description}
+        Completion(before + space + word, word, description)
         for word, description in choices.items()
         if word.lower().startswith(wanted) or ("/" in word and wanted in word.lower())
     ]
-    # With a whole word typed, a list would take the Enter that is meant for the command.
+    # Once a whole word is typed no list is shown, since Enter would pick from it and not submit.
     is_whole = partial[:1].isdigit() or any(partial in (w, w.split("/", 1)[-1]) for w in choices)
     return items if items and not is_whole else None

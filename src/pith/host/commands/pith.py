@@ -1,20 +1,24 @@
 """`/pith`: the state of compaction, and acting on it by hand."""
 
-from pith.compaction.cutting import cut_on_request
+from pith.compaction.lifecycle import events
+from pith.compaction.lifecycle.states import Idle, Offered
 from pith.compaction.preview import preview
 from pith.compaction.recall import can_open
 from pith.display import short_tokens
 from pith.errors import ConfigError
-from pith.host.commands.call import CommandCall, UsageError
+from pith.host.command_call import CommandCall, UsageError
 from pith.host.greeting import HOW_TO_TURN_ON, summarizer_text
-from pith.host.live import Live
+from pith.host.pi_session import PiSession
+from pith.host.protocol.services import Commit, Compact
 from pith.host.recall_tool import run_recall
+from pith.host.report import report_line
+from pith.policy.styles import STYLES
 from pith.session.cuts import pi_cut
 
 USAGE = "/pith [preview | compact [instructions] | cancel | recall <query or entry id>]"
 
 
-async def choices(_: Live, words: list[str]) -> dict[str, str]:
+async def choices(_: PiSession, words: list[str]) -> dict[str, str]:
     subcommands = {
         "preview": "Show what compacting now would keep and drop",
         "compact": "Compact now, however small the session",
@@ -25,93 +29,94 @@ async def choices(_: Live, words: list[str]) -> dict[str, str]:
 
 
 async def run(call: CommandCall) -> None:
-    live, rest = call.live, "".join(call.text.split(maxsplit=1)[1:])
+    session, rest = call.session, "".join(call.text.split(maxsplit=1)[1:])
     match call.words:
         case []:
-            live.voice.answer("\n".join(await _state(call)))
+            session.notifier.answer("\n".join(await _state(call)))
         case ["preview"]:
-            _require_valid_config(live)
-            now = await live.situation()
-            job = call.conductor.compactor.ready_for(now)
-            live.voice.answer(preview(now, job, recall=live.has_recall))
+            _require_valid_config(session)
+            await call.compactions.observe()
+            now = await session.situation()
+            session.notifier.answer(preview(now, call.compactions.state.summary))
         case ["compact", *_]:
             await _compact(call, rest)
         case ["cancel"]:
-            compactor = call.conductor.compactor
-            had_work = compactor.running or compactor.ready_for(await live.situation())
-            compactor.cancel()
-            compactor.trigger.held = compactor.trigger.held or bool(had_work)
+            await call.compactions.observe()
+            had_work = not isinstance(call.compactions.state.phase, Idle)
+            call.compactions.send(events.Cancel(by_user=True))
             done = "Cancelled. No summary is prepared early until the next compaction."
-            live.voice.answer(done if had_work else "No summary is being prepared.")
+            session.notifier.answer(done if had_work else "No summary is being prepared.")
         case ["recall", _, *_]:
-            is_id = can_open(await live.mirror.branch(), rest)
-            found = run_recall(live, entry_id=rest) if is_id else run_recall(live, query=rest)
-            live.voice.answer((await found).text)
+            is_id = can_open(await session.cache.branch(), rest)
+            found = run_recall(session, entry_id=rest) if is_id else run_recall(session, query=rest)
+            session.notifier.answer((await found).text)
         case _:
             raise UsageError
 
 
 async def _state(call: CommandCall) -> list[str]:
-    live, committer = call.live, call.conductor.committer
-    if live.memory.stock:
+    session, compactions = call.session, call.compactions
+    if session.memory.is_off:
         return ["Pith is off for this session, and Pi compacts as usual. /cpt turns it on."]
-    if not live.is_active:
+    if not session.is_active:
         return [f"Pith has no config, so Pi compacts as usual; {HOW_TO_TURN_ON}."]
-    if live.config_error:
-        return [live.config_complaint]
-    now = await live.situation()
-    committer.compactor.ready_for(now)
-    budgets, turns = now.budgets, committer.compactor.trigger.turns_to_wait
-    when = f"at {short_tokens(budgets.trigger)}" if live.is_automatic else "only on request"
+    if session.config_error:
+        return [session.config_complaint]
+    now = await session.situation()
+    await compactions.observe()
+    budgets, turns = now.budgets, compactions.state.back_off.turns_left
+    last = now.branch.compaction
+    when = f"at {short_tokens(budgets.trigger)}" if session.is_automatic else "only on request"
     return [
-        f"Pith: {summarizer_text(live.policy)}",
-        f"Context: {short_tokens(now.branch.tokens())} of {short_tokens(live.state.limits.window)} "
+        f"Pith: {summarizer_text(session.policy)}",
+        f"Context: {short_tokens(now.tokens)} of {short_tokens(now.limits.window)} "
         f"tokens; compacts {when}, keeping about {short_tokens(budgets.tail)}",
-        f"Background: {_background_text(live, now.background, budgets.prepare)}",
-        f"Summary: {committer.activity or 'none in preparation'}",
-        f"Last compaction: {committer.last_line or 'none since Pi started'}",
-        f"Last error: {committer.desk.last_error or 'none'}"
+        f"Background: {_background_text(session, now.background, budgets.prepare)}",
+        f"Summary: {compactions.activity or 'none in preparation'}",
+        f"Last compaction: {report_line(last) if last else 'none'}",
+        f"Last error: {compactions.state.last_error or 'none'}"
         + (f" (next attempt in {turns} turns)" if turns else ""),
     ]
 
 
-def _background_text(live: Live, is_on: bool, prepare: int) -> str:
+def _background_text(session: PiSession, is_on: bool, prepare: int) -> str:
     if is_on:
         return f"on, from {short_tokens(max(prepare, 0))} tokens"
-    if live.policy.style == "extractive":
+    if not STYLES[session.policy.style].uses_model:
         return "not needed"
-    if live.memory.one_request_at_a_time:
+    if session.memory.one_request_at_a_time:
         return "off, because the provider refused a second request at a time"
-    if live.policy.background == "auto":
+    if session.policy.background == "auto":
         return "off, because the summarizer shares a local server with the conversation"
     return "off"
 
 
 async def _compact(call: CommandCall, instructions: str) -> None:
-    live, committer = call.live, call.conductor.committer
+    session, compactions = call.session, call.compactions
     await call.wait_for_idle()
-    _require_valid_config(live)
-    if pi_cut(await live.mirror.branch(), live.budgets.pi_keeps):
-        await live.wire.call("compact", instructions=instructions)
+    _require_valid_config(session)
+    if pi_cut(await session.cache.branch(), session.state.settings.keep_recent_tokens):
+        await session.bridge.call(Compact(instructions))
         return
-    if live.memory.stock:
-        live.voice.say("Pith is off for this session. /cpt turns it on.", "warning")
+    if session.memory.is_off:
+        session.notifier.say("Pith is off for this session. /cpt turns it on.", "warning")
         return
-    now = await live.situation()
-    if cut_on_request(now.branch, now.budgets) is None:
-        live.voice.answer("There is nothing to compact yet.")
-    elif offer := await committer.compact(now, "manual", instructions):
+    now = await session.situation()
+    if now.cut("forced") is None:
+        session.notifier.answer("There is nothing to compact yet.")
+    elif compaction := await compactions.compact(now, "manual", instructions):
         await call.wait_for_idle()
-        branch = await live.mirror.branch()
-        if offer.holds_on(branch):
-            await live.wire.call("commit", leafId=live.state.leaf_id, **offer.for_pi())
-            await live.pull()
-            committer.notice(await live.mirror.branch())
-        if committer.offer is offer:
-            committer.withdraw(branch)
-            live.voice.say("Pith did not compact: the session changed meanwhile.", "warning")
+        now = await session.situation()
+        offer = compactions.state.phase
+        if isinstance(offer, Offered) and now.holds(offer.summary, offer.policy):
+            await session.bridge.call(Commit(session.state.leaf_id, compaction))
+            await session.refresh()
+        now = await session.situation()
+        if now.branch.compaction is None or now.branch.compaction.summary != compaction.summary:
+            session.notifier.say("Pith did not compact: the session changed meanwhile.", "warning")
+        compactions.send(events.Declined(now))
 
 
-def _require_valid_config(live: Live) -> None:
-    if live.config_error:
-        raise ConfigError(live.config_error)
+def _require_valid_config(session: PiSession) -> None:
+    if session.config_error:
+        raise ConfigError(session.config_error)

@@ -2,11 +2,11 @@
 
 import asyncio
 
-from pith.host.commands.call import CommandCall, UsageError
+from pith.host.command_call import CommandCall, UsageError
 from pith.host.editor.draft import Draft
 from pith.host.editor.flow import run_editor
 from pith.host.editor.result import SaveResult
-from pith.host.live import Live
+from pith.host.pi_session import PiSession
 from pith.host.ui.backends import open_ui
 from pith.host.ui.models import PricedCatalogue
 from pith.policy.describe import describe
@@ -14,7 +14,7 @@ from pith.policy.describe import describe
 USAGE = "/compaction-settings [show | edit]"
 
 
-async def choices(_: Live, words: list[str]) -> dict[str, str]:
+async def choices(_: PiSession, words: list[str]) -> dict[str, str]:
     subcommands = {"show": "Each value in effect, and its file", "edit": "Open the editor"}
     return {} if words else subcommands
 
@@ -22,30 +22,32 @@ async def choices(_: Live, words: list[str]) -> dict[str, str]:
 async def run(call: CommandCall) -> None:
     match call.words:
         case ["show"]:
-            _show(call.live)
-        case [] | ["edit"] if call.live.hello.is_headless:
-            _show(call.live)
-            call.live.voice.answer("Editing needs Pi's terminal, or an RPC client with dialogs.")
+            _show(call.session)
+        case [] | ["edit"] if call.session.hello.is_headless:
+            _show(call.session)
+            call.session.notifier.answer(
+                "Editing needs Pi's terminal, or an RPC client with dialogs."
+            )
         case [] | ["edit"]:
             await _edit(call)
         case _:
             raise UsageError
 
 
-def _show(live: Live) -> None:
-    if live.config_error:
-        live.voice.say(live.config_complaint, "error")
+def _show(session: PiSession) -> None:
+    if session.config_error:
+        session.notifier.say(session.config_complaint, "error")
     else:
-        title = f"Compaction policy for {live.model_key or 'any model'}"
-        live.voice.answer("\n".join([title, *describe(live.policy)]))
+        title = f"Compaction policy for {session.model_key or 'any model'}"
+        session.notifier.answer("\n".join([title, *describe(session.policy)]))
 
 
 async def _edit(call: CommandCall) -> None:
-    live = call.live
-    async with open_ui(live) as ui:
-        draft, catalogue = Draft(await live.places()), await PricedCatalogue.of(live)
+    session = call.session
+    async with open_ui(session) as ui:
+        draft, catalogue = Draft(await session.places()), await PricedCatalogue.of(session)
         # The models are priced while the user reads the first screen.
-        asyncio.get_running_loop().call_soon(catalogue.legend, live.policy.style)
+        asyncio.get_running_loop().call_soon(catalogue.legend, session.policy.style)
         result = await run_editor(ui, draft, catalogue)
     done = str(result)
     if draft.is_changed:
@@ -53,12 +55,12 @@ async def _edit(call: CommandCall) -> None:
     if result.changes:
         await _report(call, draft, result, done)
     else:
-        live.voice.answer(done or "Nothing was changed.")
+        session.notifier.answer(done or "Nothing was changed.")
 
 
 async def _report(call: CommandCall, draft: Draft, result: SaveResult, done: str) -> None:
     """Say what now applies to the conversation model, or else to the first model that changed."""
-    own = [change for change in result.changes if change.target in (None, call.live.model_key)]
+    own = [change for change in result.changes if change.target in (None, call.session.model_key)]
     changes = own or result.changes[:1]
     names = dict.fromkeys(name for change in changes for name in change.names) or ["style", "model"]
     path = draft.path(changes[0].scope)

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import UNSET
 
 from pith.errors import ConfigError
-from pith.host.commands.call import CommandCall, UsageError, model_choices
-from pith.host.live import Live
+from pith.host.command_call import CommandCall, UsageError, model_choices
+from pith.host.pi_session import PiSession
 from pith.policy.compat.files import AUTO_COMPACT_PERCENT
 from pith.policy.compat.formats import AUTO_COMPACT, AutoCompactFile
 from pith.policy.describe import describe
@@ -23,7 +23,7 @@ ALIAS_USAGE = "/set-auto-compact-limit <percent> [model <id>]"
 _PERCENTS = {str(n): f"Compact when {n}% of the window is used" for n in (20, 40, 50, 60, 70, 80)}
 
 
-async def choices(live: Live, words: list[str]) -> dict[str, str]:
+async def choices(session: PiSession, words: list[str]) -> dict[str, str]:
     match words:
         case []:
             return {
@@ -36,29 +36,29 @@ async def choices(live: Live, words: list[str]) -> dict[str, str]:
         case ["set"] | ["model", _]:
             return _PERCENTS
         case ["model"]:
-            return await model_choices(live)
+            return await model_choices(session)
         case ["unset"]:
-            return {key: f"{percent:g}%" for key, percent in _global_file(live).models.items()}
+            return {key: f"{percent:g}%" for key, percent in _global_file(session).models.items()}
         case ["continue"]:
             return {"on": "The run goes on", "off": "The run ends at a compaction"}
     return {}
 
 
-async def alias_choices(live: Live, words: list[str]) -> dict[str, str]:
+async def alias_choices(session: PiSession, words: list[str]) -> dict[str, str]:
     match words:
         case []:
             return _PERCENTS
         case [_]:
             return {"model": "For one model only"}
         case [_, "model"]:
-            return await model_choices(live)
+            return await model_choices(session)
     return {}
 
 
 async def run(call: CommandCall) -> None:
     match call.words:
         case []:
-            call.live.voice.answer("\n".join(_show(call.live)))
+            call.session.notifier.answer("\n".join(_show(call.session)))
         case ["set", percent]:
             await _set_limit(call, _percent(percent))
         case ["model", model, percent]:
@@ -68,7 +68,7 @@ async def run(call: CommandCall) -> None:
         case ["toggle"]:
             await _toggle(call)
         case ["continue"]:
-            policy = merge(call.live.files, call.live.model_key)
+            policy = merge(call.session.files, call.session.model_key)
             await _set_continue(call, not policy.continue_after_compact)
         case ["continue", "on" | "off" as switch]:
             await _set_continue(call, switch == "on")
@@ -86,8 +86,8 @@ async def run_alias(call: CommandCall) -> None:
             raise UsageError
 
 
-def _show(live: Live) -> list[str]:
-    files, policy = live.files, merge(live.files, live.model_key)
+def _show(session: PiSession) -> list[str]:
+    files, policy = session.files, merge(session.files, session.model_key)
     lines = [f"Auto-compact limits: {'on' if files.compat.limits_are_on else 'off'}"]
     for scope, file in files.compat.auto_compact.items():
         percent = file.percent_used
@@ -95,7 +95,7 @@ def _show(live: Live) -> list[str]:
         listed = ", ".join(f"{key} {value:g}%" for key, value in limits.items())
         lines.append(f"{files.places.path(AUTO_COMPACT, scope)}: {listed or 'no limit of its own'}")
     labels = {
-        "threshold": f"Limit for {live.model_key}",
+        "threshold": f"Limit for {session.model_key}",
         "cooldown_turns": "Cooldown in turns",
         "continue_after_compact": "Continue after compaction",
         "continue_prompt": "Continue prompt",
@@ -117,7 +117,7 @@ async def _set_limit(call: CommandCall, percent: float, model: str | None = None
 
 
 async def _unset(call: CommandCall, model: str) -> None:
-    if model not in (known := _global_file(call.live).models):
+    if model not in (known := _global_file(call.session).models):
         raise UsageError(
             f"{model} has no limit of its own (these have: {', '.join(known) or 'none'})."
         )
@@ -129,7 +129,7 @@ async def _unset(call: CommandCall, model: str) -> None:
 async def _toggle(call: CommandCall) -> None:
     with _editing(call) as document:
         # With no file there is no limit, so the first toggle turns one on.
-        was_on = document.get("enabled", bool(call.live.files.compat.auto_compact))
+        was_on = document.get("enabled", bool(call.session.files.compat.auto_compact))
         document["enabled"] = not was_on
     await _report(call, f"Saved: auto-compact is {'off' if was_on else 'on'}.", "threshold")
 
@@ -144,7 +144,7 @@ async def _set_continue(call: CommandCall, goes_on: bool) -> None:
 @contextmanager
 def _editing(call: CommandCall) -> Iterator[dict[str, Any]]:
     """A change that would leave the file invalid, and so ignored, is refused."""
-    places = call.live.files.places
+    places = call.session.files.places
     path = places.path(AUTO_COMPACT)
     with editing(places, path) as document:
         if not isinstance(document.get("models", {}), dict):
@@ -154,35 +154,39 @@ def _editing(call: CommandCall) -> Iterator[dict[str, Any]]:
 
 
 async def _report(call: CommandCall, done: str, field: str, model: str | None = None) -> None:
-    live = call.live
-    had_file = bool(live.files.compat.auto_compact)
-    await live.read_config()
-    notes = [done, _switch_note(live) if field == "threshold" else ""]
-    if not had_file and _global_file(live).compact_at_percent is UNSET:
+    session = call.session
+    had_file = bool(session.files.compat.auto_compact)
+    await session.read_config()
+    notes = [done, _switch_note(session) if field == "threshold" else ""]
+    if not had_file and _global_file(session).compact_at_percent is UNSET:
         notes.append(
             f"With {AUTO_COMPACT}, the limit is {AUTO_COMPACT_PERCENT}% unless one is set."
         )
     if model:
         # The user may have given a bare id, which can hold a slash too. The report needs the
         # full key, so it is looked up in the catalogue.
-        models = [m for m in (live.state.model, *(await live.catalogue()).all) if m]
+        models = [m for m in (session.state.model, *(await session.catalogue()).all) if m]
         keys = [m.key for m in models if model in (m.key, m.id) and m.authenticated]
         if not keys:
             notes.append("No model that you can use now has this id.")
         model = next(iter(keys), model if "/" in model else f"*/{model}")
-    path = live.files.places.path(AUTO_COMPACT)
+    path = session.files.places.path(AUTO_COMPACT)
     await call.report_change(" ".join(filter(None, notes)), path, field, model=model)
 
 
-def _switch_note(live: Live) -> str:
-    state = "on" if live.files.compat.limits_are_on else "off"
-    if (project := live.files.compat.auto_compact.get("project")) and project.enabled is not UNSET:
-        return f"{live.files.places.path(AUTO_COMPACT, 'project')} keeps these limits {state} here."
+def _switch_note(session: PiSession) -> str:
+    state = "on" if session.files.compat.limits_are_on else "off"
+    if (
+        project := session.files.compat.auto_compact.get("project")
+    ) and project.enabled is not UNSET:
+        return (
+            f"{session.files.places.path(AUTO_COMPACT, 'project')} keeps these limits {state} here."
+        )
     return "" if state == "on" else "These limits are off until /autocompact toggle."
 
 
-def _global_file(live: Live) -> AutoCompactFile:
-    return live.files.compat.auto_compact.get("global", AutoCompactFile())
+def _global_file(session: PiSession) -> AutoCompactFile:
+    return session.files.compat.auto_compact.get("global", AutoCompactFile())
 
 
 def _percent(word: str) -> float:

@@ -1,10 +1,10 @@
 """`/compact-model`: chooses the model and thinking level in compact-model.json."""
 
 from pith.errors import PithError
-from pith.host.commands.call import CommandCall, UsageError, model_choices
+from pith.host.command_call import CommandCall, UsageError, model_choices
 from pith.host.compat.picker import model_menu
-from pith.host.live import Live
-from pith.host.protocol import Model
+from pith.host.pi_session import PiSession
+from pith.host.protocol.values import Model
 from pith.host.summarizer import look_up
 from pith.host.ui.backends import open_ui
 from pith.host.ui.models import PricedCatalogue
@@ -19,23 +19,23 @@ USAGE = "/compact-model [<provider/id> [<thinking level>] | default]"
 FOLLOW = Row("default", "Follow main conversation model (default)")
 
 
-async def choices(live: Live, words: list[str]) -> dict[str, str]:
+async def choices(session: PiSession, words: list[str]) -> dict[str, str]:
     match words:
         case []:
-            return {FOLLOW.id: FOLLOW.label} | await model_choices(live)
-        case [key] if model := await look_up(live.wire, key):
+            return {FOLLOW.id: FOLLOW.label} | await model_choices(session)
+        case [key] if model := await look_up(session.bridge, key):
             return dict.fromkeys(model.levels, "Thinking level")
     return {}
 
 
 async def run(call: CommandCall) -> None:
-    live = call.live
+    session = call.session
     match call.words:
-        case [] if live.hello.is_headless:
-            live.voice.answer(f"{_current_text(live)}. With no list to show, use {USAGE}")
+        case [] if session.hello.is_headless:
+            session.notifier.answer(f"{_current_text(session)}. With no list to show, use {USAGE}")
         case []:
-            async with open_ui(live) as ui:
-                choice = await _pick(ui, live)
+            async with open_ui(session) as ui:
+                choice = await _pick(ui, session)
             if choice == FOLLOW.id:
                 await _follow(call)
             elif isinstance(choice, tuple):
@@ -43,10 +43,10 @@ async def run(call: CommandCall) -> None:
         case [FOLLOW.id]:
             await _follow(call)
         case [key]:
-            model = await usable_model(live, key)
-            await _save(call, model, _likely_level(live, model))
+            model = await usable_model(session, key)
+            await _save(call, model, _likely_level(session, model))
         case [key, level]:
-            model = await usable_model(live, key)
+            model = await usable_model(session, key)
             if level not in model.levels:
                 raise UsageError(f"{key} has the thinking levels {', '.join(model.levels)}.")
             await _save(call, model, level)
@@ -54,22 +54,22 @@ async def run(call: CommandCall) -> None:
             raise UsageError
 
 
-async def usable_model(live: Live, key: str) -> Model:
-    if (model := await look_up(live.wire, key)) is None:
+async def usable_model(session: PiSession, key: str) -> Model:
+    if (model := await look_up(session.bridge, key)) is None:
         raise UsageError(f'Pi has no model "{key}".')
     if not model.authenticated:
         raise PithError(f"{key} has no credentials; /login adds them")
     return model
 
 
-async def _pick(ui: UI, live: Live) -> tuple[Model, str] | str | None:
-    catalogue, saved = await PricedCatalogue.of(live), live.files.compat.compact_model
+async def _pick(ui: UI, session: PiSession) -> tuple[Model, str] | str | None:
+    catalogue, saved = await PricedCatalogue.of(session), session.files.compat.compact_model
     if saved:
         at = f"{saved.provider}/{saved.model}"
     else:
-        at = "" if _is_damaged(live.files) else FOLLOW.id
-    title = _current_text(live)
-    answer = await ui.show(model_menu(live, catalogue, title, COMPACT_MODEL, [FOLLOW], at))
+        at = "" if _is_damaged(session.files) else FOLLOW.id
+    title = _current_text(session)
+    answer = await ui.show(model_menu(session, catalogue, title, COMPACT_MODEL, [FOLLOW], at))
     if answer.key != CONFIRM:
         return None
     if answer.value == FOLLOW.id:
@@ -81,16 +81,20 @@ async def _pick(ui: UI, live: Live) -> tuple[Model, str] | str | None:
         Menu(
             title=f"Thinking level for {model.key}",
             rows=[Row(level, level) for level in model.levels],
-            at=_likely_level(live, model),
+            at=_likely_level(session, model),
             cancel="cancel",
         )
     )
     return (model, answer.value) if answer.key == CONFIRM else None
 
 
-def _likely_level(live: Live, model: Model) -> str:
-    saved = live.files.compat.compact_model
-    wishes = [saved.thinking_level if saved else live.state.thinking_level, "medium", *model.levels]
+def _likely_level(session: PiSession, model: Model) -> str:
+    saved = session.files.compat.compact_model
+    wishes = [
+        saved.thinking_level if saved else session.state.thinking_level,
+        "medium",
+        *model.levels,
+    ]
     return next(level for level in wishes if level in model.levels)
 
 
@@ -98,11 +102,11 @@ def _is_damaged(files: Files) -> bool:
     return files.compat.compact_model is None and files.places.path(COMPACT_MODEL).exists()
 
 
-def _current_text(live: Live) -> str:
-    policy = merge(live.files, live.model_key)
-    if saved := live.files.compat.compact_model:
+def _current_text(session: PiSession) -> str:
+    policy = merge(session.files, session.model_key)
+    if saved := session.files.compat.compact_model:
         state = f"{saved.provider}/{saved.model}, thinking {saved.thinking_level}"
-    elif _is_damaged(live.files):
+    elif _is_damaged(session.files):
         state = f"{COMPACT_MODEL} is damaged"
     elif policy.model != CURRENT_MODEL:
         state = f"{policy.model}, from {policy.sources['model'].path.name}"
@@ -112,7 +116,7 @@ def _current_text(live: Live) -> str:
 
 
 async def _save(call: CommandCall, model: Model, level: str) -> None:
-    places = call.live.files.places
+    places = call.session.files.places
     path = places.path(COMPACT_MODEL)
     with editing(places, path, mode=OWNER_ONLY, repair=True) as document:
         document |= {"provider": model.provider, "model": model.id, "thinkingLevel": level}
@@ -120,7 +124,7 @@ async def _save(call: CommandCall, model: Model, level: str) -> None:
 
 
 async def _follow(call: CommandCall) -> None:
-    places = call.live.files.places
+    places = call.session.files.places
     path, done = places.path(COMPACT_MODEL), f"There is no {COMPACT_MODEL} to remove."
     if path.exists():
         with settings_lock(places):

@@ -1,17 +1,17 @@
 """The list of models that `/compact-model` and `/cpt model` share."""
 
-from pith.host.live import Live
+from pith.host.pi_session import PiSession
 from pith.host.ui.models import PricedCatalogue
 from pith.host.ui.screens import Menu, Row
 
 
 def model_menu(
-    live: Live, catalogue: PricedCatalogue, title: str, file: str, first: list[Row], at: str
+    session: PiSession, catalogue: PricedCatalogue, title: str, file: str, first: list[Row], at: str
 ) -> Menu:
     """The models that can be used, for a command that saves to `file`."""
     keys = sorted(catalogue.available, key=lambda key: key != at)
-    path, style = str(live.files.places.path(file)), live.policy.style
-    problems = [text for text in live.files.errors + live.files.warnings if path in text]
+    path, style = str(session.files.places.path(file)), session.policy.style
+    problems = [text for text in session.files.errors + session.files.warnings if path in text]
     return Menu(
         title=title,
         text=catalogue.legend(style),

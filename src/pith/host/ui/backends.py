@@ -5,46 +5,40 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-import msgspec
+from msgspec.structs import replace
 
 from pith.display import printable
-from pith.host.live import Live
+from pith.host.connection import Connection
+from pith.host.pi_session import PiSession
+from pith.host.protocol.services import EditDialog, HoldPanel, OpenPanel, SelectDialog, ShowScreen
 from pith.host.ui.screens import CANCEL, CONFIRM, UI, Answer, Entry, Menu, Row
-from pith.host.wire import Wire
 
 
 @asynccontextmanager
-async def open_ui(live: Live) -> AsyncIterator[UI]:
+async def open_ui(session: PiSession) -> AsyncIterator[UI]:
     """Open a UI that lasts for a whole series of screens. Pi must not be in a headless mode."""
-    if live.hello.mode != "tui":
-        yield RpcUI(live.wire)
+    if session.hello.mode != "tui":
+        yield RpcUI(session.bridge)
         return
-    flow = os.urandom(4).hex()
-    await live.wire.call("screen", action="open", flow=flow)
-    # The panel lasts as long as this call, so it also closes if the engine dies.
-    hold = asyncio.create_task(live.wire.call("screen", action="hold", flow=flow))
+    panel = os.urandom(4).hex()
+    await session.bridge.call(OpenPanel(panel))
+    hold = asyncio.create_task(session.bridge.call(HoldPanel(panel)))
     try:
         await asyncio.sleep(0)
-        yield TerminalUI(live.wire, flow)
+        yield TerminalUI(session.bridge, panel)
     finally:
         hold.cancel()
         await asyncio.wait([hold])
 
 
 class TerminalUI:
-    def __init__(self, wire: Wire, flow: str) -> None:
-        self._wire, self._flow = wire, flow
+    def __init__(self, bridge: Connection, panel: str) -> None:
+        self._bridge, self._panel = bridge, panel
 
     async def show(self, screen: Menu | Entry) -> Answer:
-        data = msgspec.to_builtins(screen)
-        data |= {name: printable(data[name]) for name in ("title", "text", "problem")}
-        if isinstance(screen, Entry):
-            data["value"] = printable(screen.value)
-        else:
-            position = {row.id: n for n, row in enumerate(screen.rows)}
-            data["views"] = {name: [position[i] for i in ids] for name, ids in screen.views.items()}
-        reply = await self._wire.call("screen", action="show", flow=self._flow, screen=data)
-        answer = Answer(**reply)
+        texts = ["title", "text", "problem", *(["value"] if isinstance(screen, Entry) else [])]
+        safe = replace(screen, **{name: printable(getattr(screen, name)) for name in texts})
+        answer = await self._bridge.call(ShowScreen(self._panel, safe))
         if isinstance(screen, Entry) and not answer.edited:
             # The field cannot hold tabs or control characters, so untouched text is restored.
             answer.value = screen.value
@@ -54,20 +48,20 @@ class TerminalUI:
 class RpcUI:
     """An RPC client's dialogs have no search, views or extra keys, and pick one row at a time."""
 
-    def __init__(self, wire: Wire) -> None:
-        self._wire = wire
+    def __init__(self, bridge: Connection) -> None:
+        self._bridge = bridge
 
     async def show(self, screen: Menu | Entry) -> Answer:
         title = printable("\n".join(filter(None, [screen.title, screen.text, screen.problem])))
         if isinstance(screen, Entry):
-            text = await self._wire.call("screen", action="edit", title=title, value=screen.value)
+            text = await self._bridge.call(EditDialog(title, screen.value))
             return Answer(CANCEL) if text is None else Answer(CONFIRM, text)
         options: dict[str, str] = {}
         for row in screen.rows:
             option = _option(row, row.id in screen.checked)
             options[f"{option} ({printable(row.id)})" if option in options else option] = row.id
-        chosen = await self._wire.call("screen", action="select", title=title, options=[*options])
-        return Answer(CONFIRM, options[chosen]) if chosen in options else Answer(CANCEL)
+        chosen = await self._bridge.call(SelectDialog(title, [*options]))
+        return Answer(CONFIRM, options[chosen]) if chosen and chosen in options else Answer(CANCEL)
 
 
 def _option(row: Row, is_checked: bool) -> str:

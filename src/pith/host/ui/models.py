@@ -4,17 +4,15 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pith.compaction.budgets import TYPICAL_SUMMARY_TOKENS
-from pith.compaction.compactor import Situation
-from pith.compaction.cutting import cut_on_request
 from pith.compaction.notes.question import expected_tokens
 from pith.compaction.notes.stored import previous_notes
-from pith.compaction.styles import Brief
+from pith.compaction.orders import TextOrder
+from pith.compaction.situation import Situation
 from pith.display import dollars, short_tokens
-from pith.host.live import Live
-from pith.host.protocol import Catalogue, Model
+from pith.host.pi_session import PiSession
+from pith.host.protocol.values import Catalogue, Model
 from pith.host.ui.screens import Row
-from pith.policy.formats import Style
-from pith.policy.styles import StyleName
+from pith.policy.styles import STYLES, StyleName
 from pith.session.tokens import count_tokens
 
 
@@ -25,19 +23,19 @@ class Workload(NamedTuple):
     written: int
 
     @classmethod
-    def of(cls, now: Situation, style: Style) -> "Workload | None":
+    def of(cls, now: Situation, name: StyleName) -> "Workload | None":
         """None where no model would be called."""
-        if style == "extractive" or (cut := cut_on_request(now.branch, now.budgets)) is None:
+        branch, style = now.branch, STYLES[name]
+        if not style.uses_model or (cut := now.cut("forced")) is None:
             return None
-        branch = now.branch
-        if style == "pith":
+        if style.request == "notes":
             notebook, start = previous_notes(branch)
             read = branch.span_tokens(start, cut.first_kept)
             written = expected_tokens(read, now.budgets.summary)
             return cls(read + count_tokens(notebook.markdown()), written)
-        brief = Brief.of(branch, cut, now.policy, "", None)
-        texts = [brief.previous or "", *(piece.text for piece in brief.pieces())]
-        return cls(round(sum(map(count_tokens, texts)) * brief.density), TYPICAL_SUMMARY_TOKENS)
+        order = TextOrder.of(branch, cut, now.policy)
+        texts = [order.previous or "", *(piece.text for piece in order.pieces())]
+        return cls(round(sum(map(count_tokens, texts)) * order.density), TYPICAL_SUMMARY_TOKENS)
 
     def cost(self, model: Model) -> float:
         return (self.read * model.cost.input + self.written * model.cost.output) / 1e6
@@ -58,8 +56,8 @@ class PricedCatalogue:
         self._priced: dict[StyleName, tuple[Workload | None, dict[str, Row]]] = {}
 
     @classmethod
-    async def of(cls, live: Live) -> "PricedCatalogue":
-        return cls(await live.catalogue(), live.state.model, await live.situation())
+    async def of(cls, session: PiSession) -> "PricedCatalogue":
+        return cls(await session.catalogue(), session.state.model, await session.situation())
 
     def rows(self, keys: Iterable[str], style: StyleName) -> list[Row]:
         _, rows = self._priced_for(style)

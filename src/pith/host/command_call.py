@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pith.errors import PithError
-from pith.host.conductor import Conductor
-from pith.host.live import Live
+from pith.host.compactions import Compactions
+from pith.host.pi_session import PiSession
+from pith.host.protocol.services import WaitForIdle
 from pith.policy.describe import value_text
 from pith.policy.policy import FIELDS
 from pith.policy.resolve import merge
@@ -17,8 +18,8 @@ class UsageError(PithError):
 
 @dataclass(frozen=True)
 class CommandCall:
-    live: Live
-    conductor: Conductor
+    session: PiSession
+    compactions: Compactions
     text: str
 
     @property
@@ -26,17 +27,17 @@ class CommandCall:
         return self.text.split()
 
     async def wait_for_idle(self) -> None:
-        await self.live.wire.call("idle")
-        await self.live.pull()
+        await self.session.bridge.call(WaitForIdle())
+        await self.session.refresh()
 
     async def report_change(
         self, done: str, path: Path, *fields: str, model: str | None = None
     ) -> None:
         """After a save or a removal: what applies now, and any other file that decides it."""
-        live = self.live
-        await live.read_config()
-        model = model or live.model_key
-        policy = merge(live.files, model)
+        session = self.session
+        await session.read_config()
+        model = model or session.model_key
+        policy = merge(session.files, model)
         if "threshold" in fields and not policy.enabled:
             fields += ("enabled",)
         applies = []
@@ -45,12 +46,14 @@ class CommandCall:
             decided = f" (decided by {source})" if source and source.path != path else ""
             applies.append(f"{FIELDS[name].key} {value_text(policy, name)}{decided}")
         text = f"{done} Now in effect for {model}: {'; '.join(applies)}."
-        if live.memory.stock:
+        if session.memory.is_off:
             text += " Pith is off for this session, until /cpt."
-        elif live.config_error:
-            text += f" {live.config_complaint}"
-        live.voice.answer(text)
+        elif session.config_error:
+            text += f" {session.config_complaint}"
+        session.notifier.answer(text)
 
 
-async def model_choices(live: Live) -> dict[str, str]:
-    return {model.key: model.name for model in (await live.catalogue()).all if model.authenticated}
+async def model_choices(session: PiSession) -> dict[str, str]:
+    return {
+        model.key: model.name for model in (await session.catalogue()).all if model.authenticated
+    }

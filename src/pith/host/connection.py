@@ -4,20 +4,40 @@ import asyncio
 import json
 import threading
 from collections.abc import Awaitable, Callable
-from typing import IO, Any
+from typing import IO, Any, Protocol, TypeVar
+
+import msgspec
 
 from pith.errors import PithError
+from pith.host.protocol import Call, Json, Message, result_type
 
-Params = dict[str, Any]
-Handler = Callable[[str, Params], Awaitable[Any]]
-Listener = Callable[[str, Params], None]
+R = TypeVar("R")
+Handler = Callable[[Json], Awaitable[Any]]
+Listener = Callable[[Json], None]
+
+
+class Bridge(Protocol):
+    """The side of a connection that only makes calls."""
+
+    async def call(self, call: Call[R]) -> R: ...
+
+
+def encode(message: Message) -> Json:
+    """The `method` and `params` of a JSON-RPC message."""
+    params = msgspec.to_builtins(message)
+    return {"method": params.pop("method"), "params": params}
+
+
+def decode_result(call: Call[R], result: object) -> R:
+    decoded: R = msgspec.convert(result, result_type(type(call)))
+    return decoded
 
 
 class RemoteError(PithError):
     """The other side could not do what it was asked."""
 
 
-class Wire:
+class Connection:
     def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         self._incoming, self._outgoing = incoming, outgoing
         self._calls: dict[int, asyncio.Future[Any]] = {}
@@ -38,20 +58,20 @@ class Wire:
         await closed.wait()
         await asyncio.sleep(0)  # A request that needs nothing more is still answered.
 
-    async def call(self, method: str, /, **params: Any) -> Any:
+    async def call(self, call: Call[R]) -> R:
         self._last_id = call_id = self._last_id + 1
         answer = self._calls[call_id] = asyncio.get_running_loop().create_future()
-        self._send(id=call_id, method=method, params=params)
+        self._send(id=call_id, **encode(call))
         try:
-            return await answer
+            return decode_result(call, await answer)
         except asyncio.CancelledError:
-            self.tell("cancel", id=call_id)
+            self._send(method="cancel", params={"id": call_id})
             raise
         finally:
             del self._calls[call_id]
 
-    def tell(self, method: str, /, **params: Any) -> None:
-        self._send(method=method, params=params)
+    def tell(self, message: Message) -> None:
+        self._send(**encode(message))
 
     def _send(self, **message: Any) -> None:
         self._outgoing.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
@@ -60,17 +80,19 @@ class Wire:
     def _receive(self, line: bytes, handle: Handler, listen: Listener) -> None:
         match json.loads(line):
             case {"method": "ping"}:
-                self.tell("pong")
+                self._send(method="pong")
             case {"method": "cancel", "params": {"id": request_id}}:
                 if task := self._serving.get(request_id):
-                    # Not before it has begun: every request carries entries that are sent once.
+                    # The task must begin first, since it carries entries that are sent only once.
                     task.get_loop().call_soon(task.cancel)
             case {"id": request_id, "method": method, "params": params}:
-                task = asyncio.create_task(self._answer(request_id, handle(method, params)))
+                task = asyncio.create_task(
+                    self._answer(request_id, handle(params | {"method": method}))
+                )
                 self._serving[request_id] = task
                 task.add_done_callback(lambda _: self._serving.pop(request_id))
             case {"method": method, "params": params}:
-                listen(method, params)
+                listen(params | {"method": method})
             case {"id": call_id} as reply:
                 if (answer := self._calls.get(call_id)) and not answer.done():
                     if "error" in reply:
@@ -80,7 +102,7 @@ class Wire:
 
     async def _answer(self, request_id: int, work: Awaitable[Any]) -> None:
         try:
-            self._send(id=request_id, result=await work)
+            self._send(id=request_id, result=msgspec.to_builtins(await work))
         except Exception as error:
             expected = isinstance(error, PithError)
             message = str(error) if expected else f"Pith hit an internal error: {error!r}."

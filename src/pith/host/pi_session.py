@@ -1,37 +1,37 @@
 """One running Pi session as the engine knows it: Pi's state, and the policy that applies now."""
 
 from pathlib import Path
-from typing import Any
-
-import msgspec
 
 from pith.compaction.budgets import Budgets
 from pith.compaction.calls import RECALL_TOOL
-from pith.compaction.compactor import Situation
+from pith.compaction.situation import Situation
 from pith.errors import ConfigError
-from pith.host.mirror import Mirror
+from pith.host.connection import Connection
+from pith.host.notifier import Notifier
 from pith.host.prompt_cache import warm_request
-from pith.host.protocol import Catalogue, Hello, Model, State, Trust
+from pith.host.protocol.events import Hello
+from pith.host.protocol.services import GetModels, GetState, GetTrust
+from pith.host.protocol.values import Catalogue, Model, PiState
 from pith.host.servers import share_local_server
+from pith.host.session_cache import SessionCache
 from pith.host.summarizer import look_up
 from pith.host.verdict import store_verdict
-from pith.host.voice import Voice
-from pith.host.wire import Wire
 from pith.policy.files import Files, has_project_files, read_files
 from pith.policy.places import Places
 from pith.policy.policy import CURRENT_MODEL, Policy
 from pith.policy.resolve import load_policy
+from pith.policy.styles import STYLES
 
 
-class Live:
-    state: State
+class PiSession:
+    state: PiState
     files: Files
     policy: Policy  # The defaults while there is no config, or an invalid one.
 
-    def __init__(self, wire: Wire, hello: Hello) -> None:
-        self.wire, self.hello, self.memory = wire, hello, hello.memory
-        self.voice = Voice(wire, self.memory)
-        self.mirror = Mirror(wire, hello)
+    def __init__(self, bridge: Connection, hello: Hello) -> None:
+        self.bridge, self.hello, self.memory = bridge, hello, hello.memory
+        self.notifier = Notifier(bridge, self.memory)
+        self.cache = SessionCache(bridge, hello)
         self.config_error: str | None = None
         self._cwd = Path(hello.cwd)
         self._places = Places(Path(hello.agent_dir).absolute())
@@ -43,7 +43,7 @@ class Live:
     @property
     def is_active(self) -> bool:
         """Whether Pith compacts, as opposed to stock Pi."""
-        return (self.files.has_config or self.config_error is not None) and not self.memory.stock
+        return (self.files.has_config or self.config_error is not None) and not self.memory.is_off
 
     @property
     def is_automatic(self) -> bool:
@@ -52,26 +52,22 @@ class Live:
         return self.is_active and self.config_error is None and switched_on
 
     @property
-    def budgets(self) -> Budgets:
-        """As far as they can be told without the session."""
+    def rough_budgets(self) -> Budgets:
+        """As far as they can be told without waiting for the session to be read."""
         return Budgets.of(self.policy, self.state.limits, self.state.settings)
 
     @property
     def model_key(self) -> str | None:
         return self.state.model.key if self.state.model else None
 
-    @property
-    def has_recall(self) -> bool:
-        return RECALL_TOOL in self.state.tools
-
-    async def update(self, state: dict[str, Any]) -> None:
-        self.state = msgspec.convert(state, State)
-        self.mirror.update(self.state)
+    async def update(self, state: PiState) -> None:
+        self.state = state
+        self.cache.update(self.state)
         await self.read_config()
 
-    async def pull(self) -> None:
+    async def refresh(self) -> None:
         """Catch up after a wait, during which anything may have changed."""
-        await self.update(await self.wire.call("state"))
+        await self.update(await self.bridge.call(GetState()))
 
     def forget_lookups(self) -> None:
         """Trust and the model catalogue are looked up once a run, not at every turn."""
@@ -83,7 +79,7 @@ class Live:
         places = await self.places() if has_project else self._places
         if has_project and not places.project:
             folder = self._cwd / ".pi"
-            self.voice.once(
+            self.notifier.say_once(
                 f"Pith ignores the compaction settings in {folder}. /trust enables them."
             )
         self.files = read_files(places)
@@ -94,26 +90,33 @@ class Live:
         self._complain()
         forbids = self.is_active and (self.policy.on_error == "cancel" or not self.policy.enabled)
         self.memory.forbids_fallback = forbids
-        if not self.memory.stock and self._verdict != (places, forbids):
+        if not self.memory.is_off and self._verdict != (places, forbids):
             self._verdict = places, forbids
             store_verdict(places, self.hello.cwd, forbids)
 
     async def places(self) -> Places:
         """With the project, if someone decided to trust it."""
         if self._trusted is None:
-            self._trusted = msgspec.convert(await self.wire.call("trust"), Trust).was_decided
+            self._trusted = (await self.bridge.call(GetTrust())).was_decided
         return Places(self._places.agent_dir, self._cwd) if self._trusted else self._places
 
     async def catalogue(self) -> Catalogue:
-        return msgspec.convert(await self.wire.call("models"), Catalogue)
+        return await self.bridge.call(GetModels())
 
     async def situation(self, *, exiting: bool = False) -> Situation:
         background = await self._works_in_background()
-        branch, state = await self.mirror.branch(), self.state
-        fixed = branch.overhead_tokens(), branch.summary_tokens()
-        budgets = Budgets.of(self.policy, state.limits, state.settings, *fixed)
-        warm = warm_request(state, self.policy, self.memory, branch)
-        return Situation(branch, self.policy, budgets, background, exiting, warm)
+        branch, state = await self.cache.branch(), self.state
+        return Situation(
+            branch=branch,
+            policy=self.policy,
+            limits=state.limits,
+            pi_settings=state.settings,
+            model_key=self.model_key,
+            has_recall=RECALL_TOOL in state.tools,
+            background=background,
+            exiting=exiting,
+            warm_request=warm_request(state, self.policy, self.memory, branch),
+        )
 
     @property
     def config_complaint(self) -> str:
@@ -124,19 +127,19 @@ class Live:
         warnings = [f"Pith: {warning}" for warning in self.files.warnings]
         errors = [self.config_complaint] if self.config_error else []
         for text in set(self._complaints).difference(warnings, errors):
-            self.voice.forget(text)
+            self.notifier.allow_again(text)
         self._complaints = warnings + errors
         for text in self._complaints:
-            self.voice.once(text, "error" if text in errors else "warning")
+            self.notifier.say_once(text, "error" if text in errors else "warning")
         if self.policy.threshold and not self.state.compaction.enabled:
-            self.voice.once(
+            self.notifier.say_once(
                 "Pith's threshold has no effect while Pi's auto-compaction is off. "
                 "Turn it on in /settings."
             )
 
     async def _works_in_background(self) -> bool:
         policy, model = self.policy, self.state.model
-        if policy.style == "extractive" or self.memory.one_request_at_a_time:
+        if not STYLES[policy.style].uses_model or self.memory.one_request_at_a_time:
             return False
         if policy.background != "auto" or model is None:
             return policy.background is True
@@ -145,6 +148,6 @@ class Live:
     async def _summarizer_url(self, conversation: Model) -> str:
         key = self.policy.model
         if key != CURRENT_MODEL and key not in self._summarizer_urls:
-            found = await look_up(self.wire, key)
+            found = await look_up(self.bridge, key)
             self._summarizer_urls[key] = found.base_url if found else ""
         return self._summarizer_urls.get(key, conversation.base_url)

@@ -6,8 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from pith.errors import SessionError
-from pith.host.protocol import Hello, State
-from pith.host.wire import Wire
+from pith.host.connection import Connection
+from pith.host.protocol.events import Hello
+from pith.host.protocol.services import GetBranch
+from pith.host.protocol.values import PiState
 from pith.session.branch import Branch
 from pith.session.entries import parse_entry
 from pith.session.file import read_records
@@ -16,15 +18,15 @@ from pith.session.tree import Tree
 SLICE_SECONDS = 0.002
 
 
-class Mirror:
-    def __init__(self, wire: Wire, hello: Hello) -> None:
-        self._wire, self._hello = wire, hello
+class SessionCache:
+    def __init__(self, bridge: Connection, hello: Hello) -> None:
+        self._bridge, self._hello = bridge, hello
         self._tree = Tree(hello.cwd)
         self._leaf_id: str | None = None
         self._loading: asyncio.Task[None] | None = None
         self._known_gap: str | None = None
 
-    def update(self, state: State) -> None:
+    def update(self, state: PiState) -> None:
         for raw in state.entries:
             self._tree.add(parse_entry(raw))
         self._leaf_id = state.leaf_id
@@ -37,20 +39,22 @@ class Mirror:
     async def branch(self) -> Branch:
         if not self.load().done():
             await asyncio.shield(self.load())
-        branch = self._current()
-        # The file may lack entries, or not exist. A bad line leaves Pi a gap too.
+        branch = self.current()
+        # If the file lacks entries or does not exist, Pi is asked for them. Pi may have the same
+        # gap, from a bad line, so it is asked only once for each.
         missing = branch.entries[0].parent_id if branch.entries else self._leaf_id
         if missing not in (None, self._known_gap):
-            entries = await self._wire.call("branch")
+            entries = await self._bridge.call(GetBranch())
             tree = Tree(self._hello.cwd)
             tree.entries = self._tree.entries
             for raw in entries:
                 tree.add(parse_entry(raw))
             self._tree, self._known_gap = tree, missing
-            branch = self._current()
+            branch = self.current()
         return branch
 
-    def _current(self) -> Branch:
+    def current(self) -> Branch:
+        """The branch as far as it has been read, without waiting."""
         self._tree.leaf_id = self._leaf_id
         return self._tree.branch()
 

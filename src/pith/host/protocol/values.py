@@ -1,49 +1,32 @@
-"""What the bridge tells the engine about Pi."""
-
-import re
-from typing import Any, Literal
+"""The parts that messages between bridge and engine share."""
 
 from msgspec import field
 
 from pith.compaction.budgets import ASSUMED_WINDOW, Limits, PiSettings
-from pith.session.messages import Cost, Record
+from pith.compaction.cost import Prices
+from pith.host.protocol import Json
+from pith.session.entries import parse_message
+from pith.session.messages import AssistantMessage, Record
 
-VERSION = 2
 
-
-class Input(Record):
-    """A prompt as it was sent, before Pi expands or queues it."""
-
+class ExtensionPrompt(Record):
     text: str
-    source: str
     is_queued: bool
 
 
-class Memory(Record):
-    """The session's own switches. The bridge keeps a copy, and returns it to a restarted engine."""
+class EngineMemory(Record):
+    """What must outlive the engine. The bridge keeps a copy, and returns it after a restart."""
 
-    stock: bool = False  # `/cpt` has handed compaction back to Pi.
+    is_off: bool = False  # `/cpt` has handed compaction back to Pi.
     one_request_at_a_time: bool = False
     forbids_fallback: bool = False
     greeted: bool = False
     fork_failures: int = 0  # In a row.
     forks_to_skip: int = 0
-    extension_inputs: list[Input] = field(default_factory=list)  # Those not yet seen as messages.
-    said: list[str] = field(default_factory=list)
-
-
-class Hello(Record):
-    agent_dir: str
-    cwd: str
-    mode: Literal["tui", "rpc", "json", "print"]
-    session_file: str | None = None
-    can_bill: bool = False  # Pi has `appendUsage` from 1.8.0.
-    taken_commands: list[str] = field(default_factory=list)
-    memory: Memory = field(default_factory=Memory)
-
-    @property
-    def is_headless(self) -> bool:
-        return self.mode in ("json", "print")
+    extension_prompts: list[ExtensionPrompt] = field(
+        default_factory=list
+    )  # Those not yet seen as messages.
+    said_once: list[str] = field(default_factory=list)  # Topics that are not to be repeated.
 
 
 class Model(Record):
@@ -54,7 +37,7 @@ class Model(Record):
     base_url: str = ""
     context_window: float = 0
     max_tokens: float = 0
-    cost: Cost = field(default_factory=Cost)  # For a million tokens.
+    cost: Prices = field(default_factory=Prices)
     prompt_cache: dict[str, float] | None = None  # Lifetimes in seconds, by kind of retention.
     # Only where the model was looked up:
     levels: list[str] = field(default_factory=list)
@@ -66,13 +49,36 @@ class Model(Record):
         return f"{self.provider}/{self.id}"
 
     @property
-    def host(self) -> str:
-        """The server's name, without its port."""
-        return re.sub(r"^\w+://|(:\d+)?(/.*)?$", "", self.base_url)
-
-    @property
     def limits(self) -> Limits:
         return Limits(int(self.context_window) or ASSUMED_WINDOW, int(self.max_tokens))
+
+
+class JobRequest(Record):
+    job_id: str
+    request_id: str
+    provider: str
+    model: str
+    base_url: str
+    thinking_level: str
+    message_count: int
+    is_fork: bool
+    max_tokens: int | None = None
+
+
+class ModelReply(Record):
+    message: Json
+    too_long: bool  # The request exceeded the model's window.
+
+    @property
+    def parsed(self) -> AssistantMessage:
+        message = parse_message(self.message)
+        assert isinstance(message, AssistantMessage)
+        return message
+
+
+class FilePaths(Record):
+    read: list[str]
+    modified: list[str]
 
 
 class Catalogue(Record):
@@ -93,13 +99,14 @@ class LastRequest(Record):
     leaf_id: str
     model: str
     thinking_level: str
-    used_at: float  # When its cache entry was last read or written, in Unix milliseconds.
+    sent_at: float  # In Unix milliseconds, as is the next.
+    used_at: float  # When its cache entry was last read or written.
 
 
-class State(Record):
+class PiState(Record):
     """Sent with every event."""
 
-    entries: list[dict[str, Any]]  # Those on the branch that the engine has not been sent.
+    entries: list[Json]  # Those on the branch that the engine has not been sent.
     leaf_id: str | None
     thinking_level: str
     compaction: CompactionSettings
@@ -113,12 +120,16 @@ class State(Record):
         return self.model.limits if self.model else Limits()
 
     @property
+    def last_request_sent_at(self) -> float:
+        return self.last_request.sent_at if self.last_request else 0
+
+    @property
     def settings(self) -> PiSettings:
         own = self.compaction
         return PiSettings(own.enabled, own.reserve_tokens, own.keep_recent_tokens)
 
 
-class Trust(Record):
+class TrustFacts(Record):
     trusted: bool
     saved: bool | None
     by_default: str

@@ -1,0 +1,114 @@
+"""What the lifecycle is told."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pith.compaction.lifecycle.facts import Facts
+from pith.compaction.notes.notebook import Notebook
+from pith.errors import SummaryError
+from pith.session.messages import Usage
+
+Reason = Literal["manual", "threshold", "overflow"]
+# How an offer reaches Pi: as the answer to its hook, as an entry to save, or in place of the
+# history in each request until there is a chance to save it.
+Route = Literal["hook", "entry", "requests"]
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The branch or the policy may have changed."""
+
+    now: Facts
+
+
+@dataclass(frozen=True)
+class TurnEnded:
+    pass
+
+
+@dataclass(frozen=True)
+class Prepare:
+    """A job should start in the background."""
+
+    now: Facts
+
+
+@dataclass(frozen=True)
+class Demand:
+    """Someone needs a compaction, and waits until there is an offer or there can be none."""
+
+    now: Facts
+    reason: Reason
+    instructions: str = ""
+    route: Route = "entry"
+    at: float = 0  # In seconds, on any clock that the other events share.
+    handoff_entry_id: object = None  # What another extension wants recorded on the entry.
+    # Set once the summarizer has failed, and `onError` is serving the demand.
+    fallback_reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Connected:
+    """The job's model has been looked up."""
+
+    job_id: str
+    provider: str
+    model: str
+    thinking_level: str
+
+
+@dataclass(frozen=True)
+class Spent:
+    """A request has ended. Its job may have ended before it."""
+
+    job_id: str
+    provider: str
+    model: str
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class Finished:
+    job_id: str
+    result: str | Notebook | SummaryError
+    duration_ms: int = 0
+    at: float = 0
+
+
+@dataclass(frozen=True)
+class WaitAborted:
+    """Whoever made the demand has stopped waiting, as by Escape."""
+
+
+@dataclass(frozen=True)
+class Declined:
+    """Pi has had its chance to save the offer, or to compact by itself."""
+
+    now: Facts
+
+
+@dataclass(frozen=True)
+class Stop:
+    """The running job must end. A finished summary stays."""
+
+
+@dataclass(frozen=True)
+class Cancel:
+    """All work is given up. If the user asked for that, it holds after a resume too."""
+
+    by_user: bool
+
+
+Event = (
+    Observed
+    | TurnEnded
+    | Prepare
+    | Demand
+    | Connected
+    | Spent
+    | Finished
+    | WaitAborted
+    | Declined
+    | Stop
+    | Cancel
+)

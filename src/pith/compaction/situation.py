@@ -1,0 +1,122 @@
+"""A conversation at one moment: its branch, its policy, and the budgets that follow from both.
+
+Pi's engine, the command line, the Python API and the preview all get their budgets and cuts here.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from pith.compaction.budgets import Budgets, Limits, PiSettings
+from pith.compaction.cutting import cut_in_background, cut_now, cut_on_request
+from pith.compaction.fork import WarmRequest
+from pith.compaction.jobs import CANCEL_ENTRY, Job, Summary, basis_of, stored_summary
+from pith.compaction.lifecycle.facts import CutRule, Plan, SavedCompaction
+from pith.compaction.notes.stored import pith_details, previous_notes
+from pith.compaction.notes.writing import NotesOrder
+from pith.compaction.orders import Order, TextOrder
+from pith.policy.policy import CURRENT_MODEL, Policy
+from pith.policy.styles import STYLES
+from pith.session.branch import Branch
+from pith.session.cuts import Cut
+from pith.session.messages import Message
+
+_CUTS = {"ahead": cut_in_background, "due": cut_now, "forced": cut_on_request}
+
+
+@dataclass(frozen=True)
+class Situation:
+    """The lifecycle's `Facts`, from a real branch."""
+
+    branch: Branch
+    policy: Policy
+    limits: Limits
+    pi_settings: PiSettings
+    model_key: str | None = None  # The conversation's.
+    has_recall: bool = False
+    background: bool = False
+    exiting: bool = False
+    warm_request: WarmRequest | None = None
+    incoming: Message | None = None  # A message that counts already, but is not an entry yet.
+
+    @cached_property
+    def budgets(self) -> Budgets:
+        fixed = self.branch.overhead_tokens(), self.branch.summary_tokens()
+        return Budgets.of(self.policy, self.limits, self.pi_settings, *fixed)
+
+    @property
+    def tokens(self) -> int:
+        return self.branch.tokens(self.incoming)
+
+    @property
+    def is_full(self) -> bool:
+        tokens = self.tokens
+        return tokens + self.branch.margin(tokens) >= self.budgets.ceiling
+
+    @property
+    def turns_since_compaction(self) -> int | None:
+        return self.branch.turns_since_compaction if self.branch.compaction else None
+
+    @property
+    def latest_compaction(self) -> SavedCompaction | None:
+        entry = self.branch.compaction
+        return SavedCompaction(entry.id, pith_details(entry).get("id")) if entry else None
+
+    @property
+    def was_cancelled(self) -> bool:
+        return bool(self.branch.custom_since_compaction(CANCEL_ENTRY))
+
+    def stored_summary(self) -> Summary | None:
+        return stored_summary(self.branch)
+
+    def holds(self, job: Job, policy: Policy) -> bool:
+        return job.holds(self.branch, policy)
+
+    def tail_tokens(self, job: Job) -> int:
+        return self.branch.span_tokens(job.cut(self.branch).first_kept)
+
+    def tokens_after(self, summary: Summary) -> int:
+        first_kept = summary.cut(self.branch).first_kept
+        cap = self.budgets.summary if STYLES[summary.style].is_checkpoint else 0
+        return self.branch.tokens_with(summary.text, first_kept) + cap
+
+    def cut(self, rule: CutRule) -> Cut | None:
+        return _CUTS[rule](self.branch, self.budgets)
+
+    def droppable_tokens(self, rule: CutRule, base: Summary | None) -> int:
+        cut = self.cut(rule)
+        return self.branch.span_tokens(self._uncovered(base), cut.first_kept) if cut else 0
+
+    def plan(
+        self, job_id: str, policy: Policy, rule: CutRule, base: Summary | None, instructions: str
+    ) -> Plan | None:
+        branch, style, cut = self.branch, STYLES[policy.style], self.cut(rule)
+        if cut is None or cut.first_kept <= self._uncovered(base):
+            return None
+        focus = "\n\n".join(filter(str.strip, [policy.instructions, instructions]))
+        order: Order | None = None
+        last_read_id = base.last_read_entry_id if base else None
+        if style.request == "notes":
+            notes = base.notes(branch) if base else previous_notes(branch)
+            cap, warm = self.budgets.summary, self.warm_request
+            order = notes_order = NotesOrder.of(branch, notes, cut.first_kept, cap, focus, warm)
+            if notes_order.fork:
+                last_read_id = notes_order.fork.request.leaf_id
+        elif style.uses_model:
+            order = TextOrder.of(branch, cut, policy, focus, base)
+        key = self.model_key if policy.model == CURRENT_MODEL else policy.model
+        provider, _, model = (key if key and order else "").partition("/")
+        job = Job(
+            id=job_id,
+            style=policy.style,
+            first_kept_entry_id=branch.entries[cut.first_kept].id,
+            turn_start_entry_id=branch.entries[cut.turn_start].id,
+            basis=basis_of(branch, cut.first_kept, last_read_id, policy),
+            last_read_entry_id=last_read_id,
+            provider=provider,
+            model=model,
+        )
+        return Plan(job, policy, order, branch.pi_tokens())
+
+    def _uncovered(self, base: Summary | None) -> int:
+        """The first position that neither the latest compaction nor `base` covers."""
+        return base.cut(self.branch).first_kept if base else self.branch.start

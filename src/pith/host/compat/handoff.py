@@ -1,0 +1,28 @@
+"""The event that lets other extensions act before a compaction, or stop it."""
+
+from pith.compaction.file_lists import file_lists
+from pith.compaction.lifecycle.events import Reason
+from pith.host.connection import Bridge
+from pith.host.protocol.services import Gate, HandOff, Preparation
+from pith.host.protocol.values import FilePaths
+from pith.session.branch import Branch
+from pith.session.cuts import Cut
+
+CHANNEL = "compact-handoff:before-compact"
+
+
+async def hand_off(bridge: Bridge, reason: Reason, preparation: Preparation | None = None) -> Gate:
+    """Inside Pi's hook, Pi's own event is passed on. Elsewhere one is made from `preparation`."""
+    return await bridge.call(HandOff(CHANNEL, reason, preparation))
+
+
+def preparation(branch: Branch, cut: Cut) -> Preparation:
+    return Preparation(
+        first_kept_entry_id=branch.entries[cut.first_kept].id,
+        history_ids=[item.id for item in branch.history(branch.start, cut.turn_start)],
+        turn_prefix_ids=[item.id for item in branch.history(cut.turn_start, cut.first_kept)],
+        is_split_turn=cut.turn_start != cut.first_kept,
+        tokens_before=branch.pi_tokens(),
+        files=FilePaths(*file_lists(branch, cut.first_kept)),
+        previous_summary=branch.compaction.summary if branch.compaction else None,
+    )

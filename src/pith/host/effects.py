@@ -1,0 +1,76 @@
+"""Carrying out the lifecycle's effects in Pi: its log, its bill, its entries and its messages."""
+
+from typing import assert_never
+
+import msgspec
+
+from pith.compaction.jobs import CANCEL_ENTRY, SUMMARY_ENTRY
+from pith.compaction.lifecycle import effects
+from pith.compaction.lifecycle.effects import Consequence, Effect
+from pith.compaction.lifecycle.events import Demand
+from pith.display import short_tokens
+from pith.host.compat.continuation import Continuation
+from pith.host.job_log import JobLog
+from pith.host.pi_session import PiSession
+from pith.host.protocol.services import AddUsage, Append, Emit
+from pith.host.report import figures_of, report_line
+from pith.masking import mask
+
+COMPACTED_CHANNEL = "pith:compacted"
+
+_CONSEQUENCES: dict[Consequence, str] = {
+    "retry": "The history is unchanged, and Pith will try again.",
+    "earlier": "An earlier summary is used, with a longer tail.",
+    "cancel": "The history is unchanged.",
+    "default": "Pi's default compaction takes over.",
+    "extractive": "A checkpoint made without a model takes its place.",
+}
+
+
+def carry_out(effect: Effect, session: PiSession, log: JobLog, continuation: Continuation) -> None:
+    match effect:
+        case effects.StartJob():
+            log.job_started(effect)
+        case effects.EndJob(outcome=outcome):
+            entry = session.cache.current().compaction if outcome == "success" else None
+            log.job_ended(effect, figures_of(entry) if entry else None)
+        case effects.Bill(spent):
+            note = f"pith job {spent.job_id}"
+            session.bridge.tell(AddUsage(spent.provider, spent.model, spent.usage, note))
+        case effects.StoreSummary(summary):
+            session.bridge.tell(Append(SUMMARY_ENTRY, msgspec.to_builtins(summary)))
+        case effects.StoreCancel():
+            session.bridge.tell(Append(CANCEL_ENTRY, {}))
+        case effects.ReportFailure(plan, error, consequence, is_news):
+            log.job_failed(effect)
+            if is_news:
+                session.notifier.say(
+                    f"Pith could not summarize with {plan.job.model_key}: "
+                    f"{mask(str(error)).rstrip('.')}. {_CONSEQUENCES[consequence]}",
+                    "error" if consequence == "cancel" else "warning",
+                )
+        case effects.ReportCompaction(demand):
+            _report_compaction(demand, session, continuation)
+        case _:
+            assert_never(effect)
+
+
+def _report_compaction(demand: Demand, session: PiSession, continuation: Continuation) -> None:
+    branch = session.cache.current()
+    entry = branch.compaction
+    assert entry, "the lifecycle has just seen it"
+    if figures := figures_of(entry):
+        line = report_line(entry)
+        data = {"entryId": entry.id, "reason": demand.reason, "details": entry.details}
+        session.bridge.tell(Emit(COMPACTED_CHANNEL, data))
+        # A draft brings its own message along. After Pi's hook, it has to be sent.
+        if demand.route == "hook" and demand.reason == "threshold":
+            has_room = figures.tokens_after < demand.now.budgets.trigger
+            if message := continuation.after_compaction(has_room=has_room):
+                session.bridge.tell(message)
+    else:
+        sizes = f"{short_tokens(entry.tokens_before)} → {short_tokens(branch.tokens())}"
+        line = f"Pith compacted {sizes} tokens · Pi's default"
+    if demand.fallback_reason:
+        line += f" · fallback, because: {demand.fallback_reason}"
+    session.notifier.say(line, after_redraw=True)  # Pi clears its screen after a compaction.

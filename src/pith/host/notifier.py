@@ -1,0 +1,30 @@
+"""Messages to the user."""
+
+from pith.display import printable
+from pith.host.connection import Connection
+from pith.host.protocol.services import Level, Notify
+from pith.host.protocol.values import EngineMemory
+
+
+class Notifier:
+    def __init__(self, bridge: Connection, memory: EngineMemory) -> None:
+        self._bridge, self._memory = bridge, memory
+
+    def say(self, text: str, level: Level = "info", *, after_redraw: bool = False) -> None:
+        """With no UI, warnings and errors go to stderr and the rest is not shown."""
+        self._bridge.tell(Notify(printable(text), level, level != "info", after_redraw))
+
+    def answer(self, text: str) -> None:
+        """A command's output, which is shown in every mode."""
+        self._bridge.tell(Notify(printable(text), "info", stderr=True))
+
+    def say_once(self, text: str, level: Level = "warning", *, topic: str = "") -> None:
+        """Say it unless this text, or another on the same topic, has been said in this session."""
+        if (key := topic or text) not in self._memory.said_once:
+            self._memory.said_once.append(key)
+            self.say(text, level)
+
+    def allow_again(self, topic: str) -> None:
+        """Call this when a problem is solved, so that the user is told if it comes back."""
+        if topic in self._memory.said_once:
+            self._memory.said_once.remove(topic)

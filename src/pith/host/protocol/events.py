@@ -1,0 +1,167 @@
+"""What the bridge sends. Each call but `Hello` and `Close` comes with Pi's state."""
+
+from typing import Literal
+
+from msgspec import field
+
+from pith.compaction.assembly import Compaction
+from pith.compaction.lifecycle.events import Reason
+from pith.host.protocol import Call, Json, Message
+from pith.host.protocol.values import EngineMemory, FilePaths, JobRequest, ModelReply
+from pith.session.messages import Record
+
+
+class Hello(Call[int], tag="hello"):
+    """The answer is the engine's process id."""
+
+    protocol: int
+    agent_dir: str
+    cwd: str
+    mode: Literal["tui", "rpc", "json", "print"]
+    session_file: str | None = None
+    can_bill: bool = False  # Pi has `appendUsage` from 1.8.0.
+    taken_commands: list[str] = field(default_factory=list)
+    memory: EngineMemory = field(default_factory=EngineMemory)
+
+    @property
+    def is_headless(self) -> bool:
+        return self.mode in ("json", "print")
+
+
+class Close(Call[None], tag="close"):
+    pass
+
+
+class Changed(Call[None], tag="changed"):
+    """The session has begun, or its model or its branch has changed."""
+
+
+class Input(Call[None], tag="input"):
+    """Someone has sent a prompt. Pi has not expanded or queued it yet."""
+
+    text: str
+    source: str
+    is_queued: bool
+
+
+class RunStarting(Call[None], tag="run_starting"):
+    pass
+
+
+class Incoming(Call[None], tag="incoming"):
+    """A prompt, a queued message or an extension's message, which is not an entry yet."""
+
+    message: Json
+    pi_tokens: float | None = None
+
+
+class LastMessage(Call[None], tag="last_message"):
+    """A turn's last message, which is not an entry yet."""
+
+    message: Json
+    too_long: bool
+
+
+class Drafts(Record):
+    """Entries for Pi to save at the end of a turn or a run."""
+
+    drafts: list[Json]
+    continue_run: bool = False
+
+
+class TurnEnd(Call[Drafts | None], tag="turn_end"):
+    outcome: str
+    drafts: list[Json]  # Those of the extensions that came before Pith.
+
+
+class BeforeSettle(Call[Drafts | None], tag="before_settle"):
+    """The run is about to end."""
+
+    outcome: str
+
+
+class HookAnswer(Record):
+    """With neither field set, the compaction is cancelled."""
+
+    compaction: Compaction | None = None
+    leave_to_pi: FilePaths | None = None  # With the files that Pi should carry on.
+
+
+class BeforeCompact(Call[HookAnswer], tag="before_compact"):
+    """Pi's own hook: for `/compact`, for Pi's threshold and for an overflow."""
+
+    reason: Reason
+    instructions: str = ""
+
+
+class Settled(Call[None], tag="settled"):
+    """Pi has saved the compaction that it was offered, or someone else's, or none."""
+
+
+class BeforeRequest(Call[Compaction | None], tag="before_request"):
+    """The answer stands in for the history in this request."""
+
+
+class Blocked(Record):
+    reason: str
+
+
+class ToolCalled(Call[Blocked | None], tag="tool_call"):
+    pass
+
+
+class RecallAnswer(Record):
+    text: str
+    images_of: str | None
+
+
+class Recall(Call[RecallAnswer], tag="recall"):
+    query: str | None = None
+    id: str | None = None
+
+
+class Command(Call[None], tag="command"):
+    name: str
+    args: str
+
+
+class Completion(Record):
+    value: str
+    label: str
+    description: str
+
+
+class Complete(Call[list[Completion] | None], tag="complete"):
+    name: str
+    prefix: str
+
+
+class RequestStarted(Message, tag="request_start"):
+    request: JobRequest
+
+
+class RequestEnded(Message, tag="request_end"):
+    request: JobRequest
+    reply: ModelReply
+    duration_ms: int
+
+
+Event = (
+    Hello
+    | Close
+    | Changed
+    | Input
+    | RunStarting
+    | Incoming
+    | LastMessage
+    | TurnEnd
+    | BeforeSettle
+    | BeforeCompact
+    | Settled
+    | BeforeRequest
+    | ToolCalled
+    | Recall
+    | Command
+    | Complete
+)
+Report = RequestStarted | RequestEnded

@@ -1,0 +1,209 @@
+"""What the engine asks the bridge to do."""
+
+from typing import Any, Literal
+
+from pith.compaction.assembly import Compaction
+from pith.compaction.lifecycle.events import Reason
+from pith.host.protocol import Call, Json, Message
+from pith.host.protocol.values import (
+    Catalogue,
+    EngineMemory,
+    FilePaths,
+    Model,
+    ModelReply,
+    PiState,
+    TrustFacts,
+)
+from pith.host.ui.screens import Answer, Entry, Menu
+from pith.session.messages import Record, Usage
+
+Level = Literal["info", "warning", "error"]
+# Pi's events that cost it time, and so are forwarded only while the engine asks for them.
+Watchable = Literal[
+    "turn_end", "turn_start", "agent_end", "agent_before_settle", "tool_call", "context"
+]
+
+# Looking things up
+
+
+class GetState(Call[PiState], tag="state"):
+    pass
+
+
+class GetBranch(Call[list[Json]], tag="branch"):
+    pass
+
+
+class GetTrust(Call[TrustFacts], tag="trust"):
+    pass
+
+
+class GetModel(Call[Model | None], tag="model"):
+    provider: str
+    id: str
+    level: str
+
+
+class GetModels(Call[Catalogue], tag="models"):
+    pass
+
+
+class Defaults(Record):
+    level: str
+    model: str | None = None
+
+
+class GetDefaults(Call[Defaults], tag="defaults"):
+    """The model and the thinking level that a new session would have."""
+
+
+# Asking a model
+
+
+class PromptBody(Record, tag="prompt"):
+    system: str
+    user: str
+
+
+class NativeBody(Record, tag="native"):
+    """For Pi's own `compact()`."""
+
+    preparation: Json
+    instructions: str
+
+
+class ForkBody(Record, tag="fork"):
+    number: int  # Of the conversation's request.
+    list_key: str
+    item: Json
+    before: list[Json]  # Items that stay last. Each has all the fields of one of these.
+    has_images: bool
+
+
+class Summarized(Record):
+    replies: list[ModelReply]  # Of every request, also those that Pi retried.
+    summary: str | None = None  # What Pi's `compact()` made of them.
+    error: str | None = None
+
+
+class Summarize(Call[Summarized], tag="summarize"):
+    job_id: str
+    provider: str
+    id: str
+    level: str
+    body: PromptBody | NativeBody | ForkBody
+
+
+# Changing the session
+
+
+class Append(Message, tag="append"):
+    custom_type: str
+    data: Any
+
+
+class AddUsage(Message, tag="bill"):
+    provider: str
+    model: str
+    usage: Usage
+    note: str
+    kind: str = "compaction"
+
+
+class Steer(Message, tag="steer"):
+    custom_type: str
+    content: str
+    display: bool = True
+
+
+class Compact(Call[None], tag="compact"):
+    """Pi's `/compact`. It is answered when that has ended, however it went."""
+
+    instructions: str
+
+
+class Commit(Call[None], tag="commit"):
+    """Save a compaction while Pi is idle, unless the leaf has moved."""
+
+    leaf_id: str | None
+    compaction: Compaction
+
+
+class WaitForIdle(Call[None], tag="idle"):
+    pass
+
+
+# Other extensions
+
+
+class Emit(Message, tag="emit"):
+    channel: str
+    data: Any
+
+
+class Gate(Record):
+    cancel: bool
+    handoff_entry_id: Any = None
+
+
+class Preparation(Record):
+    """Pi's `preparation`, with ids for the bridge to turn into messages."""
+
+    first_kept_entry_id: str
+    history_ids: list[str]
+    turn_prefix_ids: list[str]
+    is_split_turn: bool
+    tokens_before: int
+    files: FilePaths
+    previous_summary: str | None
+
+
+class HandOff(Call[Gate], tag="handoff"):
+    channel: str
+    reason: Reason
+    preparation: Preparation | None  # None inside Pi's hook, whose own event is passed on.
+
+
+# The screen
+
+
+class Notify(Message, tag="notify"):
+    text: str
+    level: Level
+    stderr: bool  # Whether it goes to stderr where Pi has no UI.
+    after_redraw: bool = False
+
+
+class View(Message, tag="view"):
+    """All that the engine wants in force. It is sent again whenever a part changes."""
+
+    watch: list[Watchable]
+    status: list[str]
+    waiting: str | None  # What the agent is waiting for.
+    tool: Json | None
+    memory: EngineMemory
+
+
+class OpenPanel(Call[None], tag="open_panel"):
+    panel: str
+
+
+class HoldPanel(Call[None], tag="hold_panel"):
+    """The panel closes when this call is cancelled, and so also if the engine dies."""
+
+    panel: str
+
+
+class ShowScreen(Call[Answer], tag="show_screen"):
+    panel: str
+    screen: Menu | Entry
+
+
+class SelectDialog(Call[str | None], tag="select_dialog"):
+    title: str
+    options: list[str]
+
+
+class EditDialog(Call[str | None], tag="edit_dialog"):
+    title: str
+    value: str
