@@ -197,7 +197,7 @@ def test_background_auto_is_off_where_both_models_share_a_local_server(world, pr
     world.configure(auto={"background": "auto"})
     pi = world.start()
     pi.prompt("go", *steps(24, 3000))
-    assert provider.summary_requests == []
+    assert not any(request.is_summary for request in provider.requests[:25])
     assert "shares a local server" in pi.command("/pith")
 
 

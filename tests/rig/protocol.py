@@ -30,7 +30,7 @@ class Generator:
                 return " | ".join(map(json.dumps, info.values))
             case inspect.UnionType():
                 return " | ".join(self.type(member, from_engine) for member in info.types)
-            case inspect.ListType():
+            case inspect.ListType() | inspect.VarTupleType():
                 return f"Array<{self.type(info.item_type, from_engine)}>"
             case inspect.DictType(value_type=inspect.AnyType()):
                 return "any"  # One of Pi's own objects, which Pi's types describe.

@@ -15,9 +15,10 @@ export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): v
 	pi.on("session_tree", changed);
 	pi.on("session_compact", async () => void (await (pending.report = link.ask("settled", {}))));
 	pi.on("session_compact_failed", async () => void (await link.ask("settled", {})));
-	pi.on("input", async ({ text, source, streamingBehavior }) => {
-		await link.ask("input", { text, source, isQueued: Boolean(streamingBehavior) });
+	pi.on("input", async ({ text, source }, ctx) => {
+		await link.ask("input", { text, source, isQueued: !ctx.isIdle(), piTokens: ctx.getContextUsage()?.tokens });
 	});
+	pi.on("agent_settled", () => void link.ask("run_ended", {}));
 	link.requests.listen(pi);
 	pi.on("before_agent_start", async () => void (await link.ask("run_starting", {})));
 

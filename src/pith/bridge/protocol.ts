@@ -10,6 +10,7 @@ export interface Events {
 	last_message: { params: LastMessage; result: null };
 	turn_end: { params: TurnEnd; result: Drafts | null };
 	before_settle: { params: BeforeSettle; result: Drafts | null };
+	run_ended: { params: RunEnded; result: null };
 	before_compact: { params: BeforeCompact; result: HookAnswer };
 	settled: { params: Settled; result: null };
 	before_request: { params: BeforeRequest; result: Compaction | null };
@@ -259,6 +260,7 @@ export type Input = {
 	text: string;
 	source: string;
 	isQueued: boolean;
+	piTokens?: number | null;
 };
 
 export type JobRequest = {
@@ -366,6 +368,7 @@ export type Prices = {
 	output?: number;
 	cacheRead?: number;
 	cacheWrite?: number;
+	tiers?: Array<Tier>;
 };
 
 export type PromptBody = {
@@ -395,6 +398,8 @@ export type RequestStarted = {
 };
 
 export type Row = [string, string, string, string, string, string, string];
+
+export type RunEnded = {};
 
 export type RunStarting = {};
 
@@ -428,6 +433,14 @@ export type Summarized = {
 	replies: Array<ModelReply>;
 	summary?: string | null;
 	error?: string | null;
+};
+
+export type Tier = {
+	input?: number;
+	output?: number;
+	cacheRead?: number;
+	cacheWrite?: number;
+	inputTokensAbove?: number;
 };
 
 export type ToolCalled = {};

@@ -57,6 +57,7 @@ def assemble(now: Situation, offer: Offered) -> Compaction:
         "version": FORMAT,
         "id": summary.id,
         "style": summary.style,
+        "cause": demand.cause,
         **notes,
         "tokensAfter": branch.tokens_with(text, first_kept),
         "usage": msgspec.to_builtins(summary.usage),

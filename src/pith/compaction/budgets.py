@@ -4,11 +4,12 @@
              |<- lead ->|
 
 The trigger is the user's threshold if there is one, else Pi's line, else (where Pi's cannot work)
-the ceiling. Past the ceiling the next request might not fit, so the agent has to wait.
+the ceiling. `cost` may move it forward. Past the ceiling the next request might not fit, so the
+agent has to wait.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pith.policy.policy import Policy
 
@@ -21,6 +22,11 @@ ASSUMED_WINDOW = 200_000  # For a model that states none.
 # A job starts this many tail budgets before the trigger. With half a budget left uncut, a quarter
 # remains for the turn that crosses the trigger before the tail is twice its budget.
 LEAD = 1.25
+
+
+# Why a compaction happens. The last three only save money, so they can be left out.
+Cause = Literal["manual", "overflow", "window", "threshold", "cost", "price step", "cold return"]
+SAVING_CAUSES: tuple[Cause, ...] = ("cost", "price step", "cold return")
 
 
 class Limits(NamedTuple):
@@ -54,7 +60,9 @@ class Budgets:
     pi_line: int
     pi_keeps: int
     threshold: int | None
+    prepare: int
     trigger: int
+    cause: Cause  # Of a compaction at the trigger.
     ceiling: int
     overrules_pi: bool  # The user's threshold is later than the point at which Pi asks.
 
@@ -75,19 +83,19 @@ class Budgets:
         pi_asks = max(pi_line, overhead + carried + pi.keep_recent_tokens)
         pi_works = pi.reserve_tokens > SAFETY_TOKENS and pi_asks <= max(usable, pi_line)
         overrules_pi = threshold is not None and threshold > pi_asks
+        trigger = threshold if threshold is not None else pi_asks if pi_works else usable
+        tail = min(pi.keep_recent_tokens, usable // 4, room)
         return cls(
             usable=usable,
             fixed=overhead + carried,
-            tail=min(pi.keep_recent_tokens, usable // 4, room),
+            tail=tail,
             summary=summary,
             pi_line=pi_line,
             pi_keeps=pi.keep_recent_tokens,
             threshold=threshold,
-            trigger=threshold if threshold is not None else pi_asks if pi_works else usable,
+            prepare=trigger - round(LEAD * tail),
+            trigger=trigger,
+            cause="window" if threshold is None else "threshold",
             ceiling=max(usable, pi_line) if pi_works and not overrules_pi else usable,
             overrules_pi=overrules_pi,
         )
-
-    @property
-    def prepare(self) -> int:
-        return self.trigger - round(LEAD * self.tail)

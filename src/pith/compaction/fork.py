@@ -70,7 +70,7 @@ def plan_fork(
 ) -> ForkPlan | None:
     """None unless the request holds all that the notes must cover, and leaves room for them."""
     end = branch.positions.get(request.leaf_id, -1) + 1
-    if request.api not in FORKABLE_APIS or not branch.start <= base.end < first_kept:
+    if not branch.start <= base.end < first_kept:
         return None
     if not end or branch.history(end, first_kept) or _has_changed(branch, end):
         return None

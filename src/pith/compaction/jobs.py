@@ -10,7 +10,7 @@ from pith.policy.policy import Policy, SavedPrompt
 from pith.policy.styles import STYLES, StyleName
 from pith.session.branch import Branch
 from pith.session.cuts import Cut
-from pith.session.entries import MISFIT
+from pith.session.entries import MISFIT, CustomEntry
 from pith.session.messages import FrozenRecord, Usage
 
 FORMAT = 2  # Of a stored summary, and of `details.pith`.
@@ -79,10 +79,14 @@ def stored_summary(branch: Branch) -> Summary | None:
     An older one is never used: the newer one extended it or took its place.
     """
     entries = branch.custom_since_compaction(SUMMARY_ENTRY, CANCEL_ENTRY)
-    if not entries or entries[-1].custom_type == CANCEL_ENTRY:
+    return summary_in(entries[-1]) if entries else None
+
+
+def summary_in(entry: CustomEntry) -> Summary | None:
+    if entry.custom_type != SUMMARY_ENTRY:
         return None
     try:
-        summary = msgspec.convert(entries[-1].data, Summary)
+        summary = msgspec.convert(entry.data, Summary)
     except MISFIT:
         return None  # A stored summary only saves time, so one that cannot be read is done again.
     return summary if summary.version <= FORMAT else None

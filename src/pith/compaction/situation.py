@@ -3,10 +3,12 @@
 Pi's engine, the command line, the Python API and the preview all get their budgets and cuts here.
 """
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 
 from pith.compaction.budgets import Budgets, Limits, PiSettings
+from pith.compaction.cost import CostModel, Prices
 from pith.compaction.cutting import cut_in_background, cut_now, cut_on_request
 from pith.compaction.fork import WarmRequest
 from pith.compaction.jobs import CANCEL_ENTRY, Job, Summary, basis_of, stored_summary
@@ -21,6 +23,7 @@ from pith.session.cuts import Cut
 from pith.session.messages import Message
 
 _CUTS = {"ahead": cut_in_background, "due": cut_now, "forced": cut_on_request}
+_NO_PRICES = Prices()
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,9 @@ class Situation:
     limits: Limits
     pi_settings: PiSettings
     model_key: str | None = None  # The conversation's.
+    prices: Prices = _NO_PRICES  # The conversation model's.
+    summarizer_prices: Prices = _NO_PRICES
+    can_fork: bool = False  # In general, as opposed to `warm_request`, which is about now.
     has_recall: bool = False
     background: bool = False
     exiting: bool = False
@@ -40,8 +46,19 @@ class Situation:
 
     @cached_property
     def budgets(self) -> Budgets:
-        fixed = self.branch.overhead_tokens(), self.branch.summary_tokens()
-        return Budgets.of(self.policy, self.limits, self.pi_settings, *fixed)
+        costs = self.cost_model(can_fork=self.can_fork)
+        return costs.early_budgets(self._growth) if self.saves_cost else costs.budgets
+
+    @property
+    def saves_cost(self) -> bool:
+        """After a cancel, the history stays until it has to go."""
+        return self.policy.save_cost and self.prices.is_known and not self.was_cancelled
+
+    def cost_model(self, *, can_fork: bool) -> CostModel:
+        overhead, carried = self.branch.overhead_tokens(), self.branch.summary_tokens()
+        budgets = Budgets.of(self.policy, self.limits, self.pi_settings, overhead, carried)
+        style = STYLES[self.policy.style]
+        return CostModel(style, budgets, overhead, self.prices, self.summarizer_prices, can_fork)
 
     @property
     def tokens(self) -> int:
@@ -120,3 +137,11 @@ class Situation:
     def _uncovered(self, base: Summary | None) -> int:
         """The first position that neither the latest compaction nor `base` covers."""
         return base.cut(self.branch).first_kept if base else self.branch.start
+
+    @property
+    def _growth(self) -> float:
+        """The tokens that a turn has added to this context, on average."""
+        branch = self.branch
+        turns = len(branch.reply_positions) - bisect_left(branch.reply_positions, branch.start)
+        added = branch.tokens() - branch.overhead_tokens() - branch.summary_tokens()
+        return max(added, 0) / max(turns, 1)

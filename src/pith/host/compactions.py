@@ -65,7 +65,13 @@ class Compactions:
         return None if session.config_error else now
 
     async def compact(
-        self, now: Situation, reason: Reason, instructions: str = "", route: Route = "entry"
+        self,
+        now: Situation,
+        reason: Reason,
+        instructions: str = "",
+        route: Route = "entry",
+        *,
+        is_cold: bool = False,
     ) -> Compaction | None:
         """Let other extensions object, wait for a summary if need be, and make Pi's entry."""
         started, planned = time.monotonic(), None
@@ -79,7 +85,7 @@ class Compactions:
         gate = await hand_off(self._session.bridge, reason, planned)
         if gate.cancel:
             return None
-        demand = Demand(now, reason, instructions, route, started, gate.handoff_entry_id)
+        demand = Demand(now, reason, instructions, route, started, gate.handoff_entry_id, is_cold)
         offer = await self._runner.demand(demand)
         return assemble(now, offer) if offer else None
 

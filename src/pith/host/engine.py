@@ -70,6 +70,7 @@ class Engine:
             events.LastMessage: handlers.last_message,
             events.TurnEnd: handlers.turn_end,
             events.BeforeSettle: handlers.before_settle,
+            events.RunEnded: handlers.run_ended,
             events.BeforeCompact: handlers.before_compact,
             events.Settled: handlers.settled,
             events.Recall: self._recall,

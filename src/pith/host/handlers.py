@@ -19,19 +19,18 @@ from pith.display import short_tokens
 from pith.host import drafts
 from pith.host.compactions import Compactions
 from pith.host.compat.handoff import hand_off
+from pith.host.idle import IdleWork
 from pith.host.pi_session import PiSession
 from pith.host.protocol import events
 from pith.host.protocol.events import Blocked, Drafts, HookAnswer
 from pith.host.protocol.services import Watchable
 from pith.host.protocol.values import FilePaths
-from pith.host.recovery import Recovery, removal_of_failed_reply
+from pith.host.recovery import HANG_UP_SECONDS, Recovery, removal_of_failed_reply
 from pith.host.senders import mark_if_sent_by_extension, remember_input
 from pith.session.cuts import pi_cut
 from pith.session.entries import parse_message
 from pith.session.messages import AssistantMessage, ToolResult, UserMessage
 from pith.session.tokens import size_of
-
-HANG_UP_SECONDS = 0.25  # For a provider to notice that a request was cancelled.
 
 
 class Handlers:
@@ -40,6 +39,7 @@ class Handlers:
         self.tokens: int | None = None  # The context's size, where it is known.
         self._session, self._compactions = session, compactions
         self._continuation = compactions.continuation
+        self._idle = IdleWork(session, compactions)
         self._due: set[Watchable] = set()  # Events that are wanted once.
         self._has_answered = False  # The latest message is a final answer.
 
@@ -74,6 +74,8 @@ class Handlers:
 
     async def input(self, event: events.Input) -> None:
         remember_input(self._session, event)
+        if not event.is_queued:
+            await self._idle.prompt_sent(event.pi_tokens)
 
     async def run_starting(self, _: events.RunStarting) -> None:
         self._continuation.reset()
@@ -84,6 +86,7 @@ class Handlers:
         self._has_answered = False
         if isinstance(message, UserMessage):
             mark_if_sent_by_extension(session, message)
+        await self._idle.give_way()
         if session.is_active and not session.cache.load().done() and event.pi_tokens is not None:
             at_most = event.pi_tokens + size_of(message).weight
             if at_most < session.rough_budgets.ceiling:
@@ -163,6 +166,10 @@ class Handlers:
             return None
         return Drafts(own, continue_run=True)
 
+    async def run_ended(self, _: events.RunEnded) -> None:
+        if now := await self._observe_if_automatic():
+            await self._idle.run_ended(now)
+
     # Pi's own compaction
 
     async def before_compact(self, event: events.BeforeCompact) -> HookAnswer:
@@ -180,6 +187,8 @@ class Handlers:
             return HookAnswer()
         if reason == "threshold":
             compaction = await self._act(self._decide_when_pi_asks(now), now, "hook")
+        elif self._idle.is_committing:
+            compaction = await self._compactions.compact(now, "threshold", "", "hook", is_cold=True)
         else:
             compaction = await self._compactions.compact(now, reason, event.instructions, "hook")
         if isinstance(self._compactions.state.phase, LeftToPi):

@@ -4,11 +4,12 @@ from pathlib import Path
 
 from pith.compaction.budgets import Budgets
 from pith.compaction.calls import RECALL_TOOL
+from pith.compaction.cost import Prices
 from pith.compaction.situation import Situation
 from pith.errors import ConfigError
 from pith.host.connection import Connection
 from pith.host.notifier import Notifier
-from pith.host.prompt_cache import warm_request
+from pith.host.prompt_cache import can_fork, warm_request
 from pith.host.protocol.events import Hello
 from pith.host.protocol.services import GetModels, GetState, GetTrust
 from pith.host.protocol.values import Catalogue, Model, PiState
@@ -36,7 +37,7 @@ class PiSession:
         self._cwd = Path(hello.cwd)
         self._places = Places(Path(hello.agent_dir).absolute())
         self._trusted: bool | None = None
-        self._summarizer_urls: dict[str, str] = {}
+        self._summarizers: dict[str, Model | None] = {}
         self._complaints: list[str] = []
         self._verdict: tuple[Places, bool] | None = None
 
@@ -72,7 +73,7 @@ class PiSession:
     def forget_lookups(self) -> None:
         """Trust and the model catalogue are looked up once a run, not at every turn."""
         self._trusted = None
-        self._summarizer_urls.clear()
+        self._summarizers.clear()
 
     async def read_config(self) -> None:
         has_project = has_project_files(self._cwd)
@@ -104,14 +105,18 @@ class PiSession:
         return await self.bridge.call(GetModels())
 
     async def situation(self, *, exiting: bool = False) -> Situation:
-        background = await self._works_in_background()
+        background, summarizer = await self.works_in_background(), await self._summarizer()
         branch, state = await self.cache.branch(), self.state
+        model = state.model
         return Situation(
             branch=branch,
             policy=self.policy,
             limits=state.limits,
             pi_settings=state.settings,
             model_key=self.model_key,
+            prices=model.cost if model else Prices(),
+            summarizer_prices=summarizer.cost if summarizer else Prices(),
+            can_fork=model is not None and can_fork(model, self.policy, state.thinking_level),
             has_recall=RECALL_TOOL in state.tools,
             background=background,
             exiting=exiting,
@@ -137,17 +142,21 @@ class PiSession:
                 "Turn it on in /settings."
             )
 
-    async def _works_in_background(self) -> bool:
-        policy, model = self.policy, self.state.model
+    async def works_in_background(self) -> bool:
+        policy = self.policy
         if not STYLES[policy.style].uses_model or self.memory.one_request_at_a_time:
             return False
-        if policy.background != "auto" or model is None:
-            return policy.background is True
-        return not share_local_server(model.base_url, await self._summarizer_url(model))
+        return bool(policy.background) and not await self.prepares_when_idle()
 
-    async def _summarizer_url(self, conversation: Model) -> str:
+    async def prepares_when_idle(self) -> bool:
+        """Whether `"auto"` has found the summarizer on the conversation's own local server."""
+        model, summarizer = self.state.model, await self._summarizer()
+        if self.policy.background != "auto" or model is None or summarizer is None:
+            return False
+        return share_local_server(model.base_url, summarizer.base_url)
+
+    async def _summarizer(self) -> Model | None:
         key = self.policy.model
-        if key != CURRENT_MODEL and key not in self._summarizer_urls:
-            found = await look_up(self.bridge, key)
-            self._summarizer_urls[key] = found.base_url if found else ""
-        return self._summarizer_urls.get(key, conversation.base_url)
+        if key != CURRENT_MODEL and key not in self._summarizers:
+            self._summarizers[key] = await look_up(self.bridge, key)
+        return self._summarizers.get(key, self.state.model)

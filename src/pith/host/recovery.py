@@ -21,6 +21,8 @@ from pith.session.branch import Branch
 from pith.session.entries import ContextEdit
 from pith.session.messages import AssistantMessage
 
+HANG_UP_SECONDS = 0.25  # For a provider to notice that a request was cancelled.
+
 _REFUSED = re.compile(r"(?i)\b429\b|too many (concurrent )?requests|rate.?limit")
 # Most refusals are about an allowance for a period, which one request at a time would reach too.
 _ALLOWANCE = re.compile(

@@ -7,12 +7,23 @@ from pith.display import dollars, duration, short_tokens
 from pith.session.entries import MISFIT, CompactionEntry
 from pith.session.messages import Record, Usage
 
+_CAUSES = {
+    "manual": "on request",
+    "overflow": "after an overflow",
+    "window": "the window was filling",
+    "threshold": "at your threshold",
+    "cost": "cheaper than carrying it",
+    "price step": "before a price step",
+    "cold return": "the cache had expired",
+}
+
 
 class Figures(Record):
     """The part of `details.pith` that says how a compaction went."""
 
     style: str
     tokens_after: int
+    cause: str = ""
     waited_ms: int = 0
     usage: Usage = msgspec.field(default_factory=Usage)
 
@@ -32,9 +43,10 @@ def report_line(entry: CompactionEntry) -> str:
     provider, model = entry.details.get("provider"), entry.details.get("model")
     parts = [
         f"Pith compacted {before} → {short_tokens(figures.tokens_after)} tokens",
+        _CAUSES.get(figures.cause),
         figures.style,
         f"{provider}/{model}" if model else "no model",
         dollars(figures.usage.cost.total),
         f"waited {duration(figures.waited_ms)}",
     ]
-    return " · ".join(parts)
+    return " · ".join(filter(None, parts))

@@ -11,7 +11,7 @@ from pith.policy.values import AnyText, ModelKey, Omittable, Strict
 
 RECOMMENDED = {
     "style": "pith",
-    "auto": {"background": "auto"},
+    "auto": {"background": "auto", "saveCost": True},
     "onError": "extractive",
     "recall": True,
 }

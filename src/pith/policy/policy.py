@@ -166,6 +166,15 @@ class Policy:
         help="Summarize while the agent works, so that it does not wait.",
         options=(OFF, ON, Option("auto", "Auto", "On, unless both models share one local server.")),
     )
+    save_cost: bool = declare(
+        default=False,
+        key="auto.saveCost",
+        accepts=Switch,
+        title="Compact earlier where that is cheaper",
+        label="Save cost",
+        help="Compact from 100k tokens where that is cheaper, and after the cache has expired.",
+        options=(OFF, ON),
+    )
     cooldown_turns: int = declare(
         default=1,
         key="auto.cooldownTurns",

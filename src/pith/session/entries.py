@@ -4,6 +4,7 @@ Pi validates nothing that it reads, so whatever does not fit these types is left
 (a block, a field) and the entry keeps its place in the tree.
 """
 
+from datetime import datetime
 from typing import Any, TypeVar, get_args
 
 import msgspec
@@ -28,6 +29,14 @@ class Entry(Record):
     id: str = ""
     parent_id: str | None = None
     timestamp: str = ""
+
+    @property
+    def seconds(self) -> float:
+        """When it was written, in Unix seconds, or 0 if that cannot be read."""
+        try:
+            return datetime.fromisoformat(self.timestamp).timestamp()
+        except ValueError:
+            return 0
 
 
 class MessageEntry(Entry):
@@ -60,6 +69,14 @@ class CustomEntry(Entry):
     data: Any = None
 
 
+class UsageEntry(Entry):
+    """Usage that belongs to no message, such as that of a refresh of the prompt cache."""
+
+    kind: str = ""
+    note: str = ""
+    usage: Usage = msgspec.field(default_factory=Usage)
+
+
 class ModelChange(Entry):
     provider: str = ""
     model_id: str = ""
@@ -70,6 +87,7 @@ _ENTRY_TYPES: dict[str, type[Entry]] = {
     "compaction": CompactionEntry,
     "context_edit": ContextEdit,
     "custom": CustomEntry,
+    "usage": UsageEntry,
     "model_change": ModelChange,
 }
 _ROLES = {kind.__struct_config__.tag: kind for kind in get_args(Message)}

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pith.compaction.lifecycle.facts import Facts
+from pith.compaction.budgets import Cause
+from pith.compaction.lifecycle.facts import CutRule, Facts
 from pith.compaction.notes.notebook import Notebook
 from pith.errors import SummaryError
 from pith.session.messages import Usage
@@ -31,6 +32,7 @@ class Prepare:
     """A job should start in the background."""
 
     now: Facts
+    rule: CutRule = "ahead"
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,18 @@ class Demand:
     route: Route = "entry"
     at: float = 0  # In seconds, on any clock that the other events share.
     handoff_entry_id: object = None  # What another extension wants recorded on the entry.
+    is_cold_return: bool = False
     # Set once the summarizer has failed, and `onError` is serving the demand.
     fallback_reason: str | None = None
+
+    @property
+    def cause(self) -> Cause:
+        if self.is_cold_return:
+            return "cold return"
+        if self.reason != "threshold":
+            return self.reason
+        is_urgent = self.now.is_full or (self.route == "hook" and not self.now.budgets.overrules_pi)
+        return "window" if is_urgent else self.now.budgets.cause
 
 
 @dataclass(frozen=True)

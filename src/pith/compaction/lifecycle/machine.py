@@ -29,6 +29,7 @@ from typing import assert_never
 
 from msgspec.structs import replace as changed
 
+from pith.compaction.budgets import SAVING_CAUSES
 from pith.compaction.jobs import Job, Summary, summary_settings
 from pith.compaction.lifecycle import effects, events
 from pith.compaction.lifecycle.effects import Consequence, Effect, Outcome
@@ -62,9 +63,9 @@ def step(state: State, event: Event) -> Step:
         case events.TurnEnded():
             turns_left = max(state.back_off.turns_left - 1, 0)
             return replace(state, back_off=replace(state.back_off, turns_left=turns_left)), []
-        case events.Prepare(now):
+        case events.Prepare(now, rule):
             state, done = _observe(state, now)
-            if isinstance(state.phase, Idle | Ready) and (plan := _plan(state, now, "ahead")):
+            if isinstance(state.phase, Idle | Ready) and (plan := _plan(state, now, rule)):
                 return _after(done, _start(state, plan, None))
             return state, done
         case Demand():
@@ -193,7 +194,9 @@ def _serve_after_failure(state: State, demand: Demand, at: float) -> Step:
 def _consequence(state: State, demand: Demand | None) -> Consequence:
     if demand is None:
         return "retry"
-    on_error = "cancel" if state.back_off.fallback_failed else demand.now.policy.on_error
+    # To save money, it is not worth giving up the notes: that compaction waits for the summarizer.
+    has_fallback = not (state.back_off.fallback_failed or demand.cause in SAVING_CAUSES)
+    on_error = demand.now.policy.on_error if has_fallback else "cancel"
     summary = None if demand.instructions else state.summary
     if summary and (on_error == "cancel" or leaves_room(summary, demand.now)):
         return "earlier"

@@ -7,15 +7,18 @@
    urgent. Without background work the agent always waits, and with it an exit never does.
 4. A compaction that would free too little is not attempted, so a threshold that cannot be met
    causes no loop.
-5. During the back-off after a failure no job starts, and `onError` applies at once.
+5. During the back-off after a failure no job starts, and `onError` applies at once to a compaction
+   that is needed, as opposed to one that would only save money.
 """
 
 from enum import Enum, auto
 
+from pith.compaction.budgets import SAVING_CAUSES
 from pith.compaction.jobs import Summary
 from pith.compaction.lifecycle.events import Demand, Reason
 from pith.compaction.lifecycle.facts import CutRule, Facts
-from pith.compaction.lifecycle.states import Running, State
+from pith.compaction.lifecycle.states import Idle, Ready, Running, State
+from pith.policy.styles import STYLES
 
 MIN_GAIN_TOKENS = 500
 
@@ -32,7 +35,9 @@ def decide(state: State, now: Facts, *, pi_asks: bool = False) -> Action:
     is_urgent = now.is_full or (pi_asks and not now.budgets.overrules_pi)
     is_running = isinstance(state.phase, Running)
     if not (is_urgent or _has_reached_threshold(now)):
-        return Action.PREPARE if not is_running and _may_start_early(state, now) else Action.NOTHING
+        is_near = now.background and now.tokens >= now.budgets.prepare
+        starts = is_near and is_worth_preparing(state, now, "ahead")
+        return Action.PREPARE if starts else Action.NOTHING
     if state.summary:
         return Action.COMPACT
     if now.background and now.exiting:
@@ -43,10 +48,23 @@ def decide(state: State, now: Facts, *, pi_asks: bool = False) -> Action:
             return Action.NOTHING if _gets_under_trigger(now, droppable) else Action.FUTILE
         if state.back_off.turns_left:
             has_fallback = now.policy.on_error != "cancel" and not state.back_off.fallback_failed
-            return Action.COMPACT if has_fallback else Action.NOTHING
+            is_needed = is_urgent or now.budgets.cause not in SAVING_CAUSES
+            return Action.COMPACT if has_fallback and is_needed else Action.NOTHING
     if is_urgent or not now.background:
         return Action.COMPACT
     return Action.NOTHING if is_running else Action.PREPARE
+
+
+def is_worth_preparing(state: State, now: Facts, rule: CutRule) -> bool:
+    """Whether a job may start that nobody waits for, and would cover enough."""
+    summary = state.summary
+    return (
+        isinstance(state.phase, Idle | Ready)
+        and STYLES[now.policy.style].uses_model
+        and not (now.exiting or state.back_off.turns_left or now.was_cancelled)
+        and (summary is None or _is_outgrown(summary, now))
+        and now.droppable_tokens(rule, summary) >= _worthwhile_tokens(now)
+    )
 
 
 def cut_rule(reason: Reason) -> CutRule:
@@ -69,17 +87,6 @@ def leaves_room(summary: Summary, now: Facts) -> bool:
 
 def _is_outgrown(summary: Summary, now: Facts) -> bool:
     return now.tail_tokens(summary) > 2 * now.budgets.tail
-
-
-def _may_start_early(state: State, now: Facts) -> bool:
-    summary = state.summary
-    return (
-        now.background
-        and now.tokens >= now.budgets.prepare
-        and not (now.exiting or state.back_off.turns_left or now.was_cancelled)
-        and (summary is None or _is_outgrown(summary, now))
-        and now.droppable_tokens("ahead", summary) >= _worthwhile_tokens(now)
-    )
 
 
 def _has_reached_threshold(now: Facts) -> bool:

@@ -1,9 +1,12 @@
 """`/pith`: the state of compaction, and acting on it by hand."""
 
+from dataclasses import replace
+
 from pith.compaction.lifecycle import events
 from pith.compaction.lifecycle.states import Idle, Offered
 from pith.compaction.preview import preview
 from pith.compaction.recall import can_open
+from pith.compaction.situation import Situation
 from pith.display import short_tokens
 from pith.errors import ConfigError
 from pith.host.command_call import CommandCall, UsageError
@@ -72,6 +75,7 @@ async def _state(call: CommandCall) -> list[str]:
         f"Context: {short_tokens(now.tokens)} of {short_tokens(now.limits.window)} "
         f"tokens; compacts {when}, keeping about {short_tokens(budgets.tail)}",
         f"Background: {_background_text(session, now.background, budgets.prepare)}",
+        f"Saving cost: {_saving_text(now)}",
         f"Summary: {compactions.activity or 'none in preparation'}",
         f"Last compaction: {report_line(last) if last else 'none'}",
         f"Last error: {compactions.state.last_error or 'none'}"
@@ -87,8 +91,19 @@ def _background_text(session: PiSession, is_on: bool, prepare: int) -> str:
     if session.memory.one_request_at_a_time:
         return "off, because the provider refused a second request at a time"
     if session.policy.background == "auto":
-        return "off, because the summarizer shares a local server with the conversation"
+        return "only while idle, because the summarizer shares a local server with the conversation"
     return "off"
+
+
+def _saving_text(now: Situation) -> str:
+    if not now.prices.is_known:
+        return "not possible, because Pi has no price for this model"
+    cold = "when you come back to a large context whose cache has expired"
+    if now.policy.save_cost:
+        return f"on, also {cold}" if now.saves_cost else "off until the next compaction"
+    saving = replace(now, policy=replace(now.policy, save_cost=True)).budgets
+    early = f"at about {short_tokens(saving.trigger)} and " if saving != now.budgets else ""
+    return f"off; auto.saveCost would compact {early}{cold}"
 
 
 async def _compact(call: CommandCall, instructions: str) -> None:

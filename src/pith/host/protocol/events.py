@@ -42,6 +42,7 @@ class Input(Call[None], tag="input"):
     text: str
     source: str
     is_queued: bool
+    pi_tokens: float | None = None
 
 
 class RunStarting(Call[None], tag="run_starting"):
@@ -78,6 +79,10 @@ class BeforeSettle(Call[Drafts | None], tag="before_settle"):
     """The run is about to end."""
 
     outcome: str
+
+
+class RunEnded(Call[None], tag="run_ended"):
+    """The agent is idle, and nothing is queued."""
 
 
 class HookAnswer(Record):
@@ -156,6 +161,7 @@ Event = (
     | LastMessage
     | TurnEnd
     | BeforeSettle
+    | RunEnded
     | BeforeCompact
     | Settled
     | BeforeRequest

@@ -1,0 +1,103 @@
+"""Work while the user is away, and what becomes of it when they are back.
+
+On a local server, a summary that the next run is likely to need is written while the server is
+free. With `saveCost`, one is written just before the prompt cache expires, and is committed only
+if the next prompt finds that cache cold.
+"""
+
+import asyncio
+import time
+
+from pith.compaction.lifecycle import events
+from pith.compaction.lifecycle.states import Idle, Ready, Running
+from pith.compaction.lifecycle.trigger import is_worth_preparing, leaves_room
+from pith.compaction.situation import Situation
+from pith.host.compactions import Compactions
+from pith.host.pi_session import PiSession
+from pith.host.prompt_cache import is_cache_cold, last_chance_at
+from pith.host.protocol.services import Compact
+from pith.host.recovery import HANG_UP_SECONDS
+
+_RECENT_RUNS = 3
+
+
+class IdleWork:
+    def __init__(self, session: PiSession, compactions: Compactions) -> None:
+        self.is_committing = False  # Pi's compaction hook is about to fire for a cold return.
+        self._session, self._compactions = session, compactions
+        self._timer: asyncio.Task[None] | None = None
+
+    async def run_ended(self, now: Situation) -> None:
+        self._stop_timer()
+        if self._session.hello.is_headless:
+            return
+        if (
+            await self._session.prepares_when_idle()
+            and _next_run_needs_summary(now)
+            and is_worth_preparing(self._compactions.state, now, "ahead")
+        ):
+            self._compactions.send(events.Prepare(now))
+        elif now.saves_cost:
+            self._timer = asyncio.create_task(self._prepare_before_expiry())
+
+    async def prompt_sent(self, pi_tokens: float | None) -> None:
+        """Pi waits for this, so a compaction that is saved here precedes the first request."""
+        session, compactions = self._session, self._compactions
+        # A small context is never worth it, so its prompt does not wait for the session to be read.
+        if not session.policy.save_cost or (pi_tokens or 0) < 2 * session.rough_budgets.tail:
+            return
+        now = await compactions.observe()
+        if now and session.is_automatic and self._pays_to_commit(now):
+            self.is_committing = True
+            try:
+                await session.bridge.call(Compact(""))
+            finally:
+                self.is_committing = False
+
+    async def give_way(self) -> None:
+        """A request of the conversation is coming, so the user is back."""
+        self._stop_timer()
+        phase = self._compactions.state.phase
+        is_unawaited = isinstance(phase, Running) and phase.demand is None
+        if is_unawaited and not await self._session.works_in_background():
+            self._compactions.send(events.Stop())
+            await asyncio.sleep(HANG_UP_SECONDS)
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    async def _prepare_before_expiry(self) -> None:
+        session = self._session
+        # Each refresh by Pi's cache warmer moves the moment, so this waits until Pi has stopped.
+        while (moment := last_chance_at(session.state)) and moment > time.time():
+            await asyncio.sleep(moment - time.time())
+            await session.refresh()
+        now = await self._compactions.observe()
+        if not (moment and now and session.is_automatic and now.saves_cost):
+            return
+        state = self._compactions.state
+        if is_worth_preparing(state, now, "due"):
+            tokens = now.tokens_after(state.summary) if state.summary else now.tokens
+            costs = now.cost_model(can_fork=now.warm_request is not None)
+            if costs.is_worth_preparing_for_return(
+                tokens, now.droppable_tokens("due", state.summary)
+            ):
+                self._compactions.send(events.Prepare(now, "due"))
+
+    def _pays_to_commit(self, now: Situation) -> bool:
+        state, costs = self._compactions.state, now.cost_model(can_fork=False)
+        if not (now.saves_cost and is_cache_cold(self._session.state, now.branch)):
+            return False
+        if isinstance(state.phase, Ready | Running) and state.summary:
+            return leaves_room(state.summary, now) and costs.cold_return_saving(now.tokens) > 0
+        is_free = isinstance(state.phase, Idle) and not costs.style.uses_model
+        return is_free and now.tokens > 1.5 * costs.tokens_after
+
+
+def _next_run_needs_summary(now: Situation) -> bool:
+    """Whether a run as long as the longest of the last few would reach the trigger."""
+    branch = now.branch
+    starts = branch.user_positions[-_RECENT_RUNS:]
+    runs = map(branch.span_tokens, starts, [*starts[1:], len(branch)])
+    return now.tokens >= min(now.budgets.prepare, now.budgets.trigger - max(runs, default=0))
