@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+import bill
 import cli
 import editor
 import in_pi
@@ -10,6 +11,8 @@ import in_pi
 PARTS = {
     "replay": in_pi.recorded_replay,
     "loop": in_pi.tool_loop,
+    "bill": bill.measure,
+    "cold": bill.cold_return,
     "turns": in_pi.ordinary_turns,
     "start": in_pi.start_up,
     "commands": in_pi.commands_and_memory,

@@ -53,6 +53,7 @@ class Reply:
     finish: str | None = None
     status: int = 200  # With any other, `text` is the error message.
     broken: bool = False  # The connection drops in mid-stream.
+    recorded_at: float = 0  # For a replayed one, when its request was sent, in Unix seconds.
 
 
 class Provider:

@@ -54,7 +54,8 @@ def replay(path, turns, **reply):
                 for call in message.calls
                 if (result := results.get(call.id))
             ]
-            runs[-1][1].append(Reply(message.text or ("" if calls else "ok"), calls, **reply))
+            text = message.text or ("" if calls else "ok")
+            runs[-1][1].append(Reply(text, calls, recorded_at=message.timestamp / 1000, **reply))
     # A run that the user cut short is given an ending.
     ending = Reply("Stopping here.", **reply)
     return [(prompt, run + [ending] * bool(run[-1].calls)) for prompt, run in runs if run]
