@@ -12,7 +12,9 @@ def printable(text: str) -> str:
 
 
 def short_tokens(tokens: float) -> str:
-    """950, 37k, 37.5k."""
+    """950, 37k, 37.5k, 1M."""
+    if tokens >= 999_950:
+        return f"{round(tokens / 1e6, 2):g}M"
     return f"{tokens:.0f}" if tokens < 1000 else f"{round(tokens / 1000, 1):g}k"
 
 

@@ -297,3 +297,24 @@ def test_a_result_that_says_nothing_of_its_outcome_is_given_no_status():
         ]
     )
     assert "`make`\n> make: *** Error 2" in asyncio.run(session.compact(keep_tokens=300)).summary
+
+
+def test_pins_and_forgetting_change_the_present_checkpoint_and_outlast_a_save(tmp_path):
+    async def summarize(system, prompt):
+        return "## Learned\n- The heron flag is 7.\n- The osprey flag is 8."
+
+    session = pith.Session.from_messages([{"role": "user", "content": "Use staging."}])
+    session.extend([{"role": "assistant", "content": "Working. " * 200}] * 6)
+    asyncio.run(session.compact(summarize, keep_tokens=500, summary_tokens=1000))
+    kept = session.messages()[1:]
+    assert session.pin("Mind the gap.") == "p1"
+    session.forget("n1")
+    session.forget(session.search("staging")[0].id)
+    session.save(tmp_path / "saved.jsonl")
+    loaded = pith.Session.load(tmp_path / "saved.jsonl")
+    checkpoint, *rest = loaded.messages()
+    words = ("Mind the gap.", "osprey", "heron", "staging")
+    assert [word in checkpoint["content"] for word in words] == [True, True, False, False]
+    assert (rest, loaded.pins) == (kept, {"p1": "Mind the gap."})
+    with pytest.raises(SessionError, match="no pin, note or message"):
+        loaded.forget("n1")

@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from rig.provider import Reply
 from rig.scripts import steps
 from rig.terminal import ENTER, ESC, TAB, Terminal
@@ -43,7 +45,7 @@ def test_each_way_of_compacting_leaves_its_line_on_the_screen(world, provider):
 
     provider.summaries.append(Reply(hold=threading.Event()))
     terminal.command("/pith compact")
-    terminal.see("Esc cancels", "compacting")
+    terminal.see("· 1 s (Esc cancels)", "compacting")
     [request] = eventually(lambda: provider.summary_requests)
     terminal.press(ESC)
     terminal.see("first done", without="Esc cancels")
@@ -59,3 +61,39 @@ def test_each_way_of_compacting_leaves_its_line_on_the_screen(world, provider):
     terminal.see("third done")
     terminal.command("/compact")
     terminal.see("Pith compacted 2")
+
+
+@pytest.mark.parametrize("key", [ENTER, ESC], ids=["yes", "no"])
+def test_the_first_start_asks_once_and_only_in_a_terminal(world, key):
+    assert world.run("-p", "hello").returncode == 0
+    world.start().prompt("hello")
+    terminal = Terminal(world, is_first_start=True)
+    terminal.see("recommended policy?", "sends nothing anywhere else", "never used")
+    assert not (world.agent_dir / "compaction.json").exists()
+    terminal.press(key)
+    terminal.see("compacts in" if key == ENTER else "Pith", without="recommended policy?")
+    eventually((world.agent_dir / "pith/asked").exists)
+    assert (world.agent_dir / "compaction.json").exists() == (key == ENTER)
+    terminal = Terminal(world, is_first_start=True)
+    terminal.command("/pith cancel")
+    terminal.see("No summary is being prepared", without="recommended policy?")
+
+
+def test_the_checkpoint_scrolls_and_shows_the_users_words_as_typed(world, provider):
+    world.configure(style="pith")
+    provider.summarize = Reply("## Learned\n" + "".join(f"- Fact `{n}`.\n" for n in range(80)))
+    terminal = Terminal(world, columns=60, rows=30)
+    provider.chat.extend([*steps(3, 300), Reply("done now")])
+    terminal.command("Keep *stars*, <tags> and __init__ [x](y).")
+    terminal.see("done now")
+    terminal.command("/pith compact")
+    terminal.see("Pith compacted")
+    terminal.command("/pith show")
+    terminal.see("tokens stand for", "n1 Fact 0.", "more", without="n80")
+    terminal.press(" " * 9)
+    terminal.see("n80 Fact 79.", "1. Keep *stars*, <tags> and __init__ [x](y).", "end")
+    terminal.press(ESC)
+    terminal.see("done now", without="escape close")
+    terminal.command("/pith recall step-0 line")
+    terminal.see("Recall: step-0 line", "best first", "bash result ·")
+    assert colour(terminal, "line 0") != colour(terminal, "....")

@@ -1,11 +1,13 @@
 """A client of `pi --mode rpc`."""
 
 import json
+import re
 import subprocess
 import threading
 from itertools import count
 
 TIMEOUT_SECONDS = 90
+DISTANCE = r" · compacts (in \S+ tokens|soon)"
 
 
 class Pi:
@@ -95,8 +97,10 @@ class Pi:
         thrown = [event["error"] for event in self.events if event["type"] == "extension_error"]
         return self.notices("warning", "error") + thrown
 
-    def statuses(self):
-        return [e.get("statusText") for e in self.events if e.get("method") == "setStatus"]
+    def statuses(self, distance=False):
+        """The distance to the next compaction changes at every turn, so it must be asked for."""
+        texts = [e.get("statusText") for e in self.events if e.get("method") == "setStatus"]
+        return texts if distance else [text and re.sub(DISTANCE, "", text) for text in texts]
 
     def close(self):
         if self.process.poll() is None:

@@ -22,7 +22,9 @@ _FRAME_START, _FRAME_END = b"\x1b[?2026h", b"\x1b[?2026l"
 class Terminal:
     """It is ready when Pith has greeted, or when the screen shows `ready`."""
 
-    def __init__(self, world, *args, columns=100, rows=40, ready="Pith"):
+    def __init__(self, world, *args, columns=100, rows=40, ready="Pith", is_first_start=False):
+        if not is_first_start:
+            world.write("pith/asked", "")
         self.screen = pyte.Screen(columns, rows)
         self.frame_time = 0.0  # When the last whole frame arrived, by `time.perf_counter`.
         self._stream = pyte.ByteStream(self.screen)

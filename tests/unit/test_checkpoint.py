@@ -196,3 +196,9 @@ def test_a_recordings_short_messages_are_all_there_in_order(name):
     for message in said:
         assert message in rest
         rest = rest.partition(message)[2]
+
+
+def test_a_pipes_status_is_called_that_and_left_out_lines_are_marked():
+    session = SessionBuilder()
+    session.bash("make 2>&1 | tail", "\n".join(map(str, range(10))))
+    assert "→ exit 0 from the pipe's last command\n> …4\n> 5" in checkpoint(session)

@@ -146,7 +146,7 @@ def test_the_recommended_policy_is_one_choice_and_keeps_other_fields(home):
     editor = Editor(home.places).choose("Recommended policy")
     assert editor.rows["Compaction style *"] == "Pith checkpoint"
     editor.press("confirm", editor.screen.at)
-    auto = {"thresholdPercent": 60, "background": "auto"}
+    auto = {"thresholdPercent": 60, "background": "auto", "saveCost": True}
     assert saved(home)["defaults"] == RECOMMENDED | {"model": "side/sum", "auto": auto}
 
 
@@ -254,3 +254,32 @@ def test_a_stock_choice_is_written_out_where_a_small_file_implies_another(home):
     home.write("pi-cpt.json", CHOICE)
     defaults(home).choose("On failure", "Cancel compaction").save()
     assert home.policy().on_error == "cancel"
+
+
+@pytest.mark.parametrize(
+    ("answer", "auto"),
+    [
+        ("Yes, 70% of the window", {"thresholdPercent": 70}),
+        ("No, 70 tokens", {"thresholdTokens": 70}),
+    ],
+)
+def test_a_bare_70_is_asked_about(home, answer, auto):
+    editor = defaults(home).choose("Context threshold").type("70")
+    assert editor.screen.title == "Did you mean 70%?"
+    editor.choose(answer).save()
+    assert saved(home)["defaults"] == {"auto": auto}
+
+
+def test_a_prompt_is_deleted_at_the_save_and_only_once_no_policy_uses_it(home):
+    path = home.places.path("compaction-prompts/short.md")
+    path.parent.mkdir(parents=True)
+    path.write_text("---\ntitle: Short\n---\nBe short.\n")
+    policy = {"style": "custom", "prompt": "global/short"}
+    home.places.path("compaction.json").write_text(json.dumps({"defaults": policy}))
+    editor = Editor(home.places).choose("Global", "Saved prompts", "Delete a prompt", "Short")
+    assert "must have another style or prompt first" in editor.screen.problem
+    editor.back().choose("Defaults", "Compaction style", "Pith checkpoint").back()
+    editor.choose("Saved prompts", "Delete a prompt", "Short")
+    assert ("Short" in editor.rows, path.exists()) == (False, True)
+    editor.save()
+    assert (path.exists(), saved(home)["defaults"]) == (False, {"style": "pith"})

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from pith.compaction.notes.stored import pith_details
+from pith.compaction.history import pith_details
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry, MessageEntry, ModelChange
 from pith.session.messages import (

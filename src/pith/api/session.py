@@ -11,8 +11,12 @@ from pith.api import chat, records
 from pith.api.callables import CallableSummarizer, Summarize
 from pith.api.chat import Json
 from pith.api.compacting import Compacted, ModelSource, compact_once
+from pith.compaction.assembly import Compaction
 from pith.compaction.budgets import ASSUMED_WINDOW, Limits, PiSettings
+from pith.compaction.corrections import id_to_forget, revision
+from pith.compaction.pins import PIN_ENTRY, new_pin, pins
 from pith.compaction.recall import Hit, open_entry, recall, search
+from pith.compaction.recall.opening import split_id
 from pith.compaction.situation import Situation
 from pith.errors import ConfigError, SessionError
 from pith.policy.policy import Policy, SavedPrompt
@@ -20,6 +24,7 @@ from pith.policy.styles import STYLES, StyleName
 from pith.session.branch import Branch
 from pith.session.entries import parse_entry
 from pith.session.file import read_records
+from pith.session.marks import FORGET_ENTRY
 from pith.session.messages import AssistantMessage
 from pith.session.tree import Tree
 
@@ -132,6 +137,21 @@ class Session(Generic[M]):
         """The best matches among what was dropped, or with `everything` among all messages."""
         return search(self.branch, query, limit, everything=everything)
 
+    @property
+    def pins(self) -> dict[str, str]:
+        """The pinned texts, by id."""
+        return dict(pins(self.branch))
+
+    def pin(self, text: str) -> str:
+        """Keep a text in every checkpoint, the present one included. Returns the pin's id."""
+        pin = new_pin(self.branch, text)
+        self._correct(PIN_ENTRY, {"text": pin.text})
+        return pin.id
+
+    def forget(self, id: str) -> None:
+        """Remove a pin, a note or a dropped message from the checkpoint, later ones and recall."""
+        self._correct(FORGET_ENTRY, {"id": id_to_forget(self.branch, split_id(self.branch, id)[0])})
+
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the whole history, atomically. Pi's own file is never the target.
 
@@ -165,8 +185,16 @@ class Session(Generic[M]):
     ) -> Compacted:
         now = Situation(self.branch, policy, limits, pi, has_recall=policy.recall)
         result, compaction = await compact_once(now, models, instructions)
-        self._append("compaction", msgspec.to_builtins(compaction) | {"fromHook": True})
+        self._append_compaction(compaction)
         return result
+
+    def _correct(self, custom_type: str, data: Json) -> None:
+        self._append("custom", {"customType": custom_type, "data": data})
+        if revised := revision(Situation(self.branch, Policy(), Limits(), PiSettings())):
+            self._append_compaction(revised)
+
+    def _append_compaction(self, compaction: Compaction) -> None:
+        self._append("compaction", msgspec.to_builtins(compaction) | {"fromHook": True})
 
     def _open_calls(self) -> dict[str, str]:
         """The tools that the latest reply called, by the id of the call."""

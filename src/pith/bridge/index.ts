@@ -8,7 +8,7 @@ import { viewer } from "./view.ts";
 
 /** Pi lists its commands before the engine is up, so their names are here. */
 const COMMANDS = {
-	pith: "Compaction: state, preview, compact, cancel, recall",
+	pith: "Compaction: state, on, off, show, pin, forget, undo, recall and more",
 	"compaction-settings": "Edit or show the compaction policy",
 	"compact-model": "Choose the model that compacts",
 	cpt: "Switch Pith off or on for this session, or choose its model",

@@ -46,6 +46,7 @@ export interface Services {
 	open_panel: { params: OpenPanel; result: null };
 	hold_panel: { params: HoldPanel; result: null };
 	show_screen: { params: ShowScreen; result: Answer };
+	typed: { params: GetTyped; result: string };
 	select_dialog: { params: SelectDialog; result: string | null };
 	edit_dialog: { params: EditDialog; result: string | null };
 }
@@ -225,6 +226,8 @@ export type GetState = {};
 
 export type GetTrust = {};
 
+export type GetTyped = {};
+
 export type HandOff = {
 	channel: string;
 	reason: "manual" | "overflow" | "threshold";
@@ -342,6 +345,16 @@ export type OpenPanel = {
 	panel: string;
 };
 
+export type Page = {
+	type: "Page";
+	title: string;
+	text: string;
+	problem: string;
+	cancel: string;
+	keys: Partial<Record<string, string>>;
+	blocks: Array<string>;
+};
+
 export type PiState = {
 	entries: Array<any>;
 	leafId: string | null;
@@ -412,7 +425,7 @@ export type Settled = {};
 
 export type ShowScreen = {
 	panel: string;
-	screen: Menu | Entry;
+	screen: Menu | Entry | Page;
 };
 
 export type Steer = {

@@ -72,6 +72,7 @@ export function services(link: Link, pending: Pending): Serving<Exclude<keyof Se
 		open_panel: async ({ panel }) => (await widgets()).openPanel(link, panel),
 		hold_panel: async ({ panel }, signal) => (await widgets()).holdPanel(link, panel, signal),
 		show_screen: async ({ panel, screen }) => (await widgets()).showScreen(link, panel, screen),
+		typed: () => ctx.ui.getEditorText(),
 		select_dialog: ({ title, options }, signal) => ctx.ui.select(title, options, { signal }),
 		edit_dialog: ({ title, value }) => ctx.ui.editor(title, value),
 

@@ -17,7 +17,7 @@ export function viewer(link: Link, pending: Pending): (view: View) => void {
 	const watching = new Map<View["watch"][number], () => void>();
 	let shownStatus: string | undefined;
 	let shownWait: string | null = null;
-	let stopListening: (() => void) | undefined;
+	let endWait: (() => void) | undefined;
 	let offeredTool: string | undefined;
 	let withdrawn = false;
 
@@ -37,13 +37,21 @@ export function viewer(link: Link, pending: Pending): (view: View) => void {
 	function showWait(text: string | null): void {
 		if (text === shownWait) return;
 		shownWait = text;
-		stopListening?.();
-		ctx.ui.setWorkingMessage(text ?? undefined);
-		if (ctx.mode !== "tui") return;
+		endWait?.();
 		// Pi shows its working line, and listens for Escape, only during a run.
-		const own = text && ctx.isIdle();
-		ctx.ui.setWidget("pith", own ? [ctx.ui.theme.fg("dim", text)] : undefined);
-		if (own) stopListening = ctx.ui.onTerminalInput((key) => void (matchesKey(key, "escape") && pending.command?.abort()));
+		const hasOwnLine = ctx.mode === "tui" && ctx.isIdle();
+		const draw = (line?: string) => {
+			ctx.ui.setWorkingMessage(line);
+			if (ctx.mode === "tui") ctx.ui.setWidget("pith", line && hasOwnLine ? [ctx.ui.theme.fg("dim", line)] : undefined);
+		};
+		if (!text) return draw();
+		const since = Date.now();
+		const tick = () => draw(text.replace("{seconds}", `${Math.round((Date.now() - since) / 1000)}`));
+		const clock = setInterval(tick, 1000).unref();
+		const onKey = (key: string) => void (matchesKey(key, "escape") && pending.command?.abort());
+		const stopListening = hasOwnLine ? ctx.ui.onTerminalInput(onKey) : undefined;
+		endWait = () => (clearInterval(clock), stopListening?.());
+		tick();
 	}
 
 	function offer(tool: View["tool"]): void {
@@ -64,6 +72,7 @@ export function viewer(link: Link, pending: Pending): (view: View) => void {
 		}
 	}
 
+	pi.on("session_shutdown", () => endWait?.());
 	return (view) => {
 		link.memory = view.memory;
 		watch(view.watch);

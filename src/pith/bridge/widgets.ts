@@ -1,21 +1,22 @@
-/** A list and a text field in Pi's terminal. The engine says what they show and what follows. */
+/** A list, a text field and a page in Pi's terminal. The engine says what they show and what follows. */
 import { ExtensionEditorComponent, type KeybindingsManager, type Theme } from "@earendil-works/pi-coding-agent";
 import { Editor, fuzzyFilter, Input, type KeyId, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { Link } from "./link.ts";
-import type { Answer, Entry, Menu } from "./protocol.ts";
+import { pager } from "./pager.ts";
+import type { Answer, Entry, Menu, Page } from "./protocol.ts";
 
 const toRow = ([id, label, value, note, detail, tag, keywords]: Menu["rows"][number]) => ({ id, label, value, note, detail, tag, keywords });
 type Row = ReturnType<typeof toRow>;
-type Screen = Menu | Entry;
+type Screen = Menu | Entry | Page;
 
-interface Kit {
+export interface Kit {
 	tui: TUI;
 	theme: Theme;
 	bindings: KeybindingsManager;
 }
 
-interface Widget {
+export interface Widget {
 	field?: { focused: boolean };
 	/** Keys, by what they do. */
 	hints: Record<string, string | false | undefined>;
@@ -152,7 +153,7 @@ class Panel {
 		readonly close: () => void,
 	) {}
 
-	show(screen: Menu | Entry, externalEditor: () => string): Promise<Answer> {
+	show(screen: Screen, externalEditor: () => string): Promise<Answer> {
 		return new Promise((resolve) => {
 			const answer = (key: string) => {
 				this.shown = { screen, widget };
@@ -160,7 +161,11 @@ class Panel {
 			};
 			const confirm = () => answer("confirm");
 			const widget =
-				screen.type === "Menu" ? list(this.kit, screen, confirm) : textField(this.kit, screen, confirm, externalEditor());
+				screen.type === "Menu"
+					? list(this.kit, screen, confirm)
+					: screen.type === "Page"
+						? pager(this.kit, screen)
+						: textField(this.kit, screen, confirm, externalEditor());
 			this.shown = { screen, widget, answer };
 			while (this.shown.answer && this.waiting.length) this.handleInput(this.waiting.shift()!);
 			this.kit.tui.renderNow(); // It answers a key, so it does not wait for Pi's next frame.

@@ -29,19 +29,23 @@ class Compaction(Record, omit_defaults=True):
         return int(self.details["pith"]["tokensAfter"])
 
 
-def summary_text(now: Situation, summary: Summary) -> tuple[str, dict[str, Any]]:
+def summary_text(
+    now: Situation, summary: Summary, instructions: str = ""
+) -> tuple[str, dict[str, Any]]:
     """What the agent will read, and what `details.pith` must hold for the next compaction."""
     branch, first_kept = now.branch, summary.cut(now.branch).first_kept
     if not STYLES[summary.style].is_checkpoint:
         return summary.text + file_lists(branch, first_kept).appendix(), {}
     has_notes = bool(summary.notebook or summary.text)
     notes = summary.notes(branch) if has_notes else previous_notes(branch)
+    cap_tokens, recall = now.budgets.summary, now.has_recall
     text, notebook = write_checkpoint(
-        branch, first_kept, notes, cap_tokens=now.budgets.summary, recall=now.has_recall
+        branch, first_kept, notes, cap_tokens=cap_tokens, recall=recall, instructions=instructions
     )
+    own = {"capTokens": cap_tokens, "recall": recall}  # For a revision to be written alike.
     if not has_notes:
-        return text, {}
-    return text, {
+        return text, own
+    return text, own | {
         "notebook": msgspec.to_builtins(notebook),
         "through": branch.entries[notes.end - 1].id,
     }
@@ -51,7 +55,7 @@ def assemble(now: Situation, offer: Offered) -> Compaction:
     started = time.monotonic()
     branch, summary, demand = now.branch, offer.summary, offer.demand
     first_kept = summary.cut(branch).first_kept
-    text, notes = summary_text(now, summary)
+    text, notes = summary_text(now, summary, demand.instructions)
     files = file_lists(branch, first_kept)
     own = {
         "version": FORMAT,
@@ -64,6 +68,8 @@ def assemble(now: Situation, offer: Offered) -> Compaction:
         "fallback": demand.fallback_reason is not None,
         "waitedMs": offer.waited_ms + round(1000 * (time.monotonic() - started)),
     }
+    if demand.instructions:
+        own["instructions"] = demand.instructions
     details = {
         "readFiles": files.read,
         "modifiedFiles": files.modified,

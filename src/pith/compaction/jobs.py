@@ -4,6 +4,7 @@ import hashlib
 
 import msgspec
 
+from pith.compaction.history import latest_cut, since_latest_cut
 from pith.compaction.notes.notebook import Notebook
 from pith.compaction.notes.stored import CoveringNotes, summary_as_notes
 from pith.policy.policy import Policy, SavedPrompt
@@ -78,7 +79,7 @@ def stored_summary(branch: Branch) -> Summary | None:
 
     An older one is never used: the newer one extended it or took its place.
     """
-    entries = branch.custom_since_compaction(SUMMARY_ENTRY, CANCEL_ENTRY)
+    entries = branch.custom_since(since_latest_cut(branch), SUMMARY_ENTRY, CANCEL_ENTRY)
     return summary_in(entries[-1]) if entries else None
 
 
@@ -107,9 +108,9 @@ def summary_settings(policy: Policy) -> tuple[object, ...]:
 
 
 def basis_of(branch: Branch, first_kept: int, last_read_id: str | None, policy: Policy) -> str:
-    """A hash of the previous compaction, the edits to what a job reads, and the settings."""
+    """A hash of the previous compaction, what is edited or forgotten, and the settings."""
     end = max(first_kept, branch.positions[last_read_id] + 1) if last_read_id else first_kept
     edits = [(edit.target_id, edit.replacement) for edit in branch.edits_before(end)]
-    previous = branch.compaction.id if branch.compaction else None
-    everything = ascii((previous, edits, summary_settings(policy)))
+    previous = latest.id if (latest := latest_cut(branch)) else None
+    everything = ascii((previous, edits, summary_settings(policy), *sorted(branch.forgotten)))
     return hashlib.blake2s(everything.encode()).hexdigest()[:16]

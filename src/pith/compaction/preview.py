@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import replace
 
 from pith.compaction.assembly import summary_text
-from pith.compaction.file_lists import file_lists
 from pith.compaction.jobs import Summary
 from pith.compaction.situation import Situation
 from pith.display import short_tokens
@@ -15,27 +14,24 @@ from pith.session.messages import AssistantMessage, ToolResult, UserMessage
 _KINDS = {UserMessage: "user", AssistantMessage: "assistant", ToolResult: "tool"}
 
 
-def preview(now: Situation, ready: Summary | None) -> str:
+def preview(now: Situation, ready: Summary | None) -> tuple[str, str]:
+    """The figures, and the summary as far as it is known."""
     branch, style = now.branch, STYLES[now.policy.style]
     plan = now.plan("preview", replace(now.policy, style="extractive"), "forced", None, "")
     if (summary := ready or (Summary.of(plan.job) if plan else None)) is None:
-        return "There is nothing to compact yet."
+        return "There is nothing to compact yet.", ""
     first_kept = summary.cut(branch).first_kept
-    files = file_lists(branch, first_kept)
-    lines = [
-        f"Compacting now ({style.name} style) would",
-        f"drop {_span(branch, branch.start, first_kept)}",
-        f"keep {_span(branch, first_kept, len(branch))}",
-        f"carry on {len(files.modified)} modified and {len(files.read)} read files",
-    ]
+    figures = (
+        f"Compacting now ({style.name} style) would drop {_span(branch, branch.start, first_kept)} "
+        f"and keep {_span(branch, first_kept, len(branch))}."
+    )
     if ready is None and not style.is_checkpoint:
-        return "\n".join([*lines, "and have a model summarize what is dropped."])
+        return f"{figures} A model would summarize what is dropped.", ""
     text, _ = summary_text(now, summary)
-    tokens = short_tokens(branch.tokens_with(text, first_kept))
-    lacks_notes = ready is None and style.uses_model
-    remark = ", but with a model's notes in place of the excerpts" if lacks_notes else ""
-    lines.append(f"and leave about {tokens} tokens, starting with this{remark}:")
-    return "\n".join([*lines, "", text])
+    figures += f" That leaves about {short_tokens(branch.tokens_with(text, first_kept))} tokens."
+    if ready is None and style.uses_model:
+        figures += " A model's notes would take the place of the excerpts."
+    return figures, text
 
 
 def _span(branch: Branch, start: int, end: int) -> str:

@@ -4,19 +4,20 @@ Pi's engine, the command line, the Python API and the preview all get their budg
 """
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pith.compaction.budgets import Budgets, Limits, PiSettings
 from pith.compaction.cost import CostModel, Prices
 from pith.compaction.cutting import cut_in_background, cut_now, cut_on_request
 from pith.compaction.fork import WarmRequest
+from pith.compaction.history import latest_cut, pith_details, since_latest_cut
 from pith.compaction.jobs import CANCEL_ENTRY, Job, Summary, basis_of, stored_summary
 from pith.compaction.lifecycle.facts import CutRule, Plan, SavedCompaction
-from pith.compaction.notes.stored import pith_details, previous_notes
+from pith.compaction.notes.stored import previous_notes
 from pith.compaction.notes.writing import NotesOrder
 from pith.compaction.orders import Order, TextOrder
-from pith.policy.policy import CURRENT_MODEL, Policy
+from pith.policy.policy import CURRENT_MODEL, Policy, Threshold
 from pith.policy.styles import STYLES
 from pith.session.branch import Branch
 from pith.session.cuts import Cut
@@ -51,13 +52,21 @@ class Situation:
 
     @property
     def saves_cost(self) -> bool:
-        """After a cancel, the history stays until it has to go."""
-        return self.policy.save_cost and self.prices.is_known and not self.was_cancelled
+        """After a cancel the history stays until it has to go, and after an undo for a while."""
+        is_wanted = self.policy.save_cost and not self.was_cancelled
+        return is_wanted and self.prices.is_known and self.tokens >= self._undone_until
+
+    @property
+    def window_trigger(self) -> int:
+        """Where the context is compacted if no threshold comes first."""
+        return self._budgets_with(None).trigger
 
     def cost_model(self, *, can_fork: bool) -> CostModel:
-        overhead, carried = self.branch.overhead_tokens(), self.branch.summary_tokens()
-        budgets = Budgets.of(self.policy, self.limits, self.pi_settings, overhead, carried)
-        style = STYLES[self.policy.style]
+        budgets = self._budgets_with(self.policy.threshold)
+        if budgets.threshold is not None and budgets.threshold < (floor := self._undone_until):
+            later = Threshold(floor, "tokens") if floor < self.window_trigger else None
+            budgets = self._budgets_with(later)
+        style, overhead = STYLES[self.policy.style], self.branch.overhead_tokens()
         return CostModel(style, budgets, overhead, self.prices, self.summarizer_prices, can_fork)
 
     @property
@@ -80,7 +89,7 @@ class Situation:
 
     @property
     def was_cancelled(self) -> bool:
-        return bool(self.branch.custom_since_compaction(CANCEL_ENTRY))
+        return bool(self.branch.custom_since(since_latest_cut(self.branch), CANCEL_ENTRY))
 
     def stored_summary(self) -> Summary | None:
         return stored_summary(self.branch)
@@ -133,6 +142,21 @@ class Situation:
             model=model,
         )
         return Plan(job, policy, order, branch.pi_tokens())
+
+    def _budgets_with(self, threshold: Threshold | None) -> Budgets:
+        fixed = self.branch.overhead_tokens(), self.branch.summary_tokens()
+        policy = self.policy
+        if threshold != policy.threshold:
+            policy = replace(policy, threshold=threshold)
+        return Budgets.of(policy, self.limits, self.pi_settings, *fixed)
+
+    @property
+    def _undone_until(self) -> int:
+        """After an undo, the size that the context may reach before a threshold counts again."""
+        own = pith_details(latest) if (latest := latest_cut(self.branch)) else {}
+        if own.get("cause") != "undo" or not isinstance(size := own.get("tokensAfter"), int):
+            return 0
+        return size + 2 * self._budgets_with(None).tail
 
     def _uncovered(self, base: Summary | None) -> int:
         """The first position that neither the latest compaction nor `base` covers."""

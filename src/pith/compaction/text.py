@@ -69,3 +69,10 @@ def fenced(text: str) -> str:
     longest = max(map(len, re.findall("```+", text)), default=2)
     fence = "`" * (longest + 1)
     return f"{fence}\n{text}\n{fence}"
+
+
+def labelled(label: str, text: str) -> str:
+    """`text` unchanged after a label: on its line, or in a fence if it has several lines."""
+    if not text:
+        return label
+    return f"{label} {text}" if text.splitlines() == [text] else f"{label}\n{fenced(text)}"

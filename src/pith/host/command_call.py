@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from pith.compaction.assembly import Compaction
 from pith.errors import PithError
 from pith.host.compactions import Compactions
 from pith.host.pi_session import PiSession
-from pith.host.protocol.services import WaitForIdle
+from pith.host.protocol.services import Commit, WaitForIdle
 from pith.policy.describe import value_text
 from pith.policy.policy import FIELDS
 from pith.policy.resolve import merge
@@ -30,6 +31,14 @@ class CommandCall:
         await self.session.bridge.call(WaitForIdle())
         await self.session.refresh()
 
+    async def commit(self, compaction: Compaction) -> bool:
+        """Save a compaction now. That fails if Pi is busy, or the session has changed."""
+        session = self.session
+        before = session.cache.current().compaction
+        await session.bridge.call(Commit(session.state.leaf_id, compaction))
+        await session.refresh()
+        return (await session.cache.branch()).compaction is not before
+
     async def report_change(
         self, done: str, path: Path, *fields: str, model: str | None = None
     ) -> None:
@@ -47,7 +56,7 @@ class CommandCall:
             applies.append(f"{FIELDS[name].key} {value_text(policy, name)}{decided}")
         text = f"{done} Now in effect for {model}: {'; '.join(applies)}."
         if session.memory.is_off:
-            text += " Pith is off for this session, until /cpt."
+            text += " Pith is off for this session, until /pith on."
         elif session.config_error:
             text += f" {session.config_complaint}"
         session.notifier.answer(text)

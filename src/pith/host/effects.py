@@ -73,4 +73,4 @@ def _report_compaction(demand: Demand, session: PiSession, continuation: Continu
         line = f"Pith compacted {sizes} tokens · Pi's default"
     if demand.fallback_reason:
         line += f" · fallback, because: {demand.fallback_reason}"
-    session.notifier.say(line, after_redraw=True)  # Pi clears its screen after a compaction.
+    session.notifier.say_after_redraw(line)

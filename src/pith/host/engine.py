@@ -19,7 +19,7 @@ from pith.host.protocol.services import View
 from pith.host.protocol.values import PiState
 from pith.host.status import status_parts
 
-_WAITING = "Pith is waiting for the summary (Esc cancels)"
+_WAITING = "Pith is waiting for the summary · {seconds} s (Esc cancels)"
 
 
 class Engine:
@@ -44,7 +44,7 @@ class Engine:
         if isinstance(event, events.RunStarting | events.Command):
             self._session.forget_lookups()
         await self._session.update(msgspec.convert(message["state"], PiState))
-        await greet(self._session)
+        await greet(self._session, self._after_change)
         try:
             return await self._routes[type(event)](event)
         finally:
@@ -79,12 +79,16 @@ class Engine:
         }
         return os.getpid()
 
+    async def _after_change(self) -> None:
+        await self._handlers.observe()
+        self._show()
+
     def _show(self) -> None:
         session, compactions = self._session, self._compactions
         tool = recall_tool.DEFINITION if session.policy.recall else None
         view = View(
             watch=self._handlers.watch,
-            status=status_parts(session, self._handlers.tokens, compactions.activity),
+            status=status_parts(session, self._handlers.fill, compactions.activity),
             waiting=_WAITING if compactions.state.waiting else None,
             # An invalid config leaves the tool as it was, since a change empties the prompt cache.
             tool=self._shown_view.get("tool") if session.config_error else tool,

@@ -1,17 +1,29 @@
 """What Pith says when a session starts."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from pith.errors import ConfigError
 from pith.host.pi_session import PiSession
+from pith.host.protocol.services import GetTyped
+from pith.host.ui.backends import open_ui
+from pith.host.ui.screens import CONFIRM, Menu, Row
 from pith.policy.compat.installed import still_installed
-from pith.policy.places import Places, has_pi_folder
+from pith.policy.formats import RECOMMENDED, WHAT_RECOMMENDED_DOES
+from pith.policy.places import COMPACTION, Places, has_pi_folder
 from pith.policy.policy import CURRENT_MODEL, Policy
 from pith.policy.styles import STYLES
+from pith.policy.writing import editing, write_text
 
-HOW_TO_TURN_ON = 'for the recommended policy, run /compaction-settings and choose "Recommended"'
+HOW_TO_TURN_ON = "/pith on turns the recommended policy on"
+_HOW_TO_CHANGE = 'for the recommended policy, run /compaction-settings and choose "Recommended"'
+_YES, _NO = Row("yes", "Turn it on"), Row("no", "Not now", "/pith on does it later")
+_questions: set[asyncio.Task[None]] = set()  # A task that nothing refers to can be collected.
 
 
-async def greet(session: PiSession) -> None:
+async def greet(session: PiSession, on_change: Callable[[], Awaitable[None]]) -> None:
+    """`on_change` is called if the answer to the first start's question writes a config."""
     if session.memory.greeted:
         return
     # Pi loads a project's extensions only once the project is trusted.
@@ -20,7 +32,50 @@ async def greet(session: PiSession) -> None:
     )
     if not session.memory.greeted:  # Another event may have got here during the wait.
         session.memory.greeted = True
-        _say_hello(session, places)
+        if _is_first_start(session, places):
+            _questions.add(asyncio.create_task(_ask(session, on_change)))
+        else:
+            _say_hello(session, places)
+
+
+async def turn_on(session: PiSession) -> None:
+    """Write the recommended policy. There must be no config yet."""
+    path = session.files.places.path(COMPACTION)
+    with editing(session.files.places, path) as document:
+        document.setdefault("defaults", RECOMMENDED)
+    await session.read_config()
+    lines = [f"Pith is on, with the recommended policy in {path}.", *WHAT_RECOMMENDED_DOES]
+    session.notifier.answer("\n".join(lines))
+
+
+def _is_first_start(session: PiSession, places: Places) -> bool:
+    """Someone who still has an extension that Pith replaces is told to remove it first."""
+    if session.hello.mode != "tui" or session.is_active:
+        return False
+    return not (places.asked.exists() or still_installed(places))
+
+
+async def _ask(session: PiSession, on_change: Callable[[], Awaitable[None]]) -> None:
+    # A dialog must not catch the Enter that was meant for a prompt.
+    while await session.bridge.call(GetTyped()):  # noqa: ASYNC110 (Pi has no event for this)
+        await asyncio.sleep(0.5)
+    question = Menu(
+        title="Turn on Pith's recommended policy?",
+        text="\n".join(WHAT_RECOMMENDED_DOES),
+        rows=[_YES, _NO],
+        cancel="not now",
+    )
+    async with open_ui(session) as ui:
+        answer = await ui.show(question)
+    try:
+        write_text(session.files.places.asked, "")
+        if (answer.key, answer.value) == (CONFIRM, _YES.id):
+            await turn_on(session)
+            await on_change()
+        else:
+            _say_hello(session, session.files.places)
+    except ConfigError as error:
+        session.notifier.say(f"Pith: {error}", "error")
 
 
 def _say_hello(session: PiSession, places: Places) -> None:
@@ -30,7 +85,7 @@ def _say_hello(session: PiSession, places: Places) -> None:
             f"/compact-model chooses another; {HOW_TO_TURN_ON}."
         )
     elif not session.config_error:
-        hint = "" if "style" in session.policy.sources else f"; {HOW_TO_TURN_ON}"
+        hint = "" if "style" in session.policy.sources else f"; {_HOW_TO_CHANGE}"
         session.notifier.say(f"Pith: {summarizer_text(session.policy)}{hint}.")
     for warning in still_installed(places):
         session.notifier.say(warning, "warning")

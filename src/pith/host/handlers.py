@@ -8,6 +8,7 @@ import asyncio
 from dataclasses import replace
 
 from pith.compaction.assembly import Compaction, assemble
+from pith.compaction.corrections import needs_revision, revision
 from pith.compaction.file_lists import file_lists
 from pith.compaction.lifecycle import events as lifecycle
 from pith.compaction.lifecycle.events import Route
@@ -27,6 +28,7 @@ from pith.host.protocol.services import Watchable
 from pith.host.protocol.values import FilePaths
 from pith.host.recovery import HANG_UP_SECONDS, Recovery, removal_of_failed_reply
 from pith.host.senders import mark_if_sent_by_extension, remember_input
+from pith.host.status import Fill
 from pith.session.cuts import pi_cut
 from pith.session.entries import parse_message
 from pith.session.messages import AssistantMessage, ToolResult, UserMessage
@@ -36,7 +38,7 @@ from pith.session.tokens import size_of
 class Handlers:
     def __init__(self, session: PiSession, compactions: Compactions) -> None:
         self.recovery = Recovery(session, compactions)
-        self.tokens: int | None = None  # The context's size, where it is known.
+        self.fill: Fill | None = None
         self._session, self._compactions = session, compactions
         self._continuation = compactions.continuation
         self._idle = IdleWork(session, compactions)
@@ -59,8 +61,9 @@ class Handlers:
     async def observe(self) -> Situation | None:
         exiting = self._session.hello.is_headless and self._has_answered
         if now := await self._compactions.observe(exiting=exiting):
-            # Right after a compaction no provider has counted the context yet.
-            self.tokens = None if now.turns_since_compaction == 0 else now.tokens
+            self.fill = Fill(now.tokens, now.budgets.trigger, now.turns_since_compaction != 0)
+            if needs_revision(now.branch):
+                self._due |= {"context", "turn_end"}
         return now
 
     # Before a request
@@ -95,13 +98,15 @@ class Handlers:
             self._due.add("context")
 
     async def before_request(self, _: events.BeforeRequest) -> Compaction | None:
-        """A request might not fit, and no event that can save a compaction comes before it."""
+        """A request needs a new checkpoint, and no event that can save one comes before it."""
         self._due.discard("context")
-        if (now := await self._observe_if_automatic()) is None:
+        if (now := await self.observe()) is None:
             return None
         if offer := self._offer_in_requests:
             return assemble(now, offer)
-        return await self._act(self._decide(now), now, "requests") if now.is_full else None
+        if self._session.is_automatic and now.is_full:
+            return await self._act(self._decide(now), now, "requests")
+        return revision(now)
 
     # The end of a turn
 
@@ -124,31 +129,34 @@ class Handlers:
             return
         self.recovery.turn_succeeded(self._session.state.last_request_sent_at)
         now = replace(now, incoming=message)
-        self.tokens = now.tokens
-        if self._session.is_automatic and (self.tokens >= now.budgets.prepare or now.is_full):
+        self.fill = Fill(now.tokens, now.budgets.trigger, is_counted=True)
+        if self._session.is_automatic and (now.tokens >= now.budgets.prepare or now.is_full):
             self._due.add("turn_end")
 
     async def turn_end(self, event: events.TurnEnd) -> Drafts | None:
-        self._due.discard("turn_end")
-        now = await self._observe_if_automatic()
+        now = await self.observe()
+        self._due -= {"turn_end", "context"}
         is_taken = any(draft["type"] == "compaction" for draft in event.drafts)
         if now is None or event.outcome != "completed" or is_taken:
             return None
+        is_automatic = self._session.is_automatic
         now = drafts.once_saved(now, drafts.as_entries(event.drafts))
-        edits = shorten_newest_results(now)
+        edits = shorten_newest_results(now) if is_automatic else []
         now = drafts.once_saved(now, edits)
-        self._due.discard("context")
         self._compactions.send(lifecycle.Observed(now))
         if offer := self._offer_in_requests:
             compaction: Compaction | None = assemble(now, offer)
         else:
-            compaction = await self._act(self._decide_at_turn_end(now), now, "entry")
+            action = self._decide_at_turn_end(now) if is_automatic else Action.NOTHING
+            compaction = await self._act(action, now, "entry")
         own = list(map(drafts.edit_draft, edits))
         if compaction:
             own.append(drafts.compaction_draft(compaction))
             has_room = compaction.tokens_after < now.budgets.trigger
             if message := self._continuation.after_compaction(has_room=has_room):
                 own.append(drafts.message_draft(message))
+        elif revised := revision(now):
+            own.append(drafts.compaction_draft(revised))
         return Drafts(own) if own else None
 
     async def before_settle(self, event: events.BeforeSettle) -> Drafts | None:

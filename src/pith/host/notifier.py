@@ -10,9 +10,13 @@ class Notifier:
     def __init__(self, bridge: Connection, memory: EngineMemory) -> None:
         self._bridge, self._memory = bridge, memory
 
-    def say(self, text: str, level: Level = "info", *, after_redraw: bool = False) -> None:
+    def say(self, text: str, level: Level = "info") -> None:
         """With no UI, warnings and errors go to stderr and the rest is not shown."""
-        self._bridge.tell(Notify(printable(text), level, level != "info", after_redraw))
+        self._bridge.tell(Notify(printable(text), level, level != "info"))
+
+    def say_after_redraw(self, text: str, *, is_answer: bool = False) -> None:
+        """For after a compaction entry is saved, when Pi clears its screen."""
+        self._bridge.tell(Notify(printable(text), "info", is_answer, after_redraw=True))
 
     def answer(self, text: str) -> None:
         """A command's output, which is shown in every mode."""

@@ -136,7 +136,13 @@ class PiSession:
         self._complaints = warnings + errors
         for text in self._complaints:
             self.notifier.say_once(text, "error" if text in errors else "warning")
-        if self.policy.threshold and not self.state.compaction.enabled:
+        threshold = self.policy.threshold
+        if threshold and threshold.unit == "tokens" and threshold.value < 100:
+            self.notifier.say_once(
+                f"Pith's threshold is {threshold}, in {self.policy.sources['threshold']}. "
+                f'Did you mean {threshold.value:g}%? That is "thresholdPercent".'
+            )
+        if threshold and not self.state.compaction.enabled:
             self.notifier.say_once(
                 "Pith's threshold has no effect while Pi's auto-compaction is off. "
                 "Turn it on in /settings."

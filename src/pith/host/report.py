@@ -2,7 +2,7 @@
 
 import msgspec
 
-from pith.compaction.notes.stored import pith_details
+from pith.compaction.history import pith_details
 from pith.display import dollars, duration, short_tokens
 from pith.session.entries import MISFIT, CompactionEntry
 from pith.session.messages import Record, Usage
@@ -16,13 +16,14 @@ _CAUSES = {
     "price step": "before a price step",
     "cold return": "the cache had expired",
 }
+_CORRECTIONS = {"undo": "You undid a compaction", "revision": "You revised the checkpoint"}
 
 
 class Figures(Record):
     """The part of `details.pith` that says how a compaction went."""
 
-    style: str
     tokens_after: int
+    style: str = ""
     cause: str = ""
     waited_ms: int = 0
     usage: Usage = msgspec.field(default_factory=Usage)
@@ -40,6 +41,8 @@ def report_line(entry: CompactionEntry) -> str:
     before = short_tokens(entry.tokens_before)
     if (figures := figures_of(entry)) is None:
         return f"{'Another extension' if entry.from_hook else 'Pi'} compacted {before} tokens"
+    if done := _CORRECTIONS.get(figures.cause):
+        return f"{done}: {before} → {short_tokens(figures.tokens_after)} tokens"
     provider, model = entry.details.get("provider"), entry.details.get("model")
     parts = [
         f"Pith compacted {before} → {short_tokens(figures.tokens_after)} tokens",

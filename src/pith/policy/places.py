@@ -41,5 +41,10 @@ class Places(Struct, frozen=True):
         return self.agent_dir / "pith"
 
     @property
+    def asked(self) -> Path:
+        """It exists once the user has said whether they want the recommended policy."""
+        return self.state_dir / "asked"
+
+    @property
     def log(self) -> Path:
         return self.agent_dir / "logs" / "pi-cpt.jsonl"

@@ -7,14 +7,14 @@ The context is the latest compaction's summary, then the entries from `start` on
 `context_edit` applied. Entries are named by position: their index on the branch.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from pith.session.entries import CompactionEntry, ContextEdit, CustomEntry, Entry, MessageEntry
-from pith.session.marks import is_own_shortening, marked_timestamp
+from pith.session.marks import FORGET_ENTRY, is_own_shortening, marked_timestamp
 from pith.session.messages import (
     AssistantMessage,
     BashExecution,
@@ -47,6 +47,7 @@ class Branch:
         self.compactions: list[CompactionEntry] = []
         self.edits: list[ContextEdit] = []
         self.custom_entries: list[CustomEntry] = []
+        self.forgotten: set[str] = set()
         self.user_positions: list[int] = []  # Of the messages that the user sent.
         self.reply_positions: list[int] = []
         self.result_positions: list[int] = []
@@ -91,6 +92,8 @@ class Branch:
                 self._marked_timestamp = None
             case CustomEntry():
                 self.custom_entries.append(entry)
+                if entry.custom_type == FORGET_ENTRY:
+                    self.forgotten.add(entry.text_field("id"))
                 self._marked_timestamp = marked_timestamp(entry) or self._marked_timestamp
             case MessageEntry(message=SystemMessage() as update):
                 self._set_system(self._system.then(update))
@@ -115,10 +118,9 @@ class Branch:
         own = self.positions[compaction.id]
         return min(self.positions.get(compaction.first_kept_entry_id or "", own), own)
 
-    def custom_since_compaction(self, *types: str) -> list[CustomEntry]:
-        """The `custom` entries of these types that follow the latest compaction."""
-        since = self.positions[self.compaction.id] if self.compaction else -1
-        first = bisect_right(self.custom_entries, since, key=lambda entry: self.positions[entry.id])
+    def custom_since(self, position: int, *types: str) -> list[CustomEntry]:
+        """The `custom` entries of these types from a position on."""
+        first = bisect_left(self.custom_entries, position, key=lambda e: self.positions[e.id])
         return [entry for entry in self.custom_entries[first:] if entry.custom_type in types]
 
     # The projection
@@ -155,10 +157,12 @@ class Branch:
     def recorded(self, position: int, *, whole: bool = True) -> Message | None:
         """An entry's message as summaries, checkpoints and recall may read it.
 
-        They never see `!!` commands, system messages or what an edit removed or replaced. With
-        `whole`, a result that Pith shortened is given in full.
+        They never see `!!` commands, system messages, what the user has forgotten, or what an
+        edit removed or replaced. With `whole`, a result that Pith shortened is given in full.
         """
         entry = self.entries[position]
+        if entry.id in self.forgotten:
+            return None
         edits = self._edits_of.get(entry.id)
         message = _edited(entry, _without_shortenings(edits) if edits and whole else edits)
         if isinstance(message, AssistantMessage | ToolResult):

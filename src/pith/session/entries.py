@@ -68,6 +68,10 @@ class CustomEntry(Entry):
     custom_type: str = ""
     data: Any = None
 
+    def text_field(self, key: str) -> str:
+        value = self.data.get(key) if isinstance(self.data, dict) else None
+        return value if isinstance(value, str) else ""
+
 
 class UsageEntry(Entry):
     """Usage that belongs to no message, such as that of a refresh of the prompt cache."""

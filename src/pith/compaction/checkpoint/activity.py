@@ -187,11 +187,16 @@ def _ending(output: str, failed: bool | None) -> tuple[str, str]:
 
 
 def _run(entry_id: str, prefix: str, command: str, status: str, output: str) -> Passage:
+    if status == "exit 0" and " | " in command:  # An earlier part of the pipe may have failed.
+        status = "exit 0 from the pipe's last command"
+
     def show(limit: int) -> str:
         title = " ".join(shortened(command, limit, 0.6).split())
         line = f"- [{entry_id}] {prefix}`{title}`" + (f" → {status}" if status else "")
-        lines = quoted(ending(output, limit)).split("\n")[-_LAST_LINES:]
-        last_lines = "" if output == "(no output)" else "\n".join(lines)
+        lines = [line for line in ending(output, limit).splitlines() if line.strip()]
+        if len(lines) > _LAST_LINES:
+            lines = [f"…{lines[-_LAST_LINES]}", *lines[1 - _LAST_LINES :]]
+        last_lines = "" if output == "(no output)" else quoted("\n".join(lines))
         return f"{line}\n{last_lines}" if last_lines else line
 
     return show

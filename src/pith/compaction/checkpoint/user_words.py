@@ -3,12 +3,15 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from pith.compaction.checkpoint.fitting import Passage, fit
-from pith.compaction.text import GAP, ending, fenced, shortened
+from pith.compaction.history import pith_details
+from pith.compaction.text import GAP, ending, labelled, shortened
 from pith.display import counted
 from pith.session.branch import Branch
+from pith.session.entries import CompactionEntry
 from pith.session.messages import AssistantMessage, Attachment, Text, UserMessage
 from pith.session.tokens import weight
 
@@ -43,10 +46,19 @@ def message_number(branch: Branch, position: int) -> int:
     return bisect_left(branch.user_positions, position)
 
 
-def user_words_section(branch: Branch, end: int, room: int) -> str:
-    """The messages before position `end`, within `room`."""
+def compact_instructions(branch: Branch) -> list[tuple[CompactionEntry, str]]:
+    """What was said after `/compact`, with the entry that records it, newest first."""
+    found = ((entry, pith_details(entry).get("instructions")) for entry in branch.compactions[::-1])
+    return [
+        (e, text) for e, text in found if isinstance(text, str) and e.id not in branch.forgotten
+    ]
+
+
+def user_words_section(branch: Branch, end: int, room: int, instructions: str = "") -> str:
+    """The messages before position `end` within `room`, and the `instructions` of `/compact`."""
     room -= weight(_INTRO) + _LEFT_OUT_WEIGHT
-    if (count := message_number(branch, end)) == 0 or room <= 0:
+    count = message_number(branch, end)
+    if room <= 0:
         return ""
     # The first kept message may itself be a short reply to something that is dropped.
     is_user_next = count < len(branch.user_positions) and not branch.history(
@@ -55,10 +67,18 @@ def user_words_section(branch: Branch, end: int, room: int) -> str:
     question = _question_before(branch, branch.user_positions[count]) if is_user_next else ""
     closing = [_quote(question, room // 4, "before the next message")] if question else []
     room -= weight("".join(closing)) + 1
-    messages = list(_messages(branch, count))
-    passages = (_passage(branch, *message, is_last=message[0] == count) for message in messages)
-    lines = fit(passages, room, min(_SHORTEST, room // 8), room)[::-1]
-    if left_out := len(messages) - len(lines):
+    said = {instructions: len(branch)} if instructions else {}
+    for entry, text in compact_instructions(branch):
+        said.setdefault(text, branch.positions[entry.id])
+    # Each passage is made only if it is reached, since a long session has many.
+    makers = [(position, partial(_instructions, text)) for text, position in said.items()]
+    makers += [
+        (branch.user_positions[number - 1], partial(_passage, branch, number, message, count))
+        for number, message in _messages(branch, count)
+    ]
+    makers.sort(key=lambda pair: pair[0], reverse=True)
+    lines = fit((make() for _, make in makers), room, min(_SHORTEST, room // 8), room)[::-1]
+    if left_out := len(makers) - len(lines):
         lines.insert(0, f"({counted(left_out, 'earlier message')} left out.)")
     return "\n".join([_INTRO, *lines, *closing]) if lines else ""
 
@@ -70,23 +90,26 @@ def _messages(branch: Branch, count: int) -> Iterator[tuple[int, UserMessage]]:
             yield number, message
 
 
-def _passage(branch: Branch, number: int, message: UserMessage, *, is_last: bool) -> Passage:
+def _passage(branch: Branch, number: int, message: UserMessage, count: int) -> Passage:
     position = branch.user_positions[number - 1]
     typed, attached = _typed_and_attached(message)
     question = _question_before(branch, position)
 
     def show(limit: int) -> str:
-        text = shortened(typed, limit * _LAST_MESSAGE_FACTOR if is_last else limit, 0.6)
+        text = shortened(typed, limit * _LAST_MESSAGE_FACTOR if number == count else limit, 0.6)
         label = f"{number}."
         if attached or GAP in text:
             label += f" [{branch.entries[position].id}]"
         if attached:
             label += f" (with {shortened(', '.join(attached), 200)})"
-        body = f" {text}" if text.splitlines() == [text] else f"\n{fenced(text)}" if text else ""
         quote = f"{_quote(question, limit // 3, f'before {number}')}\n" if question else ""
-        return f"{quote}{label}{body}"
+        return quote + labelled(label, text)
 
     return show
+
+
+def _instructions(text: str) -> Passage:
+    return lambda limit: labelled("- (to /compact)", shortened(text, limit, 0.6))
 
 
 def _typed_and_attached(message: UserMessage) -> tuple[str, list[str]]:

@@ -178,7 +178,7 @@ def _serve_after_failure(state: State, demand: Demand, at: float) -> Step:
         return _offer_stored(state, demand, at)
     if consequence == "cancel":
         return state, []
-    demand = replace(demand, instructions="", fallback_reason=state.last_error)
+    demand = replace(demand, fallback_reason=state.last_error)
     if consequence == "extractive":
         plan = _plan(state, now, cut_rule(demand.reason), replace(now.policy, style="extractive"))
         if plan is None:

@@ -1,10 +1,11 @@
 """The notes that a session's compaction entries hold."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
+from pith.compaction.history import pith_details, standing_compactions
 from pith.compaction.notes.notebook import Note, Notebook
 from pith.session.branch import Branch
 from pith.session.entries import MISFIT, CompactionEntry
@@ -15,51 +16,57 @@ class CoveringNotes(NamedTuple):
     end: int  # The notes cover the entries before this position.
 
 
-def pith_details(compaction: CompactionEntry) -> dict[str, Any]:
-    own = compaction.details.get("pith") if isinstance(compaction.details, dict) else None
-    return own if isinstance(own, dict) else {}
-
-
-def previous_notes(branch: Branch) -> CoveringNotes:
+def previous_notes(branch: Branch, start: int | None = None) -> CoveringNotes:
     """What the next checkpoint builds on: the latest notes, or anyone's latest summary.
 
     An `extractive` checkpoint has neither, so the one before it stands and its span is read again.
+    `start` is where the context starts, if not where it does now.
     """
-    for compaction, end in _usable_compactions(branch):
-        if notebook := _stored_notebook(compaction):
-            return CoveringNotes(msgspec.structs.replace(notebook, retired=(), shed=()), end)
+    for compaction, end in _usable_compactions(branch, branch.start if start is None else start):
         narrative = pith_details(compaction).get("narrative")  # As format 1 has it.
         text = narrative if isinstance(narrative, str) else compaction.summary
-        return CoveringNotes(summary_as_notes(branch, text), end)
+        notebook = _stored_notebook(compaction) or summary_as_notes(branch, text)
+        notes = tuple(note for note in notebook.notes if note.id not in branch.forgotten)
+        # An undone compaction may have used higher numbers.
+        next_number = max(notebook.next_number, _unused_number(branch))
+        return CoveringNotes(Notebook(notes, (), (), next_number, notebook.latest_reply), end)
     return CoveringNotes(summary_as_notes(branch, ""), 0)
 
 
 def summary_as_notes(branch: Branch, text: str) -> Notebook:
     """A text of any shape as one note, under a number that this branch has never used."""
-    latest = next(filter(None, map(_stored_notebook, reversed(branch.compactions))), Notebook())
-    empty = Notebook(next_number=latest.next_number, latest_reply=latest.next_number)
+    number = _unused_number(branch)
+    empty = Notebook(next_number=number, latest_reply=number)
     return empty.with_notes([("Summary", text.strip())]) if text.strip() else empty
 
 
 def all_notes(branch: Branch) -> Iterator[tuple[Note, bool]]:
     """Each note that was ever stored, whole, and whether a model has retired it."""
-    notebooks = [_stored_notebook(compaction) for compaction, _ in _usable_compactions(branch)]
+    notebooks = [
+        _stored_notebook(compaction) for compaction, _ in _usable_compactions(branch, branch.start)
+    ]
     whole: dict[int, Note] = {}
     retired: set[int] = set()
     # A note may have lost its middle later, so its earliest form replaces the others.
     for notebook in [previous_notes(branch).notebook, *filter(None, notebooks)]:
         whole |= {n.number: n for n in (*notebook.notes, *notebook.retired, *notebook.shed)}
         retired.update(note.number for note in notebook.retired)
-    return ((whole[number], number in retired) for number in sorted(whole))
+    known = (whole[number] for number in sorted(whole))
+    return ((note, note.number in retired) for note in known if note.id not in branch.forgotten)
 
 
-def _usable_compactions(branch: Branch) -> Iterator[tuple[CompactionEntry, int]]:
+def _unused_number(branch: Branch) -> int:
+    notebooks = filter(None, map(_stored_notebook, reversed(branch.compactions)))
+    return next(notebooks, Notebook()).next_number
+
+
+def _usable_compactions(branch: Branch, start: int) -> Iterator[tuple[CompactionEntry, int]]:
     """Those with a model's text, newest first, each with the position up to which it reaches.
 
     One is passed over if its text may repeat something that has since been removed or redacted.
     """
     positions, edits = branch.positions, branch.edits_before(len(branch))
-    for compaction in reversed(branch.compactions):
+    for compaction in standing_compactions(branch, start):
         own = pith_details(compaction)
         through = positions.get(str(own.get("through")))
         end = branch.first_kept(compaction) if through is None else through + 1

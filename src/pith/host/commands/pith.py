@@ -1,109 +1,128 @@
 """`/pith`: the state of compaction, and acting on it by hand."""
 
-from dataclasses import replace
-
+from pith.compaction.corrections import revision
+from pith.compaction.history import latest_cut
 from pith.compaction.lifecycle import events
 from pith.compaction.lifecycle.states import Idle, Offered
 from pith.compaction.preview import preview
-from pith.compaction.recall import can_open
-from pith.compaction.situation import Situation
 from pith.display import short_tokens
 from pith.errors import ConfigError
 from pith.host.command_call import CommandCall, UsageError
-from pith.host.greeting import HOW_TO_TURN_ON, summarizer_text
+from pith.host.commands import corrections
+from pith.host.greeting import HOW_TO_TURN_ON, summarizer_text, turn_on
 from pith.host.pi_session import PiSession
-from pith.host.protocol.services import Commit, Compact
-from pith.host.recall_tool import run_recall
+from pith.host.protocol.services import Compact
 from pith.host.report import report_line
-from pith.policy.styles import STYLES
+from pith.host.views.overview import overview
+from pith.host.views.pages import show, summary_blocks
+from pith.host.views.recall import show_recall
 from pith.session.cuts import pi_cut
 
-USAGE = "/pith [preview | compact [instructions] | cancel | recall <query or entry id>]"
+USAGE = (
+    "/pith [on | off | show | preview | compact [instructions] | cancel | undo | pin [text] | "
+    "forget [id] | recall <query or id> | doctor]"
+)
+_SUBCOMMANDS = {
+    "show": "Show the checkpoint that the agent has",
+    "preview": "Show what compacting now would keep and drop",
+    "compact": "Compact now, however small the session",
+    "cancel": "Cancel the summary that is being prepared",
+    "undo": "Bring back what the last compaction dropped",
+    "pin": "Keep a text in every checkpoint, or list the pins",
+    "forget": "Remove a pin, a note or a dropped message",
+    "recall": "Search the dropped history, or open an entry",
+    "on": "Turn Pith on, with the recommended policy if there is no config",
+    "off": "Hand compaction back to Pi for this session",
+    "doctor": "Check the installation",
+}
+_IS_OFF = "Pith is off for this session, and Pi compacts as usual. /pith on turns it on."
 
 
-async def choices(_: PiSession, words: list[str]) -> dict[str, str]:
-    subcommands = {
-        "preview": "Show what compacting now would keep and drop",
-        "compact": "Compact now, however small the session",
-        "cancel": "Cancel the summary that is being prepared",
-        "recall": "Search the dropped history, or open an entry",
-    }
-    return {} if words else subcommands
+async def choices(session: PiSession, words: list[str]) -> dict[str, str]:
+    if words == ["forget"]:
+        return await corrections.forget_choices(session)
+    return {} if words else _SUBCOMMANDS
 
 
 async def run(call: CommandCall) -> None:
     session, rest = call.session, "".join(call.text.split(maxsplit=1)[1:])
     match call.words:
         case []:
-            session.notifier.answer("\n".join(await _state(call)))
+            session.notifier.answer(await _state(call))
+        case ["on"]:
+            await _turn_on(call)
+        case ["off"]:
+            await call.wait_for_idle()
+            session.memory.is_off = True
+            session.notifier.answer(_IS_OFF)
+        case ["show"]:
+            await _show(session)
         case ["preview"]:
             _require_valid_config(session)
             await call.compactions.observe()
-            now = await session.situation()
-            session.notifier.answer(preview(now, call.compactions.state.summary))
+            figures, text = preview(await session.situation(), call.compactions.state.summary)
+            await show(session, "Preview", figures, summary_blocks(text), text)
         case ["compact", *_]:
             await _compact(call, rest)
         case ["cancel"]:
-            await call.compactions.observe()
-            had_work = not isinstance(call.compactions.state.phase, Idle)
-            call.compactions.send(events.Cancel(by_user=True))
-            done = "Cancelled. No summary is prepared early until the next compaction."
-            session.notifier.answer(done if had_work else "No summary is being prepared.")
+            await _cancel(call)
+        case ["undo"]:
+            await corrections.undo(call)
+        case ["pin", *_]:
+            await corrections.pin(call, rest)
+        case ["forget"] | ["forget", _]:
+            await corrections.forget(call, rest)
         case ["recall", _, *_]:
-            is_id = can_open(await session.cache.branch(), rest)
-            found = run_recall(session, entry_id=rest) if is_id else run_recall(session, query=rest)
-            session.notifier.answer((await found).text)
+            await show_recall(session, rest)
         case _:
             raise UsageError
 
 
-async def _state(call: CommandCall) -> list[str]:
+async def _state(call: CommandCall) -> str:
     session, compactions = call.session, call.compactions
     if session.memory.is_off:
-        return ["Pith is off for this session, and Pi compacts as usual. /cpt turns it on."]
+        return _IS_OFF
     if not session.is_active:
-        return [f"Pith has no config, so Pi compacts as usual; {HOW_TO_TURN_ON}."]
-    if session.config_error:
-        return [session.config_complaint]
+        return f"Pith has no config, so Pi compacts as usual; {HOW_TO_TURN_ON}."
+    if (now := await compactions.observe()) is None:
+        return session.config_complaint
+    return "\n".join(overview(session, now, compactions.state, compactions.activity))
+
+
+async def _turn_on(call: CommandCall) -> None:
+    session = call.session
+    session.memory.is_off = False
+    if not (session.files.has_config or session.config_error):
+        await turn_on(session)
+    else:
+        _require_valid_config(session)
+        session.notifier.answer(f"Pith is on, with your config: {summarizer_text(session.policy)}.")
+
+
+async def _show(session: PiSession) -> None:
     now = await session.situation()
-    await compactions.observe()
-    budgets, turns = now.budgets, compactions.state.back_off.turns_left
-    last = now.branch.compaction
-    when = f"at {short_tokens(budgets.trigger)}" if session.is_automatic else "only on request"
-    return [
-        f"Pith: {summarizer_text(session.policy)}",
-        f"Context: {short_tokens(now.tokens)} of {short_tokens(now.limits.window)} "
-        f"tokens; compacts {when}, keeping about {short_tokens(budgets.tail)}",
-        f"Background: {_background_text(session, now.background, budgets.prepare)}",
-        f"Saving cost: {_saving_text(now)}",
-        f"Summary: {compactions.activity or 'none in preparation'}",
-        f"Last compaction: {report_line(last) if last else 'none'}",
-        f"Last error: {compactions.state.last_error or 'none'}"
-        + (f" (next attempt in {turns} turns)" if turns else ""),
-    ]
+    branch = now.branch
+    if branch.compaction is None:
+        session.notifier.answer(
+            "Nothing has been compacted yet. /pith preview shows how it would be."
+        )
+        return
+    revised = revision(now)
+    text = revised.summary if revised else branch.compaction.summary
+    dropped = short_tokens(branch.span_tokens(0, branch.start))
+    figures = (
+        f"{short_tokens(branch.summary_tokens())} tokens stand for {dropped}. "
+        f"{report_line(latest_cut(branch) or branch.compaction)}"
+    )
+    await show(session, "Checkpoint", figures, summary_blocks(text), text)
 
 
-def _background_text(session: PiSession, is_on: bool, prepare: int) -> str:
-    if is_on:
-        return f"on, from {short_tokens(max(prepare, 0))} tokens"
-    if not STYLES[session.policy.style].uses_model:
-        return "not needed"
-    if session.memory.one_request_at_a_time:
-        return "off, because the provider refused a second request at a time"
-    if session.policy.background == "auto":
-        return "only while idle, because the summarizer shares a local server with the conversation"
-    return "off"
-
-
-def _saving_text(now: Situation) -> str:
-    if not now.prices.is_known:
-        return "not possible, because Pi has no price for this model"
-    cold = "when you come back to a large context whose cache has expired"
-    if now.policy.save_cost:
-        return f"on, also {cold}" if now.saves_cost else "off until the next compaction"
-    saving = replace(now, policy=replace(now.policy, save_cost=True)).budgets
-    early = f"at about {short_tokens(saving.trigger)} and " if saving != now.budgets else ""
-    return f"off; auto.saveCost would compact {early}{cold}"
+async def _cancel(call: CommandCall) -> None:
+    await call.compactions.observe()
+    had_work = not isinstance(call.compactions.state.phase, Idle)
+    call.compactions.send(events.Cancel(by_user=True))
+    done = "Cancelled. No summary is prepared early until the next compaction."
+    call.session.notifier.answer(done if had_work else "No summary is being prepared.")
 
 
 async def _compact(call: CommandCall, instructions: str) -> None:
@@ -114,22 +133,18 @@ async def _compact(call: CommandCall, instructions: str) -> None:
         await session.bridge.call(Compact(instructions))
         return
     if session.memory.is_off:
-        session.notifier.say("Pith is off for this session. /cpt turns it on.", "warning")
+        session.notifier.say(_IS_OFF, "warning")
         return
     now = await session.situation()
     if now.cut("forced") is None:
         session.notifier.answer("There is nothing to compact yet.")
     elif compaction := await compactions.compact(now, "manual", instructions):
         await call.wait_for_idle()
-        now = await session.situation()
-        offer = compactions.state.phase
-        if isinstance(offer, Offered) and now.holds(offer.summary, offer.policy):
-            await session.bridge.call(Commit(session.state.leaf_id, compaction))
-            await session.refresh()
-        now = await session.situation()
-        if now.branch.compaction is None or now.branch.compaction.summary != compaction.summary:
+        now, offer = await session.situation(), compactions.state.phase
+        holds = isinstance(offer, Offered) and now.holds(offer.summary, offer.policy)
+        if not (holds and await call.commit(compaction)):
             session.notifier.say("Pith did not compact: the session changed meanwhile.", "warning")
-        compactions.send(events.Declined(now))
+        compactions.send(events.Declined(await session.situation()))
 
 
 def _require_valid_config(session: PiSession) -> None:

@@ -74,6 +74,14 @@ class Draft:
             self._validate(scope, {target: {name: value}})
             self.policies[scope][target][name] = value
 
+    def delete_prompt(self, prompt_id: str) -> None:
+        for scope, policies in self.policies.items():
+            for target, values in policies.items():
+                if values.get("prompt") == prompt_id:
+                    user = f"The {scope} policy for {target}" if target else f"The {scope} defaults"
+                    raise ConfigError(f"{user} must have another style or prompt first.")
+        del self.prompts[prompt_id]
+
     def repair(self, scope: Scope, text: str | None) -> None:
         content = b"{}" if text is None else text.encode("utf-8", "backslashreplace")
         self.reset_to(scope, self.parse(scope, content))
@@ -100,7 +108,9 @@ class Draft:
         return [target for target in after | before if before.get(target) != after.get(target)]
 
     def changed_prompts(self) -> list[str]:
-        return [key for key, new in self.prompts.items() if new != self.opened_prompts.get(key)]
+        """The ids of those that are new, edited or deleted."""
+        before, after = self.opened_prompts, self.prompts
+        return [key for key in after | before if before.get(key) != after.get(key)]
 
     def changed_paths(self) -> list[Path]:
         """The config files that a save would write or remove."""

@@ -14,13 +14,13 @@ from pith.host.editor.prompts import pick_prompt
 from pith.host.editor.selection import Selection
 from pith.host.ui.screens import Entry, Menu, Row
 from pith.policy.fields import Field, Option, TypedInput
-from pith.policy.policy import FIELDS
+from pith.policy.policy import FIELDS, Threshold
 
 RECOMMEND = Row(
     "/recommend",
     "Recommended policy",
-    detail="Pith checkpoints, prepared in the background, with recall, "
-    "and made without a model if the summarizer fails.",
+    detail="Pith checkpoints, prepared in the background, with recall, earlier where that "
+    "is cheaper, and made without a model if the summarizer fails.",
 )
 _REMOVE = Row("/remove", "Remove policies", detail="The models stay in Pi's catalogue.")
 _INLINE = Option("custom", "Inline prompt", "The one that is written in compaction.json.")
@@ -126,7 +126,20 @@ class _FieldScreens:
             text=f"Enter {typed.hint}.\nBlank: {self._unset.label}.",
             value=typed_text(self._value),
         )
-        return await self._editor.enter(entry, accept)
+        if not await self._editor.enter(entry, accept):
+            return False
+        await self._offer_percent()
+        return True
+
+    async def _offer_percent(self) -> None:
+        """A threshold of under 100 tokens is almost surely a percentage without its sign."""
+        value = self._selection.values(self._field.name)[0]
+        if isinstance(value, Threshold) and value.unit == "tokens" and value.value < 100:
+            share = Threshold(value.value, "percent")
+            rows = [Row("share", f"Yes, {share} of the window"), Row("tokens", f"No, {value}")]
+            menu = Menu(title=f"Did you mean {share}?", rows=rows, cancel="keep tokens")
+            if await self._editor.choose(menu) == "share":
+                self._selection.set(self._field.name, share)
 
     async def _write(self) -> bool:
         def accept(text: str) -> None:

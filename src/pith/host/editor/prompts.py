@@ -1,4 +1,4 @@
-"""The screens for saved prompts: listing, choosing, creating and editing them."""
+"""The screens for saved prompts: listing, choosing, creating, editing and deleting them."""
 
 from functools import partial
 
@@ -11,6 +11,7 @@ from pith.policy.policy import SavedPrompt
 from pith.policy.prompts import MAX_FRONT_MATTER, new_prompt_id
 
 CREATE = Row("/create", "Create a prompt")
+DELETE = Row("/delete", "Delete a prompt")
 # A title and a description of this length fit in the front matter, even after YAML's escaping.
 _LONGEST_LINE = MAX_FRONT_MATTER // 8
 _PARTS = {
@@ -22,15 +23,36 @@ _PARTS = {
 
 async def manage_prompts(editor: Editor, scope: Scope) -> None:
     draft, at = editor.draft, ""
-    while chosen := await editor.choose(
-        Menu(
+    while True:
+        menu = Menu(
             title=f"Saved prompts · {scope}",
             problem=_problems(draft, scope),
-            rows=[CREATE, *_rows(draft, scope), BACK],
+            rows=[CREATE, *_rows(draft, scope), *_delete_row(draft, scope), BACK],
             at=at,
         )
-    ):
-        at = await _edit(editor, scope, draft.prompts.get(chosen)) or chosen
+        if (at := await editor.choose(menu) or "") == DELETE.id:
+            await _delete(editor, scope)
+        elif at:
+            at = await _edit(editor, scope, draft.prompts.get(at)) or at
+        else:
+            return
+
+
+def _delete_row(draft: Draft, scope: Scope) -> list[Row]:
+    return [DELETE] if _rows(draft, scope) else []
+
+
+async def _delete(editor: Editor, scope: Scope) -> None:
+    menu = Menu(
+        title=f"Delete a prompt · {scope}",
+        text="Its file is removed when you save.",
+        rows=[*_rows(editor.draft, scope), BACK],
+    )
+    if chosen := await editor.choose(menu):
+        try:
+            editor.draft.delete_prompt(chosen)
+        except ConfigError as error:
+            editor.problem = str(error)
 
 
 async def pick_prompt(editor: Editor, scope: Scope, current: str) -> str | None:

@@ -13,7 +13,7 @@ from pith.policy.places import Scope
 from pith.policy.policy import SavedPrompt
 from pith.policy.prompts import load_prompt, new_prompt_id, prompt_path, save_prompt
 from pith.policy.reading import read_bytes, validate
-from pith.policy.writing import back_up, editing, settings_lock, write_text
+from pith.policy.writing import back_up, editing, remove, settings_lock, write_text
 
 
 def save(draft: Draft, result: SaveResult) -> None:
@@ -22,12 +22,15 @@ def save(draft: Draft, result: SaveResult) -> None:
         if scope not in draft.repairs:
             draft.parse(scope, read_bytes(draft.path(scope)))
     for prompt_id in draft.changed_prompts():
-        _save_prompt(draft, draft.prompts[prompt_id], result)
+        if prompt_id in draft.prompts:
+            _save_prompt(draft, draft.prompts[prompt_id], result)
     for scope, repair in list(draft.repairs.items()):
         _save_repair(draft, scope, repair, result)
         del draft.repairs[scope]
     for scope in scopes:
         _save_policies(draft, scope, result)
+    for prompt_id in draft.changed_prompts():  # Only now is it sure that no policy names them.
+        _delete_prompt(draft, prompt_id, result)
     while draft.withdrawals:
         draft.withdrawals[0].save(draft.places, result)
         del draft.withdrawals[0]
@@ -44,6 +47,20 @@ def _save_prompt(draft: Draft, prompt: SavedPrompt, result: SaveResult) -> None:
                 prompt = SavedPrompt(*(now if new == old else new for old, new, now in parts))
         result.saved.append(save_prompt(places, prompt))
     draft.opened_prompts[prompt.id] = draft.prompts[prompt.id] = prompt
+
+
+def _delete_prompt(draft: Draft, prompt_id: str, result: SaveResult) -> None:
+    path = prompt_path(draft.places, prompt_id)
+    with settings_lock(draft.places):
+        if (
+            path.exists()
+            and load_prompt(draft.places, prompt_id) != draft.opened_prompts[prompt_id]
+        ):
+            result.notes.append(f"{path} changed meanwhile, so it was not removed.")
+        else:
+            remove(path)
+            result.notes.append(f"Removed {path}.")
+    del draft.opened_prompts[prompt_id]
 
 
 def _rename(draft: Draft, prompt: SavedPrompt) -> SavedPrompt:

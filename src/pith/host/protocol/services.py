@@ -14,7 +14,7 @@ from pith.host.protocol.values import (
     PiState,
     TrustFacts,
 )
-from pith.host.ui.screens import Answer, Entry, Menu
+from pith.host.ui.screens import Answer, Entry, Menu, Page
 from pith.session.messages import Record, Usage
 
 Level = Literal["info", "warning", "error"]
@@ -179,7 +179,7 @@ class View(Message, tag="view"):
 
     watch: list[Watchable]
     status: list[str]
-    waiting: str | None  # What the agent is waiting for.
+    waiting: str | None  # What the agent is waiting for. `{seconds}` in it is kept up to date.
     tool: Json | None
     memory: EngineMemory
 
@@ -196,7 +196,11 @@ class HoldPanel(Call[None], tag="hold_panel"):
 
 class ShowScreen(Call[Answer], tag="show_screen"):
     panel: str
-    screen: Menu | Entry
+    screen: Menu | Entry | Page
+
+
+class GetTyped(Call[str], tag="typed"):
+    """What the user has typed into Pi's editor, and not yet sent."""
 
 
 class SelectDialog(Call[str | None], tag="select_dialog"):

@@ -11,7 +11,7 @@ from pith.display import printable
 from pith.host.connection import Connection
 from pith.host.pi_session import PiSession
 from pith.host.protocol.services import EditDialog, HoldPanel, OpenPanel, SelectDialog, ShowScreen
-from pith.host.ui.screens import CANCEL, CONFIRM, UI, Answer, Entry, Menu, Row
+from pith.host.ui.screens import CANCEL, CONFIRM, UI, Answer, Entry, Menu, Page, Row
 
 
 @asynccontextmanager
@@ -35,7 +35,7 @@ class TerminalUI:
     def __init__(self, bridge: Connection, panel: str) -> None:
         self._bridge, self._panel = bridge, panel
 
-    async def show(self, screen: Menu | Entry) -> Answer:
+    async def show(self, screen: Menu | Entry | Page) -> Answer:
         texts = ["title", "text", "problem", *(["value"] if isinstance(screen, Entry) else [])]
         safe = replace(screen, **{name: printable(getattr(screen, name)) for name in texts})
         answer = await self._bridge.call(ShowScreen(self._panel, safe))
@@ -51,8 +51,9 @@ class RpcUI:
     def __init__(self, bridge: Connection) -> None:
         self._bridge = bridge
 
-    async def show(self, screen: Menu | Entry) -> Answer:
+    async def show(self, screen: Menu | Entry | Page) -> Answer:
         title = printable("\n".join(filter(None, [screen.title, screen.text, screen.problem])))
+        assert not isinstance(screen, Page), "outside the terminal, a page is sent as plain text"
         if isinstance(screen, Entry):
             text = await self._bridge.call(EditDialog(title, screen.value))
             return Answer(CANCEL) if text is None else Answer(CONFIRM, text)

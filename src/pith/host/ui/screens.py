@@ -52,6 +52,12 @@ class Entry(Screen, kw_only=True):
     multiline: bool = False
 
 
+class Page(Screen, kw_only=True):
+    """Markdown that scrolls. Each block is drawn only when it comes into view."""
+
+    blocks: list[str]
+
+
 class Answer(Struct):
     key: str  # CONFIRM, CANCEL, or one of the screen's `keys`.
     value: str = ""  # The highlighted row's id, or the text.
@@ -62,7 +68,7 @@ class Answer(Struct):
 
 
 class UI(Protocol):
-    async def show(self, screen: Menu | Entry) -> Answer: ...
+    async def show(self, screen: Menu | Entry | Page) -> Answer: ...
 
 
 def _one_line(text: str) -> str:

@@ -1,0 +1,99 @@
+"""`/pith pin`, `/pith forget` and `/pith undo`."""
+
+from pith.compaction import corrections
+from pith.compaction.pins import MAX_WEIGHT, PIN_ENTRY, new_pin, pins
+from pith.compaction.text import one_line
+from pith.display import short_tokens
+from pith.errors import PithError
+from pith.host.command_call import CommandCall
+from pith.host.pi_session import PiSession
+from pith.host.protocol.services import Append
+from pith.host.ui.backends import open_ui
+from pith.host.ui.screens import CONFIRM, Menu, Row
+from pith.policy.styles import STYLES
+from pith.session.marks import FORGET_ENTRY
+
+_LISTED = 500  # Older messages are forgotten by their number.
+
+
+async def pin(call: CommandCall, text: str) -> None:
+    session = call.session
+    branch = await session.cache.branch()
+    if not text:
+        lines = [f"{pin.id} {pin.text}" for pin in pins(branch)]
+        none = f"Nothing is pinned. /pith pin <text> pins up to {MAX_WEIGHT:,} characters in all."
+        session.notifier.answer("\n".join(lines) or none)
+        return
+    if not (session.is_active and STYLES[session.policy.style].is_checkpoint):
+        raise PithError("pins need the pith or extractive style; see /compaction-settings")
+    new = new_pin(branch, text)
+    is_in_force = await _record(call, Append(PIN_ENTRY, {"text": new.text}))
+    when = "from the next request on" if is_in_force else "from the next compaction on"
+    session.notifier.say_after_redraw(
+        f"Pinned as {new.id}. The agent has it {when}.", is_answer=True
+    )
+
+
+async def forget(call: CommandCall, name: str) -> None:
+    session = call.session
+    if not (name := name or await _pick(session)):
+        return
+    branch = await session.cache.branch()
+    forgotten = corrections.id_to_forget(branch, name)
+    is_in_force = await _record(call, Append(FORGET_ENTRY, {"id": forgotten}))
+    text = f"Forgot {name}."
+    if branch.compaction and not is_in_force:
+        text += " The present summary is not a checkpoint of Pith's, so it stays as it is."
+    elif forgotten in branch.positions:
+        text += " Notes that were written from it stay, until you forget them too."
+    session.notifier.say_after_redraw(text, is_answer=True)
+
+
+async def forget_choices(session: PiSession) -> dict[str, str]:
+    found = corrections.forgettables(await session.cache.branch())[:_LISTED]
+    return {item.id: one_line(item.text, 100) for item in found}
+
+
+async def undo(call: CommandCall) -> None:
+    await call.wait_for_idle()
+    restored = corrections.undo(await call.session.situation())
+    if not await call.commit(restored):
+        raise PithError("the session changed meanwhile, so nothing was undone")
+    size = short_tokens(restored.tokens_after)
+    text = f"Undid the last compaction. The context has {size} tokens."
+    call.session.notifier.say_after_redraw(text, is_answer=True)
+
+
+async def _record(call: CommandCall, entry: Append) -> bool:
+    """Whether the present checkpoint is revised. During a run, the next request sees to that."""
+    session = call.session
+    session.bridge.tell(entry)
+    await session.refresh()
+    revised = corrections.revision(await session.situation())
+    if revised:
+        await call.commit(revised)
+    return revised is not None
+
+
+async def _pick(session: PiSession) -> str:
+    choices = corrections.forgettables(await session.cache.branch())[:_LISTED]
+    if not choices:
+        session.notifier.answer("There is no pin, note or dropped message to forget.")
+        return ""
+    if session.hello.is_headless:
+        session.notifier.answer("\n".join(f"{c.id} {one_line(c.text, 100)}" for c in choices))
+        return ""
+    rows = [
+        Row(
+            c.id,
+            c.kind if c.kind.startswith(("message", "/")) else f"{c.id} {c.kind}",
+            one_line(c.text, 200),
+            detail=one_line(c.text, 300),
+            keywords=f"{c.id} {c.kind} {one_line(c.text, 200)}",
+        )
+        for c in choices
+    ]
+    text = "It leaves the checkpoint, later checkpoints and recall."
+    async with open_ui(session) as ui:
+        answer = await ui.show(Menu(title="Forget", text=text, rows=rows, query="", cancel="close"))
+    return answer.value if answer.key == CONFIRM else ""

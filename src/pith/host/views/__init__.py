@@ -1,0 +1,1 @@
+"""What `/pith` shows: as a page of Markdown in Pi's terminal, and as plain text elsewhere."""

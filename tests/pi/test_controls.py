@@ -1,0 +1,208 @@
+"""The user's controls, also after a resume and on other branches."""
+
+import threading
+
+import pytest
+
+from pith.policy.formats import RECOMMENDED
+from rig.provider import Reply
+from rig.scripts import step, steps
+from rig.world import eventually
+
+POLICY = RECOMMENDED | {"auto": {"background": True}}
+NOTES = "## Learned\n- The heron flag is 7.\n- The osprey flag is 8.\n## Open\n- Go on."
+GOTO = 'pi.registerCommand("goto", { handler: (id, ctx) => ctx.navigateTree(id) });'
+
+
+@pytest.fixture(autouse=True)
+def recommended(world):
+    world.configure(**POLICY)
+    world.settings(compaction={"keepRecentTokens": 2000})
+    world.extension("goto", GOTO)
+    world.provider.summarize = Reply("Retire: none\n## Done\n- More.\n## Open\n- Go on.")
+    world.provider.summaries.append(Reply(NOTES))
+
+
+def compacted(world, text="Use the staging database."):
+    pi = world.start()
+    pi.prompt(text, *steps(5, 1000))
+    assert pi.compact()["success"]
+    return pi
+
+
+def next_request(pi, world):
+    pi.prompt("next")
+    return world.provider.chat_requests[-1].text
+
+
+def resumed(pi, world):
+    pi.close()
+    return world.start("--continue")
+
+
+def leaf(pi):
+    return pi.entries()[-1]["id"]
+
+
+def test_on_writes_the_recommended_policy_and_ends_off_which_lasts_for_the_session(world):
+    (world.agent_dir / "compaction.json").unlink()
+    pi = world.start()
+    assert "can pay for a summary" in pi.command("/pith on")
+    assert world.read("compaction.json") == {"defaults": RECOMMENDED}
+    start = leaf(pi)
+    assert "Pith is off" in pi.command("/pith off")
+    pi.prompt("go", *steps(5, 1000))
+    pi.compact()
+    pi.command(f"/goto {start}")
+    assert ([entry["fromHook"] for entry in pi.compactions()], pi.statuses()[-1]) == ([False], None)
+    assert "with your config" in pi.command("/pith on")
+    pi.command("/pith off")
+    assert "pith style" in resumed(pi, world).command("/pith")
+
+
+def test_show_and_the_list_of_compactions_come_from_the_branch(world):
+    pi = resumed(compacted(world), world)
+    assert "- n1 The heron flag is 7." in pi.command("/pith show")
+    assert "tokens · on request · pith · main/chat" in pi.command("/pith")
+    pi.command(f"/goto {pi.compactions()[0]['parentId']}")
+    assert "Nothing has been compacted" in pi.command("/pith show")
+    assert "Compactions: none" in pi.command("/pith")
+
+
+def test_a_pin_survives_ten_compactions_a_resume_and_the_tightest_cap(world):
+    world.configure(**POLICY, summaryTokens=100)
+    pin = "Never touch vendor/. " + "It is shared with *another* team. " * 30
+    pi = world.start()
+    pi.prompt("hello")
+    before = leaf(pi)
+    assert "Pinned as p1" in pi.command(f"/pith pin {pin}")
+    for n in range(10):
+        pi = resumed(pi, world) if n == 5 else pi
+        pi.prompt(f"part {n}", *steps(4, 1000))
+        assert (
+            f"## Pinned\nBy the user, to be kept in mind always.\n- p1 {pin.strip()}"
+            in (pi.compact()["data"]["summary"])
+        )
+    assert "4,000 characters in all" in pi.command(f"/pith pin {'x' * 3100}")
+    assert pi.command("/pith pin") == f"p1 {pin.strip()}"
+    pi.command(f"/goto {before}")
+    assert "Nothing is pinned" in pi.command("/pith pin")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("n1", "heron"), ("1", "staging database"), ("p1", "Mind the gap")]
+)
+def test_what_is_forgotten_is_gone_from_the_next_request_on_and_on_this_branch_only(
+    world, name, text
+):
+    pi = compacted(world)
+    pi.command("/pith pin Mind the gap.")
+    assert text in next_request(pi, world)
+    before = leaf(pi)
+    assert f"Forgot {name}." in pi.command(f"/pith forget {name}")
+    request = next_request(pi, world)
+    assert (text in request, "osprey" in request) == (False, True)
+    pi = resumed(pi, world)
+    pi.prompt("more", *steps(4, 1000, "more"))
+    summary = pi.compact()["data"]["summary"]
+    assert (text in summary + world.provider.summary_requests[-1].text, "osprey" in summary) == (
+        False,
+        True,
+    )
+    assert "Nothing" in pi.command(f"/pith recall {text.split()[0]}")
+    pi.command(f"/goto {before}")
+    assert text in next_request(pi, world)
+    assert pi.complaints() == []
+
+
+def test_forgetting_during_a_run_holds_from_its_next_request(world, provider):
+    pi, release = compacted(world), threading.Event()
+    count = len(provider.chat_requests)
+    finish = pi.begin("more", step("held", 10, hold=release), *steps(2, 10))
+    eventually(lambda: len(provider.chat_requests) > count)
+    assert "Forgot n1." in pi.command("/pith forget n1")
+    release.set()
+    finish()
+    assert ["heron" in r.text for r in provider.chat_requests[count:]] == [True] + [False] * 3
+    assert (len(pi.compactions()), provider.rejected, pi.complaints()) == (2, [], [])
+
+
+def test_forget_alone_opens_a_list_and_refuses_what_is_not_in_the_checkpoint(world):
+    pi = compacted(world)
+    pi.prompt("still here")
+    assert "no pin, note or message" in pi.command("/pith forget n99")
+    assert "still in the context" in pi.command("/pith forget 2")
+    asking = pi.send("prompt", message="/pith forget")
+    dialog = pi.wait_for(lambda event: event.get("method") == "select")
+    [option] = [option for option in dialog["options"] if "osprey" in option]
+    pi.send("extension_ui_response", id=dialog["id"], value=option)
+    pi.response(asking)
+    assert "osprey" not in next_request(pi, world)
+
+
+def test_a_pin_does_not_waste_a_prepared_summary(world, provider):
+    pi = compacted(world)
+    world.configure(**POLICY | {"auto": {"background": True, "thresholdTokens": 10_000}})
+    pi.prompt("more", *steps(6, 1000, "more", hold=world.between_jobs))
+    eventually(lambda: pi.entries("custom"))
+    pi.command("/pith pin Mind the gap.")
+    pi.prompt("on", *steps(3, 1000, "on", hold=world.between_jobs))
+    assert [end["outcome"] for end in world.log("compaction_end")] == ["success", "success"]
+
+
+def test_undo_brings_back_one_compaction_at_a_time_and_keeps_what_was_said_since(world, provider):
+    pi = compacted(world)
+    provider.summaries.append(Reply("Retire: n1\n## Learned\n- The heron flag is 9."))
+    pi.prompt("second part", *steps(5, 1000, "second"))
+    pi.compact()
+    pi.prompt("said since")
+    before = leaf(pi)
+    assert "Undid the last compaction" in pi.command("/pith undo")
+    pi = resumed(pi, world)
+    request = next_request(pi, world)
+    assert all(text in request for text in ("second-0 line 9", "said since", "heron flag is 7"))
+    assert not any(text in request for text in ("step-0 line 9", "heron flag is 9"))
+    pi.command("/pith undo")
+    request = next_request(pi, world)
+    assert ("step-0 line 9" in request, "heron" in request) == (True, False)
+    assert "no compaction to undo" in pi.command("/pith undo")
+    assert "heron" not in pi.compact()["data"]["summary"]
+    assert "step-0 line 9" in provider.summary_requests[-1].text
+    pi.command(f"/goto {before}")
+    assert "heron flag is 9" in next_request(pi, world)
+    assert provider.rejected == []
+
+
+def test_what_is_undone_is_not_compacted_again_at_once_and_must_fit(world):
+    world.configure(**POLICY | {"auto": {"background": True, "thresholdTokens": 12_000}})
+    pi = world.start()
+    pi.prompt("go", *steps(13, 1000, hold=world.between_jobs))
+    pi.command("/pith undo")
+    pi.prompt("more", *steps(2, 500, hold=world.between_jobs))
+    assert len(pi.compactions()) == 2
+    pi.prompt("much more", *steps(4, 1000, hold=world.between_jobs))
+    assert len(pi.compactions()) == 3
+    world.add_model("main/small", 20_000)
+    pi = resumed(pi, world)
+    pi.request("set_model", provider="main", modelId="small")
+    assert "larger window" in pi.command("/pith undo")
+
+
+def test_the_instructions_of_compact_stay_among_the_users_words(world):
+    pi = world.start()
+    pi.prompt("first", *steps(5, 1000))
+    pi.compact("Next we do the parser, not the lexer.")
+    pi.prompt("second", *steps(5, 1000))
+    words = pi.compact()["data"]["summary"].partition("## The user's words")[2].splitlines()[2:]
+    assert words[:2] == ["1. first", "- (to /compact) Next we do the parser, not the lexer."]
+    assert words[-1] == "2. second"
+
+
+def test_the_status_counts_down_under_any_policy_and_names_its_unit(world):
+    world.configure(style="native")
+    pi = world.start()
+    pi.prompt("go", *steps(5, 2000))
+    assert pi.statuses(distance=True)[-1] == "pith · compacts in 73k tokens"
+    world.configure(auto={"thresholdTokens": 70})
+    assert "Did you mean 70%?" in pi.command("/pith") + "".join(pi.complaints())
+    assert pi.statuses()[-1] == "pith · auto-compact @70 tokens used"
