@@ -5,17 +5,30 @@ from pith.policy.formats import RECOMMENDED
 POLICIES = {"native": {"auto": {"background": True}}, "recommended": RECOMMENDED}
 
 
-@pytest.fixture(params=POLICIES)
+OTHER_APIS = ["anthropic-messages", "openai-responses"]
+
+
+def pytest_generate_tests(metafunc):
+    """Under the mark `every_api`, the recommended policy is also tried on the other APIs."""
+    if "configure" in metafunc.fixturenames:
+        apis = OTHER_APIS if metafunc.definition.get_closest_marker("every_api") else []
+        metafunc.parametrize("configure", [*POLICIES, *apis], indirect=True)
+
+
+@pytest.fixture
 def configure(request, world):
     """Write one of the two policies that every fault is tried under, with changes.
 
     The summarizer is on its own server, so that `background: "auto"` is on.
     """
+    name = request.param if request.param in POLICIES else "recommended"
+    if request.param in OTHER_APIS:
+        world.use_api(request.param)
 
     def configure(auto=None, **fields):
-        policy = {"model": "side/sum"} | POLICIES[request.param] | fields
+        policy = {"model": "side/sum"} | POLICIES[name] | fields
         world.configure(**policy | {"auto": policy["auto"] | (auto or {})})
 
-    configure.is_recommended = request.param == "recommended"
+    configure.is_recommended = name == "recommended"
     configure()
     return configure

@@ -9,6 +9,8 @@ from rig.provider import SUMMARY, Reply, Until
 from rig.scripts import recording, replay, step, steps
 from rig.world import eventually
 
+pytestmark = pytest.mark.every_api
+
 
 def held_summary(provider, **reply):
     """The next summary request stays open until the returned event is set."""

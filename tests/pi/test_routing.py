@@ -1,5 +1,8 @@
 """The summary goes to the chosen model, the way that chat goes."""
 
+import pytest
+
+from rig.compacting import allow_reload, compact_once, reload, start_small
 from rig.scripts import steps
 
 GATEWAY = """
@@ -54,3 +57,61 @@ def test_a_provider_with_header_only_auth_and_a_virtual_model_work(world, provid
     routes = {(r.model, r.headers["authorization"]) for r in provider.summary_requests}
     assert routes == {("gated", "Token from-the-extension")}
     assert (provider.rejected, pi.complaints()) == ([], [])
+
+
+HEADER = 'pi.on("before_provider_headers", ({ headers }) => { headers["x-team"] = "blue"; });'
+
+
+@pytest.mark.parametrize("order", ["a-before-pith", "z-after-pith"])
+def test_every_style_has_the_headers_that_an_extension_adds(world, provider, order):
+    world.extension(order, HEADER)
+    allow_reload(world)
+    pi = start_small(world)
+    for policy in [{"style": s} for s in ("native", "codex", "pith")] + [{"model": "side/sum"}]:
+        world.configure(**policy)
+        assert compact_once(world, pi).entry
+        reload(pi)
+    session = pi.request("get_state")["sessionFile"]
+    pi.prompt("more", *steps(2, 500))
+    assert world.pith("compact", session, "--style", "pith").returncode == 0
+    assert len(provider.summary_requests) >= 5
+    assert {request.headers.get("x-team") for request in provider.requests} == {"blue"}
+
+
+ROUTER = """
+pi.registerVirtualModel({
+    provider: "router", id: "auto", name: "Auto",
+    route({ reason, previous, messages }, { modelRegistry }) {
+        const isQuick = JSON.stringify(messages.at(-1)).includes("quick");
+        const id = reason === "user" ? (isQuick ? "small" : "chat") : previous?.model.id ?? "wrong";
+        return { model: modelRegistry.find("main", id), thinkingLevel: "off" };
+    },
+});
+"""
+
+
+def routed(world):
+    world.extension("router", ROUTER)
+    world.add_model("main/chat", 200_000)
+    world.add_model("main/small", 40_000)
+    world.add_model("main/wrong", 200_000)
+    pi = world.start("--model", "router/auto")
+    pi.prompt("go", *steps(27, 3000))
+    return pi
+
+
+@pytest.mark.parametrize("auto", [{}, {"thresholdPercent": 95}], ids=["pi's", "own"])
+def test_a_prompt_that_is_routed_to_a_small_model_fits(world, provider, configure, auto):
+    configure(auto=auto)
+    pi = routed(world)
+    pi.prompt("a quick question")
+    request = provider.chat_requests[-1]
+    assert (request.model, request.tokens < 20_000, len(pi.compactions())) == ("small", True, 1)
+    assert (provider.rejected, pi.failed_turns()) == ([], [])
+
+
+def test_a_summary_is_routed_by_the_conversation_and_billed_to_that_model(world, configure):
+    configure(model="current")
+    details = routed(world).compact()["data"]["details"]
+    assert {request.model for request in world.provider.summary_requests} == {"chat"}
+    assert (details["provider"], details["model"]) == ("main", "chat")

@@ -3,6 +3,8 @@
 import json
 from itertools import pairwise
 
+import pytest
+
 from rig.provider import Call, Reply
 from rig.scripts import filler, step, steps
 from rig.world import eventually
@@ -68,6 +70,7 @@ def test_a_threshold_later_than_pis_holds_pi_back_and_says_so_once(world, provid
     assert ["reserveTokens" in text for text in pi.complaints()] == [True]
 
 
+@pytest.mark.every_api
 def test_a_late_threshold_is_capped_by_the_window_and_leaves_overflow_recovery(world, configure):
     world.add_model("main/chat", 100_000, real_window=60_000)
     configure(auto={"thresholdPercent": 99})

@@ -8,6 +8,8 @@ import pytest
 from rig.provider import SUMMARY, Call, Reply
 from rig.scripts import PIXEL, filler, step, steps
 
+pytestmark = pytest.mark.every_api
+
 
 def assert_nothing_went_wrong(pi, provider):
     assert (provider.rejected, pi.failed_turns(), pi.complaints()) == ([], [], [])
@@ -45,7 +47,7 @@ def test_the_first_request_after_a_switch_to_a_small_model_fits(world, configure
     provider = world.provider
     world.add_model("main/chat", 1_000_000)
     world.add_model("main/small", window)
-    configure(model="current")
+    configure(model="current", auto={"saveCost": False})
     pi = world.start()
     pi.prompt("go", *steps(30, in_use // 30))
     pi.request("set_model", provider="main", modelId="small")
@@ -149,3 +151,26 @@ def test_a_reply_that_is_cut_short_at_the_threshold_is_still_tried_again(world, 
     pi.prompt("go", *steps(16, 3000), half, Reply("the whole answer"))
     assert pi.request("get_last_assistant_text")["text"] == "the whole answer"
     assert [entry["details"]["reason"] for entry in pi.compactions()] == ["overflow"]
+
+
+@pytest.mark.parametrize("style", ["native", "codex", "pith"])
+def test_dense_text_is_summarized_where_the_reply_limit_counts_as_input(world, provider, style):
+    world.add_model("main/chat", 1_000_000)
+    world.add_model("side/sum", 64_000)
+    world.configure(style=style, model="side/sum")
+    provider.counts_reply_limit = True
+    pi = world.start()
+    for _ in range(14):
+        pi.prompt("请检查数据库迁移的每一个步骤" * 400, Reply("我已经检查了所有步骤没有问题" * 400))
+    assert pi.compact()["success"]
+    assert provider.rejected == []
+
+
+def test_a_refusal_of_the_reply_limit_is_met_with_a_lower_one(world, provider):
+    world.add_model("side/sum", 64_000, real_window=45_000)
+    world.configure(style="pith", model="side/sum")
+    provider.counts_reply_limit = True
+    pi = world.start()
+    pi.prompt("go", *steps(16, 3000))
+    assert pi.compact()["success"]
+    assert len(provider.rejected) == 1

@@ -66,6 +66,7 @@ class Provider:
         self.summaries = deque()  # The same. Then `summarize`.
         self.summarize = lambda _: Reply(SUMMARY.format(number=len(self.summary_requests)))
         self.one_at_a_time = False
+        self.counts_reply_limit = False  # The input and the reply limit must fit together.
         self.cache = PrefixCache()
         self.calls = {}
         self._lock = threading.Lock()
@@ -123,6 +124,8 @@ class Provider:
         if request.tokens > window:
             message = api.overflow_message.format(tokens=request.tokens, window=window)
             return Reply(message, status=400)
+        if self.counts_reply_limit and request.tokens + (request.reply_limit or 0) > window:
+            return Reply("input length and `max_tokens` exceed context limit", status=400)
         if violation := api.violation(request.body):
             return Reply(violation, status=400)
         messages = request.messages

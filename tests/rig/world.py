@@ -61,7 +61,7 @@ class World:
         loader_path(Places(self.agent_dir)).unlink()
 
     def use_api(self, api):
-        """Have the provider `main` speak one of `APIS`. Call this before Pi starts."""
+        """Have every provider speak one of `APIS`. Call this before Pi starts."""
         assert api in APIS, api
         self._api = api
         self.add_models({})
@@ -79,7 +79,7 @@ class World:
         for key, fields in self._models.items():
             name, _, model_id = key.partition("/")
             url = self.provider.url if name == "main" else self.provider.side_url
-            api = self._api if name == "main" else DEFAULT_API
+            api = self._api
             api_key = CODEX_KEY if api == "openai-codex-responses" else f"key-of-{name}"
             server = {"baseUrl": url, "api": api, "models": []}
             server |= {} if name == "locked" else {"apiKey": api_key}

@@ -10,6 +10,7 @@ import {
 } from "@earendil-works/pi-ai";
 import { compact, type ExtensionContext, type SettingsManager } from "@earendil-works/pi-coding-agent";
 import { messageOf, type Serving, type Tell } from "./engine.ts";
+import { headerHooks, isVirtual, lastRouted, routeSummary } from "./internals.ts";
 import type * as Protocol from "./protocol.ts";
 import type { Requests } from "./requests.ts";
 
@@ -28,11 +29,13 @@ export interface ModelHost {
 
 /** A model without its headers, which can hold credentials. */
 export function describe(ctx: ExtensionContext, model: Model): Protocol.Model {
-	const { provider, id, name, api, baseUrl, maxTokens, cost, promptCache } = model;
-	// A selected virtual model has the window of the model that it last routed to.
-	const routed = model.api === "pi-virtual" && model.id === ctx.model?.id;
-	const contextWindow = (routed && ctx.getContextUsage()?.contextWindow) || model.contextWindow;
-	return { provider, id, name, api, baseUrl, maxTokens, cost, promptCache, contextWindow };
+	const { provider, id, name, api, baseUrl, maxTokens, cost, promptCache, contextWindow } = model;
+	const own = { provider, id, name, api, baseUrl, maxTokens, cost, promptCache, contextWindow };
+	if (!isVirtual(model) || model.id !== ctx.model?.id) return own;
+	// A selected virtual model has the limits of the model that it routes to.
+	const routed = lastRouted(ctx, model);
+	const window = routed?.contextWindow || ctx.getContextUsage()?.contextWindow;
+	return { ...own, contextWindow: window || contextWindow, maxTokens: routed?.maxTokens ?? maxTokens };
 }
 
 export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "models" | "summarize"> {
@@ -49,13 +52,15 @@ export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "m
 	});
 
 	return {
-		async model(params) {
-			const model = find(params);
-			if (!model) return undefined;
+		async model(params, signal) {
+			const named = find(params);
+			if (!named) return undefined;
+			const route = params.route && isVirtual(named) ? await routeSummary(host.ctx, named, params.level, signal) : undefined;
+			const model = route?.model ?? named;
 			// As for chat, credentials that Pi's last look at the providers missed still count.
 			const authenticated =
 				registry.hasConfiguredAuth(model) || Boolean(await registry.getProviderAuth(model.provider).catch(() => {}));
-			return { ...lookUp(model), authenticated, level: clampThinkingLevel(model, params.level as ModelThinkingLevel) };
+			return { ...lookUp(model), authenticated, level: clampThinkingLevel(model, route?.thinkingLevel ?? (params.level as ModelThinkingLevel)) };
 		},
 
 		models: () => ({
@@ -64,7 +69,7 @@ export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "m
 		}),
 
 		/** Each request is reported as it starts and ends; the engine judges the replies. */
-		async summarize({ jobId, body, ...reference }, signal) {
+		async summarize({ jobId, body, replyLimit, ...reference }, signal) {
 			const model = find(reference)!;
 			const level = reference.level as ModelThinkingLevel;
 			const settings = host.settings();
@@ -75,6 +80,7 @@ export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "m
 
 			const stream: Stream = (model, context, options) => {
 				const messages = body.type === "fork" ? payload![body.listKey] : context.messages;
+				const maxTokens = Math.min(options?.maxTokens ?? (model.maxTokens || Infinity), replyLimit);
 				const request = {
 					jobId,
 					requestId: uuidv7(),
@@ -84,11 +90,11 @@ export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "m
 					thinkingLevel: level,
 					messageCount: messages.filter(({ role }: any) => role !== "system").length,
 					isFork: body.type === "fork",
-					maxTokens: options?.maxTokens ?? model.maxTokens,
+					maxTokens,
 				};
 				const started = Date.now();
 				tell("request_start", { request });
-				const events = registry.streamSimple(model, context, { ...options, ...limits, timeoutMs });
+				const events = registry.streamSimple(model, context, { ...options, ...limits, ...headerHooks(host.ctx), maxTokens, timeoutMs });
 				const report = (message: AssistantMessage) => {
 					const reply = { message, tooLong: isContextOverflow(message, model.contextWindow) };
 					tell("request_end", { request, reply, durationMs: Date.now() - started });

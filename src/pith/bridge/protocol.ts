@@ -218,6 +218,7 @@ export type GetModel = {
 	provider: string;
 	id: string;
 	level: string;
+	route: boolean;
 };
 
 export type GetModels = {};
@@ -439,6 +440,7 @@ export type Summarize = {
 	provider: string;
 	id: string;
 	level: string;
+	replyLimit: number;
 	body: PromptBody | NativeBody | ForkBody;
 };
 

@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from pith.compaction.calls import RECALL_TOOL, arguments_text
+from pith.compaction.text import shortened, two_ends
 from pith.display import counted
-from pith.masking import mask
 from pith.session.branch import Item
 from pith.session.messages import (
     AssistantMessage,
@@ -23,6 +23,8 @@ from pith.session.messages import (
 from pith.session.tokens import to_json
 
 RESULT_CHARS = 2000
+# Of one message. More than this is a dump that no model was shown, and would cost dollars to read.
+MESSAGE_WEIGHT = 400_000
 
 # The start of a line that would pass for the label of a message.
 _LABEL = re.compile(r"\n(?=\[(?:User|Assistant|Output of|Error from|Message from|Summary of))")
@@ -42,16 +44,21 @@ class _Part(NamedTuple):
 
 def abridged_transcript(items: list[Item]) -> list[Piece]:
     """As in Pi's own summary request, a tool result is cut after 2,000 characters."""
-    return [
-        Piece("\n".join(f"[{label}] {body}" for label, body in _abridged(message)), message)
-        for _, message in items
-    ]
+    pieces = []
+    for _, message in items:
+        text = "\n".join(f"[{label}] {body}" for label, body in _abridged(message))
+        is_whole = len(text) <= MESSAGE_WEIGHT
+        pieces.append(Piece(text, message) if is_whole else Piece(two_ends(text, MESSAGE_WEIGHT)))
+    return pieces
 
 
 def whole_transcript(items: list[Item]) -> list[Piece]:
     """Everything but thinking and images, with credentials masked."""
     texts = (
-        "\n".join(f"[{label}] {_unlabelled(mask(body))}" for label, body in _whole(message))
+        "\n".join(
+            f"[{label}] {_unlabelled(shortened(body, MESSAGE_WEIGHT))}"
+            for label, body in _whole(message)
+        )
         for _, message in items
     )
     return [Piece(text) for text in texts if text]

@@ -1,24 +1,32 @@
 """A `Summarizer` that reaches its model through Pi."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
-from pith.compaction.budgets import Limits
+from pith.compaction.budgets import SAFETY_TOKENS, Limits
 from pith.compaction.fork import FORKABLE_APIS, TRAILING_ITEMS, ForkPlan, question_item
 from pith.compaction.summarizer import Answer, Fork, ModelUsed, Prompt, Reply, Request
+from pith.compaction.transcript import abridged_transcript
 from pith.errors import SummaryError
 from pith.host.connection import Bridge, RemoteError
 from pith.host.protocol.services import ForkBody, GetModel, NativeBody, PromptBody, Summarize
 from pith.host.protocol.values import Model, ModelReply
 from pith.policy.policy import CURRENT_MODEL, Policy
+from pith.session.branch import Item
 from pith.session.messages import ContentMessage, Message, Text, ToolCall
+from pith.session.tokens import CHARS_PER_TOKEN, weight
+
+_LIMIT_REFUSED = re.compile(r"(?is)max_\w{0,12}tokens.{0,200}(exceed|too large|context l)")
 
 
-async def look_up(bridge: Bridge, key: str, level: str = "off") -> Model | None:
+async def look_up(
+    bridge: Bridge, key: str, level: str = "off", *, route: bool = False
+) -> Model | None:
     provider, _, model_id = key.partition("/")
-    return await bridge.call(GetModel(provider, model_id, level))
+    return await bridge.call(GetModel(provider, model_id, level, route))
 
 
 async def choose_model(bridge: Bridge, policy: Policy, current: str | None, level: str) -> Model:
@@ -27,7 +35,11 @@ async def choose_model(bridge: Bridge, policy: Policy, current: str | None, leve
     if key is None:
         raise SummaryError("no model is selected")
     origin = f" (set in {policy.sources['model']})" if "model" in policy.sources else ""
-    if (model := await look_up(bridge, key, policy.effort or level)) is None:
+    try:
+        model = await look_up(bridge, key, policy.effort or level, route=True)
+    except RemoteError as error:  # A virtual model's router has failed.
+        raise SummaryError(f"{key}{origin} could not be routed: {error}") from error
+    if model is None:
         raise SummaryError(f"Pi has no model {key}{origin}; /compact-model chooses another")
     if not model.authenticated:
         raise SummaryError(f"{key}{origin} has no credentials; use /login or /compact-model")
@@ -50,6 +62,7 @@ class PiSummarizer:
         on_fork: Callable[[ForkPlan, Answer], None] | None = None,
     ) -> None:
         self._bridge, self._job_id, self._model, self._on_fork = bridge, job_id, model, on_fork
+        self._was_refused = False  # For its size, by a provider that counts more than Pith does.
 
     @property
     def model(self) -> ModelUsed:
@@ -61,13 +74,16 @@ class PiSummarizer:
 
     async def ask(self, request: Request) -> Answer:
         answer = await self._send(request)
-        if isinstance(request, Fork) and self._on_fork:
+        if not isinstance(request, Fork):
+            self._was_refused |= answer.replies[0].too_long
+        elif self._on_fork:
             self._on_fork(request.plan, answer)
         return answer
 
     async def _send(self, request: Request) -> Answer:
         try:
-            result = await self._bridge.call(Summarize(self._job_id, *self.model, _body(request)))
+            call = Summarize(self._job_id, *self.model, self._reply_limit(request), _body(request))
+            result = await self._bridge.call(call)
         except RemoteError as error:
             return Answer("", [Reply("", "error", str(error))])
         replies = list(map(_reply, result.replies))
@@ -77,6 +93,24 @@ class PiSummarizer:
             return Answer("", [*replies, Reply("", "error", result.error)])
         return Answer(result.summary or replies[-1].text, replies)
 
+    def _reply_limit(self, request: Request) -> int:
+        """Some providers refuse a request whose input and reply limit together exceed the window.
+
+        Pi allows for that by counting characters, which is too few tokens for a dense script.
+        """
+        limits = self.limits
+        if isinstance(request, Fork):
+            return limits.window  # It keeps the limit of the conversation's request.
+        if self._was_refused:
+            return limits.reply
+        if isinstance(request, Prompt):
+            size = weight(request.system) + weight(request.user)
+        else:
+            items = [Item("", message) for message in request.history + request.turn_prefix]
+            size = sum(weight(piece.text) for piece in abridged_transcript(items))
+            size += weight(request.previous_summary or "") + weight(request.instructions)
+        return max(limits.window - SAFETY_TOKENS // 2 - size // CHARS_PER_TOKEN, limits.reply)
+
 
 def _reply(reply: ModelReply) -> Reply:
     message = reply.parsed
@@ -85,7 +119,7 @@ def _reply(reply: ModelReply) -> Reply:
         message.stop_reason,
         message.error_message,
         called_tool=bool(message.calls),
-        too_long=reply.too_long,
+        too_long=reply.too_long or bool(_LIMIT_REFUSED.search(message.error_message)),
         cache_read=message.usage.cache_read,
     )
 

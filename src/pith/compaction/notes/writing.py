@@ -1,5 +1,6 @@
 """Having a model write notes: on a fork of the conversation if possible, else from a transcript."""
 
+import asyncio
 from dataclasses import dataclass
 
 from pith.compaction.checkpoint.page import notes_room
@@ -78,7 +79,8 @@ async def _ask_fork(order: NotesOrder, plan: ForkPlan, summarizer: Summarizer) -
 async def _from_transcript(order: NotesOrder, summarizer: Summarizer) -> Notebook:
     room = Room.of(summarizer.limits, order.density).less(_TASK_WEIGHT + weight(order.focus))
     allowance = Allowance(order.room, room.reply * 3 // 4)
-    pieces = whole_transcript(order.history)
+    # Masking a long history takes a while, in which the engine must go on answering Pi.
+    pieces = await asyncio.to_thread(whole_transcript, order.history)
     total = sum(count_tokens(piece.text) for piece in pieces) or 1
     notebook = order.notebook
 

@@ -22,6 +22,8 @@ from pith.policy.formats import CompactionFile
 from pith.policy.places import COMPACTION, Places, Scope
 from pith.policy.prompts import list_prompts
 from pith.policy.reading import parse_object, read_bytes, validate
+from pith.policy.resolve import merge
+from pith.policy.styles import STYLES
 
 
 class InvalidFile(NamedTuple):
@@ -75,11 +77,17 @@ class Draft:
             self.policies[scope][target][name] = value
 
     def delete_prompt(self, prompt_id: str) -> None:
-        for scope, policies in self.policies.items():
-            for target, values in policies.items():
+        """A policy that names the prompt without using it stops naming it."""
+        files = self.files()
+        for model in [None, *(model for scope in self.policies for model in self.models(scope))]:
+            policy = merge(files, model)
+            if STYLES[policy.style].takes_prompt and policy.prompt == prompt_id:
+                user = f"The policy for {model}" if model else "The default policy"
+                raise ConfigError(f"{user} must have another style or prompt first.")
+        for policies in self.policies.values():
+            for values in policies.values():
                 if values.get("prompt") == prompt_id:
-                    user = f"The {scope} policy for {target}" if target else f"The {scope} defaults"
-                    raise ConfigError(f"{user} must have another style or prompt first.")
+                    del values["prompt"]
         del self.prompts[prompt_id]
 
     def repair(self, scope: Scope, text: str | None) -> None:

@@ -42,6 +42,7 @@ class GetModel(Call[Model | None], tag="model"):
     provider: str
     id: str
     level: str
+    route: bool  # For a virtual model, answer with the one that a summary would be sent to.
 
 
 class GetModels(Call[Catalogue], tag="models"):
@@ -91,6 +92,7 @@ class Summarize(Call[Summarized], tag="summarize"):
     provider: str
     id: str
     level: str
+    reply_limit: int  # In tokens. Pi may lower it further.
     body: PromptBody | NativeBody | ForkBody
 
 
