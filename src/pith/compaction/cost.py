@@ -121,7 +121,7 @@ class CostModel:
         if (line := self._break_even(growth)) < budgets.trigger:
             prepare = min(line, budgets.prepare)
             budgets = replace(budgets, threshold=line, trigger=line, prepare=prepare, cause="cost")
-        if step := self._price_step():
+        if step := self.price_step():
             ahead = step - round(LEAD * budgets.tail)
             if step < budgets.trigger:
                 budgets = replace(budgets, threshold=step, trigger=step, cause="price step")
@@ -154,7 +154,7 @@ class CostModel:
         gain = math.sqrt(2 * compaction * growth / carried) if carried > 0 else math.inf
         return round(min(max(after + max(gain, after / 2), EARLIEST_TOKENS), 2**53))
 
-    def _price_step(self) -> int | None:
+    def price_step(self) -> int | None:
         """The size to stay under, so as not to pay a higher tier's prices."""
         lowest = max(EARLIEST_TOKENS, 1.5 * self.tokens_after)
         steps = [

@@ -9,8 +9,9 @@ import asyncio
 import time
 
 from pith.compaction.lifecycle import events
-from pith.compaction.lifecycle.states import Idle, Ready, Running
-from pith.compaction.lifecycle.trigger import is_worth_preparing, leaves_room
+from pith.compaction.lifecycle.cold_return import pays_to_commit, pays_to_prepare
+from pith.compaction.lifecycle.states import Running
+from pith.compaction.lifecycle.trigger import is_worth_preparing
 from pith.compaction.situation import Situation
 from pith.host.compactions import Compactions
 from pith.host.pi_session import PiSession
@@ -76,23 +77,14 @@ class IdleWork:
         now = await self._compactions.observe()
         if not (moment and now and session.is_automatic and now.saves_cost):
             return
-        state = self._compactions.state
-        if is_worth_preparing(state, now, "due"):
-            tokens = now.tokens_after(state.summary) if state.summary else now.tokens
-            costs = now.cost_model(can_fork=now.warm_request is not None)
-            if costs.is_worth_preparing_for_return(
-                tokens, now.droppable_tokens("due", state.summary)
-            ):
-                self._compactions.send(events.Prepare(now, "due"))
+        costs = now.cost_model(can_fork=now.warm_request is not None)
+        if pays_to_prepare(self._compactions.state, now, costs):
+            self._compactions.send(events.Prepare(now, "due"))
 
     def _pays_to_commit(self, now: Situation) -> bool:
-        state, costs = self._compactions.state, now.cost_model(can_fork=False)
         if not (now.saves_cost and is_cache_cold(self._session.state, now.branch)):
             return False
-        if isinstance(state.phase, Ready | Running) and state.summary:
-            return leaves_room(state.summary, now) and costs.cold_return_saving(now.tokens) > 0
-        is_free = isinstance(state.phase, Idle) and not costs.style.uses_model
-        return is_free and now.tokens > 1.5 * costs.tokens_after
+        return pays_to_commit(self._compactions.state, now, now.cost_model(can_fork=False))
 
 
 def _next_run_needs_summary(now: Situation) -> bool:
