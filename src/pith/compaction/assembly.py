@@ -62,6 +62,7 @@ def assemble(now: Situation, offer: Offered) -> Compaction:
         "id": summary.id,
         "style": summary.style,
         "cause": demand.cause,
+        **({"extends": summary.extends} if summary.extends else {}),
         **notes,
         "tokensAfter": branch.tokens_with(text, first_kept),
         "usage": msgspec.to_builtins(summary.usage),

@@ -28,6 +28,7 @@ class Job(FrozenRecord, frozen=True):
     basis: str  # See `basis_of`.
     # A fork also reads the kept tail, up to this entry.
     last_read_entry_id: str | None = None
+    extends: str | None = None  # The id of the job whose summary this one builds on.
     provider: str = ""
     model: str = ""
     thinking_level: str = "off"

@@ -138,6 +138,7 @@ class Situation:
             turn_start_entry_id=branch.entries[cut.turn_start].id,
             basis=basis_of(branch, cut.first_kept, last_read_id, policy),
             last_read_entry_id=last_read_id,
+            extends=base.id if base else None,
             provider=provider,
             model=model,
         )

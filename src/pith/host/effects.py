@@ -30,7 +30,7 @@ _CONSEQUENCES: dict[Consequence, str] = {
 def carry_out(effect: Effect, session: PiSession, log: JobLog, continuation: Continuation) -> None:
     match effect:
         case effects.StartJob():
-            log.job_started(effect)
+            log.job_started(effect, session.hello.session_file, session.state)
         case effects.EndJob(outcome=outcome):
             entry = session.cache.current().compaction if outcome == "success" else None
             log.job_ended(effect, figures_of(entry) if entry else None)

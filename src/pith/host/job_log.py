@@ -6,13 +6,13 @@ from pith.compaction.lifecycle.effects import EndJob, ReportFailure, StartJob
 from pith.errors import SummaryTimeoutError
 from pith.host.log import Log, error_fields
 from pith.host.protocol.events import RequestEnded
-from pith.host.protocol.values import JobRequest
+from pith.host.protocol.values import JobRequest, PiState
 from pith.host.report import Figures
 from pith.policy.policy import Policy
 
 
 class JobLog(Log):
-    def job_started(self, start: StartJob) -> None:
+    def job_started(self, start: StartJob, session_file: str | None, state: PiState) -> None:
         job = start.plan.job
         self.write(
             job.id,
@@ -22,6 +22,8 @@ class JobLog(Log):
             reason=start.reason,
             tokensBefore=start.plan.tokens_before,
             timeoutMs=_timeout_ms(start.plan.policy),
+            extends=job.extends,
+            session=_session_fields(session_file, state),
         )
 
     def job_failed(self, failure: ReportFailure) -> None:
@@ -45,6 +47,7 @@ class JobLog(Log):
             style=end.job.style,
             waitedMs=figures.waited_ms if figures else 0,
             tokensAfter=figures.tokens_after if figures else None,
+            cause=figures.cause if figures else None,
         )
 
     def request_started(self, request: JobRequest) -> None:
@@ -74,6 +77,21 @@ class JobLog(Log):
         )
         if error:
             self.write(job_id, "request_failed", **request, cancelled=cancelled, **error)
+
+
+def _session_fields(file: str | None, state: PiState) -> dict[str, object] | None:
+    """What `pith stats` needs to work out what stock Pi would have spent on this session."""
+    if file is None or state.model is None:
+        return None
+    return {
+        "file": file,
+        "model": state.model.key,
+        "prices": msgspec.to_builtins(state.model.cost),
+        "window": state.limits.window,
+        "maxOutput": state.limits.max_output,
+        "reserveTokens": state.settings.reserve_tokens,
+        "keepRecentTokens": state.settings.keep_recent_tokens,
+    }
 
 
 def _timeout_ms(policy: Policy) -> int | None:
