@@ -1,12 +1,13 @@
 """How long the `pith` command takes, and how well `advise` predicts recorded costs.
 
-    python bench/cli.py SESSION...
+    scripts/bench SESSION... --only cli
 
 Times are of the whole process, the median of several runs, on sessions made by repeating the
-recordings' messages. `advise` is given 200 copies of the recordings, taken in turn.
+recordings' messages. `advise` is given 200 copies of the recordings, taken in turn. It
+starts the rig's Pi, offline, to ask for prices.
 """
 
-import argparse
+import json
 import os
 import subprocess
 import sys
@@ -20,8 +21,11 @@ from tempfile import TemporaryDirectory
 
 from large import write_large
 
-from pith.analysis.tape import predicted_cost, record
+from pith.analysis.savings import session_savings
+from pith.compaction.budgets import Limits, PiSettings
+from pith.compaction.cost import Prices
 from pith.session.file import read_session
+from rig.world import MODULES, NODE
 
 RUNS = 5
 ADVISED_SESSIONS = 200
@@ -29,7 +33,7 @@ ADVISED_SESSIONS = 200
 
 def measure(paths: Sequence[Path]) -> dict[str, float]:
     with TemporaryDirectory() as name:
-        return timings(paths, Path(name)) | cost_errors(paths)
+        return timings(paths, Path(name)) | cost_errors(paths, Path(name))
 
 
 def timings(paths: Sequence[Path], folder: Path) -> dict[str, float]:
@@ -37,36 +41,54 @@ def timings(paths: Sequence[Path], folder: Path) -> dict[str, float]:
     for megabytes in (4, 40):
         session = write_large(folder / "large.jsonl", paths, megabytes=megabytes, compacted=False)
         for command, *options in (["compact", "--style", "extractive"], ["inspect"]):
-            runs = [run(folder, command, session, *options) for _ in range(RUNS)]
+            runs = [seconds(folder, command, session, *options) for _ in range(RUNS)]
             figures[f"{command}_{megabytes}mb_seconds"] = median(runs)
+    figures["savings_estimate_40mb_ms"] = savings_ms(paths, folder)
     (many := folder / "many").mkdir()
     for number, path in enumerate(islice(cycle(paths), ADVISED_SESSIONS)):
         copyfile(path, many / f"{number}.jsonl")
-    return figures | {f"advise_{ADVISED_SESSIONS}_sessions_seconds": run(folder, "advise", many)}
+    for name, options in (("advise", []), ("advise_table", ["--table"])):
+        taken = seconds(folder, "advise", many, *options)
+        figures[f"{name}_{ADVISED_SESSIONS}_sessions_seconds"] = taken
+    return figures | {"advise_1_session_seconds": seconds(folder, "advise", paths[0])}
 
 
-def cost_errors(paths: Sequence[Path]) -> dict[str, float]:
+def savings_ms(paths: Sequence[Path], folder: Path) -> float:
+    """The estimate that `/pith` gives, for a session that is read already, as it is there."""
+    branch = read_session(write_large(folder / "large.jsonl", paths, megabytes=40)).branch()
+    for compaction in branch.compactions:
+        compaction.details = {"pith": {"id": compaction.id, "cause": "cost"}}
+    runs = []
+    for _ in range(RUNS):
+        started = time.perf_counter()
+        session_savings(branch, Prices(5, 25, 0.5, 6.25), Limits(1_000_000), PiSettings())
+        runs.append(1000 * (time.perf_counter() - started))
+    return median(runs)
+
+
+def cost_errors(paths: Sequence[Path], folder: Path) -> dict[str, float]:
     """Blind, the model knows sizes, times and prices. The replay also knows the cache misses."""
-    errors = {}
-    for path in paths:
-        if (tape := record(read_session(path).branch())) and tape.recorded_cost:
-            for name, blind in (("blind", True), ("replay", False)):
-                error = predicted_cost(tape, blind=blind) / tape.recorded_cost - 1
-                errors[f"{name}_cost_error_{path.stem}"] = error
-    return errors
+    return {
+        f"{name}_error_percent_{Path(check['session']).stem}": 100 * (check[key] / recorded - 1)
+        for check in json.loads(run(folder, "advise", *paths, "--json"))["checks"]
+        if (recorded := check["recorded"])
+        for name, key in (("blind", "predicted"), ("replay", "predictedWithMisses"))
+    }
 
 
-def run(folder: Path, *arguments: object) -> float:
-    """Seconds, with no config."""
-    command = [sys.executable, "-m", "pith", *map(str, arguments)]
-    env = os.environ | {"PI_CODING_AGENT_DIR": str(folder / "agent")}
+def seconds(folder: Path, *arguments: object) -> float:
     started = time.perf_counter()
-    subprocess.run(command, cwd=folder, env=env, check=True, capture_output=True)
+    run(folder, *arguments)
     return time.perf_counter() - started
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("sessions", nargs="+", type=Path)
-    for name, value in measure(parser.parse_args().sessions).items():
-        print(f"{name:50} {value:+.1%}" if "error" in name else f"{name:50} {value:.2f}")
+def run(folder: Path, *arguments: object) -> bytes:
+    """What the command prints, with no config."""
+    command = [sys.executable, "-m", "pith", *map(str, arguments)]
+    env = {
+        "PATH": os.pathsep.join([str(NODE.parent), str(MODULES / ".bin"), os.defpath]),
+        "HOME": str(folder),
+        "PI_CODING_AGENT_DIR": str(folder / "agent"),
+        "PI_OFFLINE": "1",
+    }
+    return subprocess.run(command, cwd=folder, env=env, check=True, capture_output=True).stdout

@@ -1,34 +1,31 @@
+"""`pith advise` without Pi. `test_with_pi.py` has it with Pi's prices."""
+
 import json
 from pathlib import Path
 
 import pytest
 
-from pith.analysis.tape import predicted_cost, record
-from pith.session.file import read_session
+from pith.policy.formats import RECOMMENDED
+from rig.billed import CHEAP_READS, FREE, STEP_AT_100K, BilledSession, billed_session
 from rig.builder import SessionBuilder
-from rig.scripts import RECORDINGS, filler, recording
-
-PRICES = {"input": 3e-6, "output": 15e-6, "cacheRead": 0.3e-6, "cacheWrite": 3.75e-6}
-
-
-def billed_session(steps, *, seconds=10, misses=()):
-    """Each step adds 2,000 tokens, and is billed as a provider with a prompt cache bills it."""
-    session = SessionBuilder()
-    session.user("Fix it.")
-    for n in range(steps):
-        prompt = 3000 + 2000 * n
-        read = prompt - 2000 if n and n not in misses and seconds < 300 else 0
-        usage = {"input": 0, "output": 100, "cacheRead": read, "cacheWrite": prompt - read}
-        cost = {kind: usage[kind] * price for kind, price in PRICES.items()}
-        usage["cost"] = cost | {"total": sum(cost.values())}
-        call = session.call("bash", {"command": f"make {n}"})
-        session.assistant("", call, usage=usage, timestamp=1000 * seconds * n)
-        session.result(call, filler(f"step{n}", 1900))
-    return session
+from rig.scripts import RECORDINGS, recording
+from rig.world import PRICES
 
 
 def advice_on(pith, session, *options):
     return pith("advise", session.write(Path("s.jsonl")), "--json", *options).json
+
+
+def answer_on(pith, session, *options):
+    return " ".join(pith("advise", session.write(Path("s.jsonl")), *options).out.split())
+
+
+def configure(agent_dir, config):
+    (agent_dir / "compaction.json").write_text(json.dumps(config))
+
+
+def thresholds(advice):
+    return {row["thresholdTokens"] for row in advice["rows"]} - {None}
 
 
 def row(advice, style, threshold):
@@ -40,13 +37,11 @@ def row(advice, style, threshold):
 @pytest.mark.parametrize("seconds", [10, 600])
 def test_a_session_that_never_compacts_costs_what_was_billed(pith, seconds):
     session = billed_session(50, seconds=seconds)
-    billed = sum(
-        e["message"].get("usage", {"cost": {}})["cost"].get("total", 0) for e in session.entries
-    )
     advice = advice_on(pith, session)
     assert advice["current"]["compactions"] == 0
-    assert advice["current"]["cost"] == pytest.approx(billed)
-    assert advice["checks"][0]["predicted"] == pytest.approx(billed)
+    assert advice["current"]["cost"] == pytest.approx(session.billed)
+    assert advice["paid"] == pytest.approx(session.billed)
+    assert advice["checks"][0]["predicted"] == pytest.approx(session.billed)
 
 
 def test_cache_misses_without_a_pause_are_reported_as_the_cause_of_a_gap(pith):
@@ -59,35 +54,173 @@ def test_cache_misses_without_a_pause_are_reported_as_the_cause_of_a_gap(pith):
 def test_a_compaction_rewrites_the_cache_and_shrinks_every_later_request(pith):
     advice = advice_on(pith, billed_session(60))
     once, never = row(advice, "extractive", 100_000), row(advice, "extractive", None)
-    # Request 49 crosses the threshold, and shrinks to the overhead, a checkpoint and a tail.
-    after = 3000 + 12_000 + 20_000
+    # Request 49 crosses the threshold, and shrinks to the overhead, a checkpoint, a tail and
+    # the files that are read again.
+    after = 3000 + 12_000 + 20_000 + 10_000
     removed = 101_000 - after
     assert once["compactions"] == 1
-    rewrite = (after - 2000) * PRICES["cacheWrite"]
+    rewrite = (after - 2000) * PRICES["cacheWrite"] / 1e6
     assert once["cacheWrites"] - never["cacheWrites"] == pytest.approx(rewrite, rel=0.01)
-    saved = (99_000 + 10 * removed) * PRICES["cacheRead"]
+    saved = (99_000 + 10 * removed) * PRICES["cacheRead"] / 1e6
     assert never["cacheReads"] - once["cacheReads"] == pytest.approx(saved, rel=0.01)
 
 
-def test_background_work_removes_the_wait_unless_the_agent_outruns_it(pith):
+def test_background_work_removes_the_wait_unless_the_agent_outruns_it(pith, agent_dir):
+    configure(agent_dir, {"defaults": {"style": "pith", "auto": {"background": True}}})
     slow = advice_on(pith, billed_session(150), "--window", 200_000)
     assert row(slow, "native", None)["waitedSeconds"] == 60
-    assert row(slow, "pith", None)["waitedSeconds"] == 0
+    assert slow["current"]["waitedSeconds"] == 0
     fast = advice_on(pith, billed_session(150, seconds=1), "--window", 200_000)
-    assert 40 < row(fast, "pith", None)["waitedSeconds"] < 60
+    assert 40 < fast["current"]["waitedSeconds"] < 60
     assert row(fast, "extractive", None)["summaries"] == 0
 
 
-def test_the_recommended_config_is_valid_and_does_what_its_row_says(pith, agent_dir):
+@pytest.mark.parametrize("threshold", [None, 100_000])
+def test_the_recommended_config_is_valid_and_does_what_its_row_says(pith, agent_dir, threshold):
+    """`saveCost` expects cheap reads here, and cannot know that the cache keeps being missed."""
     session = billed_session(300)
-    advice = advice_on(pith, session)
+    if threshold:
+        session = billed_session(300, prices=CHEAP_READS, misses=range(0, 300, 2))
+    advice = advice_on(pith, session, "--window", 1_000_000)
     best = advice["recommended"]
-    assert min(r["cost"] for r in advice["rows"]) < best["cost"] < advice["current"]["cost"]
-    assert best["thresholdTokens"] >= 80_000
+    assert (best["saveCost"], best["thresholdTokens"]) == (True, threshold)
+    assert best["cost"] < advice["costWithHeavyRereading"] < advice["current"]["cost"]
 
-    (agent_dir / "compaction.json").write_text(json.dumps(advice["config"]))
+    configure(agent_dir, advice["config"])
     assert pith("config", "check").code == 0
-    assert advice_on(pith, session)["current"] == best
+    assert advice_on(pith, session, "--window", 1_000_000)["current"] == best
+    assert "already says that" in answer_on(pith, session, "--window", 1_000_000)
+
+
+def test_the_answer_is_short_and_the_table_is_for_those_who_ask(pith):
+    session = billed_session(300)
+    answer = answer_on(pith, session)
+    assert f"You paid ${session.billed:.2f}, with no compaction." in answer
+    assert all(text in answer for text in ("% less)", '"saveCost": true', "is an estimate"))
+    assert "extractive 100k" not in answer and "misses" not in answer
+    assert "misses" in answer_on(pith, session, "--table")
+
+
+def test_each_row_that_is_cheaper_than_the_advice_says_why_it_was_passed_over(pith):
+    session = billed_session(300, prices=CHEAP_READS, misses=range(0, 300, 50))
+    shown = pith("advise", session.write(Path("s.jsonl")), "--table").out
+    rows = [line for line in shown.splitlines() if line.count("$") == 5]
+    best = next(index for index, line in enumerate(rows) if "*" in line)
+    marks = {line.split()[1] for line in rows[best + 1 :]}
+    assert marks == {"†", "‡"}
+    assert all(f"{mark} is cheaper" in shown for mark in marks)
+
+
+def test_a_config_that_is_cheaper_already_is_left_alone(pith, agent_dir):
+    configure(agent_dir, {"defaults": {"style": "extractive", "auto": {"thresholdTokens": 80_000}}})
+    answer = answer_on(pith, billed_session(300))
+    assert "no cheaper than your config" in answer
+    assert "Set this" not in answer
+
+
+def test_a_threshold_that_would_overrule_the_advice_is_named(pith, agent_dir):
+    (agent_dir / "auto-compact.json").write_text('{"compactAtPercent": 90}')
+    answer = answer_on(pith, billed_session(300))
+    assert f"Remove the threshold in {agent_dir / 'auto-compact.json'}" in answer
+
+
+def test_recorded_tiers_are_not_averaged_and_the_advice_stays_under_the_step(pith):
+    session = billed_session(150, prices=STEP_AT_100K)
+    advice = advice_on(pith, session, "--window", 1_000_000)
+    (model,) = advice["models"]
+    (tier,) = model["prices"]["tiers"]
+    assert (model["pricesFrom"], tier["inputTokensAbove"]) == ("recorded", 100_000)
+    assert (model["prices"]["cacheRead"], tier["cacheRead"]) == pytest.approx((0.3, 1.5))
+    assert advice["current"]["cost"] == pytest.approx(session.billed)
+    assert thresholds(advice) == set()
+    # All output is billed at the lower price, so no request was past the step.
+    assert advice["recommended"]["output"] == pytest.approx(150 * 100 * PRICES["output"] / 1e6)
+
+
+def test_a_price_that_changed_for_another_reason_is_not_taken_for_a_tier(pith):
+    session = BilledSession()
+    for prices in (PRICES, CHEAP_READS, PRICES, CHEAP_READS):
+        session.work(10, prices=prices)
+    assert advice_on(pith, session)["models"][0]["prices"]["tiers"] == []
+
+
+def test_no_threshold_is_past_what_an_unknown_window_is_known_to_hold(pith):
+    session = BilledSession()
+    for _ in range(4):
+        session.work(35)
+        session.compact(to=40_000)
+    advice = advice_on(pith, session)
+    assert (advice["models"][0]["windowFrom"], thresholds(advice)) == ("assumed", {100_000})
+
+
+def test_a_partly_priced_session_keeps_the_prices_that_it_has(pith):
+    session = BilledSession()
+    session.work(30, prices=CHEAP_READS)
+    session.work(10, prices=FREE)
+    session.work(5, prices=FREE, model="other")
+    advice = advice_on(pith, session)
+    origins = [
+        (model["model"], model["requests"], model["pricesFrom"]) for model in advice["models"]
+    ]
+    assert origins == [("main/chat", 40, "recorded"), ("main/other", 5, "assumed")]
+    assert advice["models"][0]["prices"]["cacheRead"] == pytest.approx(CHEAP_READS["cacheRead"])
+    assert advice["checks"][0]["isPriced"]
+    assert f"Pi recorded ${session.billed:.2f}" in answer_on(pith, session)
+
+
+def test_prices_of_zero_leave_nothing_to_advise(pith):
+    assert "no money to save" in answer_on(
+        pith, billed_session(150), "--prices", "0,0,0,0", "--table"
+    )
+
+
+def returning_after(seconds, *, steps=45, model="chat"):
+    session = BilledSession()
+    session.work(steps)
+    session.pause(seconds)
+    session.work(2, model=model)
+    return session
+
+
+@pytest.mark.parametrize(
+    ("session", "pays", "compactions"),
+    [
+        ({"seconds": 60}, False, 0),
+        ({"seconds": 1000}, True, 0),  # The cache may still be there, so the history stays.
+        ({"seconds": 3600}, True, 1),
+        ({"seconds": 3600, "steps": 20}, False, 0),
+        ({"seconds": 1000, "model": "other"}, True, 1),
+    ],
+)
+def test_an_absence_pays_for_a_summary_that_only_a_cold_return_commits(
+    pith, session, pays, compactions
+):
+    advice = advice_on(pith, returning_after(**session))
+    best = advice["recommended"]
+    assert (best["summaries"] > 0, best["compactions"]) == (pays, compactions)
+    assert (best["cost"] < advice["current"]["cost"]) == bool(compactions)
+
+
+def test_a_fork_keeps_the_cache_for_one_more_lifetime(pith):
+    advice = advice_on(pith, returning_after(400))
+    assert advice["recommended"]["compactions"] == 0
+    assert advice["recommended"]["cacheWrites"] < 0.6 * advice["current"]["cacheWrites"]
+
+
+def test_a_slow_tool_is_not_an_absence(pith, agent_dir):
+    configure(agent_dir, {"defaults": RECOMMENDED})
+    assert advice_on(pith, billed_session(45, seconds=3600))["current"]["summaries"] == 0
+
+
+def test_no_summary_is_prepared_while_pi_keeps_the_cache_warm(pith):
+    session = BilledSession()
+    session.work(45)
+    session.pause(1000, refresh_every=270)
+    session.work(2)
+    advice = advice_on(pith, session)
+    assert advice["recommended"]["summaries"] == 0
+    assert advice["recommended"]["cost"] == pytest.approx(session.billed)
+    assert advice["billed"] == pytest.approx(advice["paid"])
 
 
 @pytest.mark.parametrize(("steps", "window"), [(5, 200_000), (100, 32_000), (100, 4000)])
@@ -107,12 +240,12 @@ def test_a_folder_counts_each_session_once_and_passes_over_other_files(pith):
 
 def test_the_report_fits_60_columns(pith, monkeypatch):
     monkeypatch.setenv("COLUMNS", "60")
-    shown = pith("advise", billed_session(150).write(Path("s.jsonl"))).out
-    assert "read again" in shown
+    shown = pith("advise", billed_session(150).write(Path("s.jsonl")), "--table").out
+    assert "read files again" in " ".join(shown.split())
     assert all(len(line) <= 60 for line in shown.splitlines() if "compaction.json" not in line)
 
 
 @pytest.mark.parametrize("name", RECORDINGS)
-def test_the_replay_reproduces_each_recordings_cost(name):
-    tape = record(read_session(recording(name)).branch())
-    assert predicted_cost(tape, blind=False) == pytest.approx(tape.recorded_cost, rel=0.03)
+def test_the_replay_reproduces_each_recordings_cost(pith, name):
+    (check,) = pith("advise", recording(name), "--json").json["checks"]
+    assert check["predictedWithMisses"] == pytest.approx(check["recorded"], rel=0.03)

@@ -1,4 +1,4 @@
-"""`pith compact` with a real Pi: as the way to a model, and as the reader of the copy."""
+"""The commands with a real Pi: as the way to models and prices, and as the reader of a copy."""
 
 import json
 import signal
@@ -9,10 +9,12 @@ import threading
 import pytest
 
 from pith import Session
+from pith.policy.formats import RECOMMENDED
+from rig.billed import CHEAP_READS, FREE, STEP_AT_100K, BilledSession, billed_session
 from rig.builder import SessionBuilder
 from rig.provider import Reply
 from rig.scripts import RECORDINGS, filler, recording, steps
-from rig.world import eventually
+from rig.world import PRICES, eventually
 
 
 def result_of(done):
@@ -139,3 +141,86 @@ def test_pi_resumes_a_compacted_copy_of_each_recording(world, provider, name):
     assert (resumed.returncode, resumed.stdout.strip()) == (0, "ok"), resumed.stderr
     (request,) = provider.requests
     assert result_of(done)["summary"] in request.text
+
+
+def advice_on(world, session):
+    return result_of(world.pith("advise", session.write(world.root / "s.jsonl"), "--json"))
+
+
+def test_advise_stays_under_a_price_step_that_only_pi_knows(world):
+    world.add_model("main/chat", 1_000_000, cost=STEP_AT_100K)
+    advice = advice_on(world, billed_session(150, prices=FREE))
+    assert advice["models"][0]["pricesFrom"] == "pi"
+    assert advice["paid"] == pytest.approx(billed_session(150, prices=STEP_AT_100K).billed)
+    assert {row["thresholdTokens"] for row in advice["rows"]} == {None}
+    assert advice["recommended"]["output"] == pytest.approx(150 * 100 * PRICES["output"] / 1e6)
+
+
+def test_advise_stays_inside_pis_128k_window(world):
+    world.add_model("main/chat", 128_000, cost=CHEAP_READS)
+    advice = advice_on(world, billed_session(300))
+    assert (advice["models"][0]["window"], advice["models"][0]["windowFrom"]) == (128_000, "pi")
+    assert {row["thresholdTokens"] for row in advice["rows"]} == {None, 100_000}
+
+
+@pytest.mark.parametrize(("lifetime", "compactions"), [(300, 1), (3600, 0)])
+def test_advise_takes_the_caches_lifetime_from_pi(world, lifetime, compactions):
+    world.add_model("main/chat", 1_000_000, promptCache={"short": lifetime})
+    session = BilledSession()
+    session.work(45)
+    session.pause(1000)
+    session.work(2)
+    assert advice_on(world, session)["recommended"]["compactions"] == compactions
+
+
+def test_advise_uses_the_recorded_prices_for_a_model_that_pi_lacks_or_if_pi_fails(world):
+    session = BilledSession()
+    session.work(9)
+    session.work(5, model="retired")
+    assert [model["pricesFrom"] for model in advice_on(world, session)["models"]] == [
+        "pi",
+        "recorded",
+    ]
+    world.write("extensions/bad.ts", "throw new Error('broken');")
+    assert {model["pricesFrom"] for model in advice_on(world, session)["models"]} == {"recorded"}
+
+
+def test_advise_and_stats_foresee_what_pi_bills_with_and_without_pith(world, provider):
+    def bill():
+        pi = world.start()
+        pi.prompt("go", *steps(100, 2500, hold=world.between_jobs))
+        cost = pi.request("get_session_stats")["cost"]
+        pi.close()
+        return cost
+
+    world.add_model("main/chat", 1_000_000)
+    provider.summarize = Reply("## Learned\n- The heron flag is 7.\n## Open\n- Go on.")
+    stock = bill()
+    advice = result_of(world.pith("advise", "--json", "--summary-seconds", 0))
+    world.configure(**RECOMMENDED | {"auto": {"background": True, "saveCost": True}})
+    with_pith = bill()
+    stats = result_of(world.pith("stats", "--json"))
+
+    assert advice["paid"] == pytest.approx(stock)
+    # This agent reads nothing again and its notes are short, so the advice errs on the dear side.
+    assert with_pith < advice["recommended"]["cost"] < min(1.4 * with_pith, stock)
+    assert stats["saving"]["estimate"] == pytest.approx(stock - with_pith, rel=0.05)
+    assert set(stats["totals"]["causes"]) == {"cost"}
+
+
+def test_a_summary_that_a_later_one_extends_is_linked_to_it(world, provider):
+    world.add_model("main/chat", 1_000_000, promptCache={"short": 3})
+    world.configure(**RECOMMENDED | {"auto": {"background": True, "saveCost": True}})
+    provider.summarize = Reply("## Learned\n- The heron flag is 7.\n## Open\n- Go on.")
+    pi = world.start()
+    pi.prompt("go", *steps(47, 2000))
+    eventually(lambda: pi.entries("custom"))
+    pi.close()
+    world.add_model("main/chat", 1_000_000, promptCache={"short": 300})
+    world.configure(**RECOMMENDED | {"auto": {"background": True}})
+    pi = world.start("--continue")
+    pi.prompt("more", *steps(15, 2000, "more"))
+    pi.request("compact")
+    first, second = world.log("compaction_start")
+    assert pi.compactions()[0]["details"]["pith"]["extends"] == first["compactionId"]
+    assert second["extends"] == first["compactionId"]

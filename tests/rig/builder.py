@@ -36,7 +36,7 @@ class SessionBuilder:
         """Make an earlier entry the leaf, as `/tree` does."""
         self.tree.leaf_id = entry_id
 
-    def entry(self, kind: str, **fields: Any) -> str:
+    def entry(self, kind: str, /, **fields: Any) -> str:
         entry_id = f"{len(self.entries) + 1:08x}"
         links = {"id": entry_id, "parentId": self.tree.leaf_id, "timestamp": TIMESTAMP}
         self.entries.append({"type": kind, **links, **fields})

@@ -1,50 +1,35 @@
-"""Which policy to choose: every tape is replayed under a range of styles and thresholds.
+"""What to set, from replays of the user's sessions.
 
-Compacting earlier is almost always cheaper on paper, because the replay cannot see what a cut
-makes the agent read again. So the advice is the *latest* threshold that comes close to the lowest
-cost, among those that leave room to work, in the style that loses least.
+The advice is the recommended policy, whose `saveCost` picks the moment to compact. A fixed
+threshold is added only if it is clearly cheaper, because each extra compaction loses detail and a
+replay cannot see what that costs.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from statistics import median
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
-from pith.analysis.replay import (
-    SUMMARY_SECONDS,
-    Outcome,
-    Replay,
-)
-from pith.analysis.tape import ASSUMED_PRICES, Meter, Tape, added, predicted_cost
-from pith.compaction.budgets import (
-    ASSUMED_WINDOW,
-    TYPICAL_SUMMARY_TOKENS,
-    Budgets,
-    Limits,
-    PiSettings,
-)
+import msgspec
+
+from pith.analysis import candidates
+from pith.analysis.billing import PricedSession, added
+from pith.analysis.candidates import Candidate
+from pith.analysis.caveats import NOT_MODELLED, ModelBasis, assumptions, model_bases
+from pith.analysis.cost_check import CostCheck, check_cost
+from pith.analysis.replay import SUMMARY_SECONDS, Assumptions, Replay
+from pith.compaction.cost import REREAD_TOKENS
 from pith.policy.formats import RECOMMENDED
-from pith.policy.policy import Policy, Threshold
 from pith.policy.styles import StyleName
 from pith.session.messages import Record
 
-THRESHOLDS = (40_000, 60_000, 80_000, 100_000, 125_000, 150_000, 200_000, 300_000, 500_000)
-WINDOWS = (ASSUMED_WINDOW, 400_000, 1_000_000, 2_000_000)
-CLOSE_ENOUGH = 1.1  # Times the lowest cost.
-_CANDIDATES = (Policy(), Policy(style="pith", background="auto"), Policy(style="extractive"))
-
-
-class Setup(NamedTuple):
-    """The user's settings for one conversation model."""
-
-    policy: Policy
-    pi: PiSettings
+CLEAR_SAVING = 0.1  # The share of the bill that a fixed threshold must save to be advised.
+HEAVY_REREAD_TOKENS = 3 * REREAD_TOKENS  # To show how much the advice rests on that allowance.
 
 
 class Row(Record):
     style: StyleName
     background: bool
-    threshold_tokens: int | None  # None leaves the moment to Pi.
+    save_cost: bool
+    threshold_tokens: int | None  # None leaves the moment to `saveCost`, or else to Pi.
     cost: float
     cache_reads: float
     cache_writes: float
@@ -54,110 +39,75 @@ class Row(Record):
     waited_seconds: float
 
 
-class Check(Record):
-    """The cost model against a session's recorded cost."""
-
-    session: str
-    recorded: float
-    is_priced: bool  # If not, that is its recorded tokens at assumed prices.
-    predicted: float  # From sizes, times and prices alone.
-    unforeseen_misses: int
-    predicted_with_misses: float  # As the replay has it.
-
-
 class Advice(Record):
     sessions: int
     requests: int
+    paid: float  # The recorded tokens at the replay's prices, and the recorded summaries.
+    billed: float  # The dollars that the sessions themselves record.
+    recorded_compactions: int
     rows: list[Row]
     current: Row | None  # None if automatic compaction is switched off.
     recommended: Row
+    cost_with_heavy_rereading: float  # The recommended row's.
     config: dict[str, Any]
-    checks: list[Check]
+    is_configured: bool  # Whether the user's config already amounts to `config`.
+    overriding: list[str]  # The places where the user has set a threshold that `config` lacks.
+    models: list[ModelBasis]
+    checks: list[CostCheck]
     assumptions: list[str]
     not_modelled: list[str]
 
 
-NOT_MODELLED = [
-    "Files read again and work redone after a cut, which make early thresholds look too good.",
-    "The quality of summaries, and of answers in a long context.",
-    "Retries, cache warming, other branches, and prices that rise with the context's size.",
-    "A summarizer with prices of its own, or on a local server that cannot work in the background.",
-]
-
-
-@dataclass
-class _Player:
-    tape: Tape
-    setup: Setup
-    limits: Limits
-    seconds: float
-
-    def __post_init__(self) -> None:
-        self._meter = Meter(self.tape.requests)
-
-    def budgets(self, policy: Policy) -> Budgets:
-        return Budgets.of(policy, self.limits, self.setup.pi)
-
-    def play(self, policy: Policy) -> Outcome:
-        return Replay(self.tape, self._meter, policy, self.budgets(policy), self.seconds).run()
-
-    def candidate(self, base: Policy, tokens: int | None) -> Policy:
-        """A threshold beyond Pi's own is never proposed for this session's model."""
-        own = replace(base, summary_tokens=self.setup.policy.summary_tokens)
-        if tokens is None or tokens >= self.budgets(own).trigger:
-            return own
-        return replace(own, threshold=Threshold(tokens, "tokens"))
-
-    @property
-    def floor(self) -> int:
-        """The context just after a compaction."""
-        budgets = self.budgets(self.candidate(Policy(), None))
-        return self.tape.overhead + round((budgets.summary + budgets.tail) * self.tape.density)
-
-
 def advise(
-    tapes: dict[str, Tape],
-    setup_for: Callable[[str | None], Setup],
-    *,
-    window: int | None = None,
-    summary_seconds: float = SUMMARY_SECONDS,
+    named: dict[str, PricedSession], *, summary_seconds: float = SUMMARY_SECONDS, all_rows: bool
 ) -> Advice:
-    """`tapes` is by session name, and not empty."""
-    players = [
-        _Player(tape, setup_for(tape.model), Limits(window or _window_of(tape)), summary_seconds)
-        for tape in tapes.values()
-    ]
-    reach = max(min(p.budgets(Policy()).trigger, p.tape.requests[-1].prompt) for p in players)
-    floor = median(player.floor for player in players)
-    rows = [
-        _row(base, tokens, [player.play(player.candidate(base, tokens)) for player in players])
-        for base in _CANDIDATES
-        for tokens in [*(tokens for tokens in THRESHOLDS if floor < tokens < reach), None]
-    ]
-    recommended = _choose(rows, floor)
+    """`named` is not empty. Without `all_rows`, only the rows that could be advised are played."""
+    sessions, assumed = list(named.values()), Assumptions(summary_seconds)
+    profiles = {model: own for session in sessions for model, own in session.profiles.items()}
+    own = candidates.users_own(profiles)
+
+    def rows_for(base: Candidate) -> list[tuple[Candidate, Row]]:
+        variants = [base, *candidates.with_thresholds(base, sessions)]
+        return [(variant, _row(variant, sessions, assumed)) for variant in variants]
+
+    advisable = rows_for(candidates.recommended(own))
+    best, best_row = _choose(advisable)
+    others = [pair for base in candidates.alternatives(own) if all_rows for pair in rows_for(base)]
+    is_automatic = all(p.policy.enabled and p.pi_settings.enabled for p in profiles.values())
+    heavy = assumed._replace(reread_tokens=HEAVY_REREAD_TOKENS)
+    checks = [check_cost(name, session) for name, session in named.items()]
+    recordings, bases = [session.recording for session in sessions], model_bases(sessions)
     return Advice(
-        sessions=len(players),
-        requests=sum(len(tape.requests) for tape in tapes.values()),
-        rows=rows,
-        current=_current(players),
-        recommended=recommended,
-        config=_config(recommended.threshold_tokens, players),
-        checks=[_check(name, tape) for name, tape in tapes.items() if tape.recorded_cost],
-        assumptions=_assumptions(players, is_window_known=window is not None),
+        sessions=len(sessions),
+        requests=sum(len(recording.requests) for recording in recordings),
+        paid=sum(c.recorded for c in checks) + sum(r.summary_cost for r in recordings),
+        billed=sum(recording.billed for recording in recordings),
+        recorded_compactions=sum(len(recording.compactions) for recording in recordings),
+        rows=[row for _, row in [*others, *advisable]],
+        current=_current_row(own, sessions, assumed) if is_automatic else None,
+        recommended=best_row,
+        cost_with_heavy_rereading=_row(best, sessions, heavy).cost,
+        config=_config(best),
+        is_configured=is_automatic and own.policies == best.policies,
+        overriding=_overriding(own, best),
+        models=bases,
+        checks=[check for check in checks if check.recorded],
+        assumptions=assumptions(bases, assumed),
         not_modelled=NOT_MODELLED,
     )
 
 
-def _window_of(tape: Tape) -> int:
-    return next((window for window in WINDOWS if window >= tape.peak), tape.peak)
-
-
-def _row(policy: Policy, tokens: int | None, outcomes: Sequence[Outcome]) -> Row:
-    bill = added([outcome.bill for outcome in outcomes])
+def _row(candidate: Candidate, sessions: Sequence[PricedSession], assumed: Assumptions) -> Row:
+    """Where the models' policies differ, the row is labelled with the first one's."""
+    policy_for = candidate.policies.__getitem__
+    outcomes = [Replay(session, policy_for, assumed).run() for session in sessions]
+    bill = added(outcome.bill for outcome in outcomes)
+    policy = next(iter(candidate.policies.values()))
     return Row(
         style=policy.style,
         background=bool(policy.background),
-        threshold_tokens=tokens,
+        save_cost=policy.save_cost,
+        threshold_tokens=candidate.threshold_tokens,
         cost=bill.total,
         **bill._asdict(),
         compactions=sum(outcome.compactions for outcome in outcomes),
@@ -165,62 +115,34 @@ def _row(policy: Policy, tokens: int | None, outcomes: Sequence[Outcome]) -> Row
     )
 
 
-def _current(players: list[_Player]) -> Row | None:
-    """Each session under its model's policy. The row is labelled with the first one's."""
-    if not all(player.setup.policy.enabled and player.setup.pi.enabled for player in players):
-        return None
-    policy = players[0].setup.policy
-    outcomes = [player.play(player.setup.policy) for player in players]
-    return _row(policy, players[0].budgets(policy).threshold, outcomes)
+def _current_row(own: Candidate, sessions: Sequence[PricedSession], assumed: Assumptions) -> Row:
+    profile = sessions[0].profile_at(0)
+    threshold = profile.cost_model(profile.policy, 0).budgets.threshold
+    return msgspec.structs.replace(_row(own, sessions, assumed), threshold_tokens=threshold)
 
 
-def _choose(rows: list[Row], floor: float) -> Row:
-    """A threshold leaves room to work if a compaction there frees at least half of the context."""
-    sensible = [
-        row
-        for row in rows
-        if row.style == "pith"
-        and (row.threshold_tokens is None or row.threshold_tokens >= 2 * floor)
-    ]
-    lowest = min(row.cost for row in sensible)
-    return next(row for row in reversed(sensible) if row.cost <= CLOSE_ENOUGH * lowest)
+def _choose(advisable: list[tuple[Candidate, Row]]) -> tuple[Candidate, Row]:
+    """The first has no fixed threshold."""
+    cheapest = min(advisable, key=lambda pair: pair[1].cost)
+    is_clear = cheapest[1].cost < (1 - CLEAR_SAVING) * advisable[0][1].cost
+    return cheapest if is_clear else advisable[0]
 
 
-def _config(tokens: int | None, players: list[_Player]) -> dict[str, Any]:
+def _config(best: Candidate) -> dict[str, Any]:
     """The threshold is for the models that were replayed: it may not suit another's window."""
     models = {
-        player.tape.model: {"auto": {"thresholdTokens": tokens}}
-        for player in players
-        if player.tape.model and player.candidate(Policy(), tokens).threshold
+        model: {"auto": {"thresholdTokens": best.threshold_tokens}}
+        for model, policy in best.policies.items()
+        if policy.threshold
     }
     return {"defaults": RECOMMENDED} | ({"models": models} if models else {})
 
 
-def _check(name: str, tape: Tape) -> Check:
-    return Check(
-        session=name,
-        recorded=tape.recorded_cost,
-        is_priced=tape.is_priced,
-        predicted=predicted_cost(tape, blind=True),
-        unforeseen_misses=tape.unforeseen_misses,
-        predicted_with_misses=predicted_cost(tape, blind=False),
-    )
-
-
-def _assumptions(players: list[_Player], *, is_window_known: bool) -> list[str]:
-    lines = [
-        f"A summary takes {players[0].seconds:g} s (--summary-seconds) at the conversation's "
-        f"prices. A native one has {TYPICAL_SUMMARY_TOKENS:,} tokens; a checkpoint fills its cap, "
-        "and its model reads the conversation from the prompt cache.",
-        "The prompt cache hits and misses where the recording did, and is lost at each compaction.",
+def _overriding(own: Candidate, best: Candidate) -> list[str]:
+    places = [
+        str(policy.sources["threshold"])
+        for model, policy in own.policies.items()
+        if policy.threshold not in (None, best.policies[model].threshold)
+        and "threshold" in policy.sources
     ]
-    if not is_window_known:
-        windows = " or ".join(f"{w:,}" for w in sorted({p.limits.window for p in players}))
-        lines.append(f"The window is {windows} tokens (--window); sessions do not record it.")
-    if unpriced := sum(not player.tape.is_priced for player in players):
-        prices = ",".join(f"{price:g}" for price in ASSUMED_PRICES)
-        lines.append(
-            f"Where no cost was recorded ({unpriced} of {len(players)} sessions), "
-            f"--prices is {prices}."
-        )
-    return lines
+    return list(dict.fromkeys(places))

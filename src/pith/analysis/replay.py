@@ -1,26 +1,29 @@
-"""A recorded session played through the real lifecycle, under one policy.
+"""A recorded session played through the real lifecycle, under other settings.
 
-Only the summaries are made up. A job's cut is the index of the first request that it keeps.
+This takes the host's place: it sends the events and keeps the bill. Only the summaries are made up.
 """
 
-from bisect import bisect_left
+from bisect import bisect_right
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from pith.analysis.tape import Bill, Meter, Tape, added
-from pith.compaction.budgets import TYPICAL_SUMMARY_TOKENS, Budgets
-from pith.compaction.jobs import Job, Summary
+from pith.analysis.billing import Bill, PricedSession, added
+from pith.analysis.replayed_context import PricedOrder, ReplayedContext
+from pith.compaction.cost import REREAD_TOKENS
 from pith.compaction.lifecycle import events
+from pith.compaction.lifecycle.cold_return import pays_to_commit, pays_to_prepare
 from pith.compaction.lifecycle.effects import StartJob
-from pith.compaction.lifecycle.facts import CutRule, Plan, SavedCompaction
 from pith.compaction.lifecycle.machine import step
 from pith.compaction.lifecycle.states import Offered, Running, State
 from pith.compaction.lifecycle.trigger import Action, decide
-from pith.compaction.notes.question import expected_tokens
-from pith.compaction.summarizer import Summarizer
 from pith.policy.policy import Policy
-from pith.policy.styles import STYLES
 
 SUMMARY_SECONDS = 60
+
+
+class Assumptions(NamedTuple):
+    summary_seconds: float = SUMMARY_SECONDS
+    reread_tokens: int = REREAD_TOKENS  # What the agent reads again after each compaction.
 
 
 class Outcome(NamedTuple):
@@ -29,143 +32,113 @@ class Outcome(NamedTuple):
     waited_seconds: float
 
 
-class _PricedOrder(NamedTuple):
-    dollars: float
-
-    async def write(self, summarizer: Summarizer) -> str:
-        raise NotImplementedError("a replay asks no model")
-
-
 class Replay:
-    """It is also the lifecycle's `Facts`, for the moment before the request at `_index`."""
+    """`policy_for` is given a model's key. `stretch` holds the indexes of the requests to play.
 
-    exiting = was_cancelled = False
+    The user asks for a compaction before each request whose index is in `manual`.
+    """
 
     def __init__(
-        self, tape: Tape, meter: Meter, policy: Policy, budgets: Budgets, summary_seconds: float
+        self,
+        session: PricedSession,
+        policy_for: Callable[[str], Policy],
+        assumptions: Assumptions,
+        stretch: range | None = None,
+        manual: Collection[int] = (),
     ) -> None:
-        self.policy, self.budgets = policy, budgets
-        self.latest_compaction: SavedCompaction | None = None
-        self._style = STYLES[policy.style]
-        self.background = self._style.uses_model and bool(policy.background)
-        self._tape, self._meter, self._summary_seconds = tape, meter, summary_seconds
-        self._prompts = [request.prompt for request in tape.requests]
+        self._session, self._requests = session, session.recording.requests
+        self._policy_for, self._assumptions, self._manual = policy_for, assumptions, manual
+        self._stretch = stretch or range(len(self._requests))
+        start = self._billed_up_to = self._stretch.start
+        self._now = ReplayedContext(session, start, policy_for(self._requests[start].model))
         self._state = State()
         self._bills: list[Bill] = []
-        self._index = self._compactions = 0
-        self._waited = self._ready_at = 0.0
-        # Since the latest compaction: its first request, its cut, and the tokens that it removed.
-        self._start = self._removed = 0
-        self._covered: int | None = None
+        self._compactions = 0
+        self._clock = self._job_ends_at = self._waited = 0.0
+        # Requests that find the cache warm, or cold, whatever the recording says.
+        self._is_warm = {start: False}
 
     def run(self) -> Outcome:
-        budgets, end = self.budgets, len(self._prompts)
-        # Below this line the trigger does nothing, so those requests are passed over.
-        line = min(budgets.prepare if self.background else budgets.trigger, budgets.ceiling)
-        while (index := bisect_left(self._prompts, line + self._removed, self._index + 1)) < end:
-            self._index, seconds = index, self._tape.requests[index].seconds
-            if self._ready_at <= seconds:
-                self._finish_job()
-            action = decide(self._state, self, pi_asks=self.tokens > budgets.pi_line)
-            if action is Action.PREPARE:
-                self._send(events.Prepare(self))
-            elif action is Action.COMPACT:
-                self._send(events.Demand(self, "threshold"))
-                while self._state.waiting:
-                    self._waited += min(self._ready_at - seconds, self._summary_seconds)
-                    self._finish_job()
-                self._save_offer()
-        self._bills.append(self._meter.bill(self._start, end, self._removed))
+        session, now, end = self._session, self._now, self._stretch.stop
+        # Nothing can happen before any other request, unless it is near the trigger.
+        stops = sorted({*session.model_changes, *session.long_pauses, *self._manual, end})
+        while (index := min(stops[bisect_right(stops, now.index)], now.next_near_trigger())) < end:
+            now.move_to(index)
+            self._play_up_to_request()
+        self._bill_up_to(end)
         return Outcome(added(self._bills), self._compactions, self._waited)
+
+    def _play_up_to_request(self) -> None:
+        now = self._now
+        before, request = self._requests[now.index - 1], self._requests[now.index]
+        self._advance_clock(before.sent_at if before.ends_run else request.sent_at)
+        if now.index in self._manual:
+            self._demand(events.Demand(now, "manual"))
+        self._follow_trigger()
+        is_cold = before.ends_run and self._pass_absence(before.cache_used_at, request.sent_at)
+        self._advance_clock(request.sent_at)
+        if has_new_model := request.model != before.model:
+            self._is_warm[now.index] = False
+            now.take_up_model(self._policy_for(request.model))
+        is_cold_return = before.ends_run and (is_cold or has_new_model)
+        if is_cold_return and now.saves_cost and pays_to_commit(self._state, now, now.costs):
+            self._demand(events.Demand(now, "threshold", is_cold_return=True))
+        if has_new_model:
+            self._follow_trigger()
+
+    def _follow_trigger(self) -> None:
+        now = self._now
+        action = decide(self._state, now, pi_asks=now.tokens > now.budgets.pi_line)
+        if action is Action.PREPARE:
+            self._send(events.Prepare(now))
+        elif action is Action.COMPACT:
+            self._demand(events.Demand(now, "threshold"))
+
+    def _pass_absence(self, cache_used_at: float, back_at: float) -> bool:
+        """Prepare a summary if that pays, and return whether the cache is sure to have expired."""
+        now, lifetime = self._now, self._now.profile.lifetime
+        expires_at = cache_used_at + lifetime.at_least
+        if now.saves_cost and expires_at < back_at:
+            self._advance_clock(expires_at)
+            if pays_to_prepare(self._state, now, now.costs):
+                self._send(events.Prepare(now, "due"))
+                if now.costs.forks:  # A fork reads the cache, which renews it.
+                    cache_used_at = expires_at
+                    if back_at - cache_used_at < lifetime.at_least:
+                        self._is_warm.setdefault(now.index, True)
+        return back_at - cache_used_at >= lifetime.at_most
+
+    def _demand(self, demand: events.Demand) -> None:
+        self._send(demand)
+        while self._state.waiting:
+            # A recording's clock may have been set back, and no wait is longer than a summary.
+            self._waited += min(self._job_ends_at - self._clock, self._assumptions.summary_seconds)
+            self._advance_clock(self._job_ends_at)
+        if isinstance(offer := self._state.phase, Offered):
+            now = self._now
+            self._bill_up_to(now.index)
+            now.compact(offer.summary, self._assumptions.reread_tokens)
+            self._is_warm[now.index] = False
+            self._compactions += 1
+            self._send(events.Observed(now))
+
+    def _advance_clock(self, seconds: float) -> None:
+        self._clock = seconds
+        if isinstance(running := self._state.phase, Running) and self._job_ends_at <= seconds:
+            self._send(events.Finished(running.plan.job.id, ""))
 
     def _send(self, event: events.Event) -> None:
         self._state, effects = step(self._state, event)
         for effect in effects:
             # A job is paid for when it starts, whether or not it is ever used.
-            if isinstance(effect, StartJob) and isinstance(effect.plan.order, _PricedOrder):
+            if isinstance(effect, StartJob) and isinstance(effect.plan.order, PricedOrder):
                 self._bills.append(Bill(summaries=effect.plan.order.dollars))
-                self._ready_at = self._tape.requests[self._index].seconds + self._summary_seconds
+                self._job_ends_at = self._clock + self._assumptions.summary_seconds
 
-    def _finish_job(self) -> None:
-        if isinstance(running := self._state.phase, Running):
-            self._send(events.Finished(running.plan.job.id, ""))
-
-    def _save_offer(self) -> None:
-        if isinstance(offer := self._state.phase, Offered):
-            self._bills.append(self._meter.bill(self._start, self._index, self._removed))
-            self._removed = max(self._prompts[self._index] - self.tokens_after(offer.summary), 0)
-            self._start, self._covered = self._index, _cut_of(offer.summary)
-            self._compactions += 1
-            self.latest_compaction = SavedCompaction(offer.summary.id, offer.summary.id)
-            self._send(events.Observed(self))
-
-    # The facts
-
-    @property
-    def tokens(self) -> int:
-        return self._prompts[self._index] - self._removed
-
-    @property
-    def is_full(self) -> bool:
-        return self.tokens >= self.budgets.ceiling
-
-    @property
-    def turns_since_compaction(self) -> int | None:
-        return self._index - self._start if self._compactions else None
-
-    def stored_summary(self) -> None:
-        return None
-
-    def holds(self, job: Job, policy: Policy) -> bool:
-        return True
-
-    def tail_tokens(self, job: Job) -> int:
-        return self._prompts[self._index] - self._prompts[_cut_of(job)]
-
-    def tokens_after(self, summary: Summary) -> int:
-        size = TYPICAL_SUMMARY_TOKENS
-        if self._style.is_checkpoint:
-            size = round(self.budgets.summary * self._tape.density)
-        return self._tape.overhead + size + self.tail_tokens(summary)
-
-    def droppable_tokens(self, rule: CutRule, base: Summary | None) -> int:
-        covered = _cut_of(base) if base else self._covered
-        start = self._tape.overhead if covered is None else self._prompts[covered]
-        return self._prompts[self._cut(rule, covered)] - start
-
-    def plan(
-        self, job_id: str, policy: Policy, rule: CutRule, base: Summary | None, instructions: str
-    ) -> Plan | None:
-        if (dropped := self.droppable_tokens(rule, base)) <= 0:
-            return None
-        covered = _cut_of(base) if base else self._covered
-        cut = self._cut(rule, covered)
-        job = Job(job_id, policy.style, str(cut), str(cut), basis="")
-        order = _PricedOrder(self._price(covered, cut, dropped)) if self._style.uses_model else None
-        return Plan(job, policy, order, self.tokens)
-
-    def _cut(self, rule: CutRule, covered: int | None) -> int:
-        """The tail that `cutting` aims at, in the provider's tokens."""
-        tail, growth = self.budgets.tail, self.budgets.trigger - self.tokens
-        if rule == "ahead" and growth > 0:
-            keep = max(tail // 2, tail - growth)
-        else:
-            keep = round(tail * min(self._tape.density, 2))
-        prompts, index = self._prompts, self._index
-        return bisect_left(prompts, prompts[index] - keep, covered or 0, index)
-
-    def _price(self, covered: int | None, cut: int, dropped: int) -> float:
-        requests = self._tape.requests
-        prices = requests[self._index].prices
-        if self._style.request == "notes":  # A fork reads the last request from the cache.
-            read = self._prompts[self._index - 1] - self._removed
-            written = expected_tokens(dropped, self.budgets.summary)
-            return (read * prices.cache_read + written * prices.output) / 1e6
-        read = requests[cut].transcript
-        if covered is not None:
-            read += TYPICAL_SUMMARY_TOKENS - requests[covered].transcript
-        return (read * prices.input + TYPICAL_SUMMARY_TOKENS * prices.output) / 1e6
-
-
-def _cut_of(job: Job) -> int:
-    return int(job.first_kept_entry_id)
+    def _bill_up_to(self, end: int) -> None:
+        session, removed = self._session, self._now.removed
+        self._bills.append(session.bill(self._billed_up_to, end, removed))
+        for index, is_warm in self._is_warm.items():
+            if index < end:
+                self._bills.append(session.correction(index, removed, is_warm=is_warm))
+        self._billed_up_to, self._is_warm = end, {}

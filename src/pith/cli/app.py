@@ -141,23 +141,26 @@ def advise(
         Option(
             metavar="IN,OUT,READ,WRITE",
             help="Dollars for a million tokens: input, output, cache reads and cache writes. "
-            "Default: what each session recorded.",
+            "Default: Pi's, or else what each session recorded.",
         ),
     ] = None,
     summary_seconds: Annotated[
         int | None, Option(min=0, max=86400, metavar="N", help="How long a summary takes.")
     ] = None,
+    table: Annotated[
+        bool, Option("--table", help="Also compare other settings, and check the cost model.")
+    ] = False,
     project: Project = False,
     as_json: Json = False,
 ) -> None:
-    """Replay sessions under other settings, and recommend a config.
+    """Say what sessions cost, what they could have cost, and what to set.
 
-    It shows cost, compactions and time waited for each style and threshold. No model is called.
+    They are replayed at Pi's prices, and no model is called. Nothing is saved.
     """
     from pith.cli import advise
 
-    settings = Settings(project=project)
-    advise.run(sessions or [], settings, window, prices, summary_seconds, as_json=as_json)
+    options = advise.Options(window, prices, summary_seconds, table)
+    advise.run(sessions or [], Settings(project=project), options, as_json=as_json)
 
 
 @app.command()
@@ -196,7 +199,7 @@ def stats(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Show the waits, costs and failures of compactions inside Pi."""
+    """Show what compactions inside Pi cost and saved, with their waits and failures."""
     from pith.cli import stats
 
     stats.run(Settings(project=False).places.log, days, as_json=as_json)

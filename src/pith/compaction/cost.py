@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pith.compaction.budgets import LEAD, TYPICAL_SUMMARY_TOKENS, Budgets
 from pith.compaction.notes.question import expected_tokens
 from pith.policy.styles import Style
-from pith.session.messages import FrozenRecord
+from pith.session.messages import FrozenRecord, Usage
 
 EARLIEST_TOKENS = 100_000  # A smaller context is worth more to the agent than it costs.
 REREAD_TOKENS = 10_000  # An allowance for the files that the agent reads again after a cut.
@@ -76,6 +76,12 @@ class Prices(Rates, frozen=True):
         cost = cached * rates.cached + (tokens - cached) * rates.fresh + output * rates.output
         return cost / _MILLION
 
+    def billed(self, usage: Usage) -> float:
+        """The dollars for a request whose tokens the provider has reported."""
+        rates = self.at(usage.prompt_tokens)
+        cached = usage.cache_read * rates.cached + usage.cache_write * rates.fresh
+        return (usage.input * rates.input + cached + usage.output * rates.output) / _MILLION
+
     def one_off(self, tokens: float, output: float) -> float:
         """The dollars for a request that neither reads nor writes the cache."""
         rates = self.at(tokens)
@@ -96,6 +102,11 @@ class CostModel:
         """The likely size of the context once it is compacted and the agent has read on."""
         size = self.budgets.summary if self.style.is_checkpoint else TYPICAL_SUMMARY_TOKENS
         return self.overhead + size + self.budgets.tail + REREAD_TOKENS
+
+    @property
+    def forks(self) -> bool:
+        """Whether a summary reads the conversation from the prompt cache."""
+        return self.can_fork and self.style.request == "notes"
 
     def summary(self, tokens: int, dropped: int) -> float:
         """The dollars for summarizing `dropped` tokens of a context of this size."""

@@ -18,6 +18,7 @@ FORMAT = 2  # Of a stored summary, and of `details.pith`.
 # The types of Pith's `custom` entries.
 SUMMARY_ENTRY = "pith-job"
 CANCEL_ENTRY = "pith-cancel"
+JOB_NOTE = "pith job "  # With a job's id after it, this is the note on its `usage` entries.
 
 
 class Job(FrozenRecord, frozen=True):

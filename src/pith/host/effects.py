@@ -4,7 +4,7 @@ from typing import assert_never
 
 import msgspec
 
-from pith.compaction.jobs import CANCEL_ENTRY, SUMMARY_ENTRY
+from pith.compaction.jobs import CANCEL_ENTRY, JOB_NOTE, SUMMARY_ENTRY
 from pith.compaction.lifecycle import effects
 from pith.compaction.lifecycle.effects import Consequence, Effect
 from pith.compaction.lifecycle.events import Demand
@@ -35,7 +35,7 @@ def carry_out(effect: Effect, session: PiSession, log: JobLog, continuation: Con
             entry = session.cache.current().compaction if outcome == "success" else None
             log.job_ended(effect, figures_of(entry) if entry else None)
         case effects.Bill(spent):
-            note = f"pith job {spent.job_id}"
+            note = JOB_NOTE + spent.job_id
             session.bridge.tell(AddUsage(spent.provider, spent.model, spent.usage, note))
         case effects.StoreSummary(summary):
             session.bridge.tell(Append(SUMMARY_ENTRY, msgspec.to_builtins(summary)))

@@ -1,0 +1,39 @@
+"""What a replay must know about a conversation model, and the guesses for what nobody knows."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pith.compaction.budgets import ASSUMED_WINDOW, Budgets, Limits, PiSettings
+from pith.compaction.cost import UNKNOWN_LIFETIME, CostModel, Lifetime, Prices
+from pith.policy.policy import CURRENT_MODEL, Policy
+from pith.policy.styles import STYLES
+
+ASSUMED_PRICES = Prices(3, 15, 0.3, 3.75)
+_COMMON_WINDOWS = (ASSUMED_WINDOW, 400_000, 1_000_000, 2_000_000)
+
+# Where a figure comes from: an option of the command, Pi's catalogue, the session, or a guess.
+Origin = Literal["option", "pi", "recorded", "assumed"]
+
+
+@dataclass(frozen=True)
+class ModelProfile:
+    prices: Prices
+    limits: Limits
+    pi_settings: PiSettings
+    lifetime: Lifetime = UNKNOWN_LIFETIME
+    policy: Policy = field(default_factory=Policy)  # The user's, for this model.
+    summarizer_prices: Prices | None = None  # Of the model that this policy names, if known.
+    can_fork: bool = False
+    prices_from: Origin = "pi"
+    window_from: Origin = "pi"
+
+    def cost_model(self, policy: Policy, overhead: int) -> CostModel:
+        budgets = Budgets.of(policy, self.limits, self.pi_settings, overhead)
+        named = self.summarizer_prices if policy.model != CURRENT_MODEL else None
+        style = STYLES[policy.style]
+        return CostModel(style, budgets, overhead, self.prices, named or self.prices, self.can_fork)
+
+
+def guessed_limits(largest_context: int) -> Limits:
+    """Sessions do not record a window, so it is taken to be the smallest common one that fits."""
+    return Limits(next((w for w in _COMMON_WINDOWS if w >= largest_context), largest_context))

@@ -1,0 +1,130 @@
+"""A recorded session reduced to what decides its cost: the size and time of each request.
+
+Sizes are the provider's counts where it gave them, added up as if the context had never been
+compacted. A compaction is then one number: the tokens that it removes from every later request.
+"""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec import Struct
+
+from pith.analysis.spending import spending_on_summaries
+from pith.analysis.timeline import summary_tokens
+from pith.compaction.notes.stored import pith_details
+from pith.session.branch import Branch
+from pith.session.entries import CompactionEntry, MessageEntry, UsageEntry
+from pith.session.messages import AssistantMessage, Usage
+
+
+class Request(Struct, gc=False):
+    model: str  # As "provider/id".
+    usage: Usage
+    prompt: int  # Its size if the context had never been compacted.
+    removed: int  # How much of that the recorded compactions had removed.
+    output: int
+    sent_at: float  # In Unix seconds, as is the next.
+    cache_used_at: float  # Later than `sent_at` if Pi's cache warmer repeated the request.
+    ends_run: bool  # The reply called no tool, so Pi then waited for the user.
+    # Whether it found the request before it in the cache. None if the recording cannot tell.
+    was_warm: bool | None = None
+    refreshes: int = 0  # How often Pi's cache warmer repeated it.
+
+
+@dataclass(frozen=True)
+class Recording:
+    requests: list[Request]
+    overhead: int  # The system prompt and the tools.
+    density: float  # The provider's tokens for each estimated token.
+    # The `details.pith` of each compaction, by the index of the first request after it. They are
+    # empty for a compaction that Pith did not make.
+    compactions: dict[int, dict[str, object]]
+    summary_cost: float  # The dollars that were recorded for summaries, Pith's or not.
+    billed: float  # The dollars that were recorded in all.
+
+    @cached_property
+    def largest_contexts(self) -> dict[str, int]:
+        """The most that each model is known to have held."""
+        groups = self.by_model.items()
+        return {model: max(r.usage.context_tokens for r in own) for model, own in groups}
+
+    @cached_property
+    def by_model(self) -> dict[str, list[Request]]:
+        groups: dict[str, list[Request]] = {}
+        for request in self.requests:
+            groups.setdefault(request.model, []).append(request)
+        return groups
+
+
+def recording_of(branch: Branch) -> Recording | None:
+    """None if no request was answered."""
+    replies = _billed_replies(branch)
+    if not replies:
+        return None
+    positions = list(replies)
+    compactions = {bisect_left(positions, branch.positions[c.id]): c for c in branch.compactions}
+    requests: list[Request] = []
+    counted_before = 0
+    for index, (position, reply) in enumerate(replies.items()):
+        usage, sent_at = reply.usage, reply.timestamp / 1000
+        counted = usage.prompt_tokens
+        model = f"{reply.provider}/{reply.model}"
+        output = usage.output or branch.span_tokens(position, position + 1)
+        ends_run = reply.stop_reason != "toolUse"
+        request = Request(model, usage, counted, 0, output, sent_at, sent_at, ends_run)
+        before, compaction = requests[-1] if requests else None, compactions.get(index)
+        if before and counted and counted_before and before.model == model and not compaction:
+            request.prompt = max(counted + before.removed, before.prompt)
+            request.removed = before.removed
+            request.was_warm = usage.cache_read >= min(counted_before, counted) / 2
+        elif before:
+            # The two counts cannot be compared, so the growth between them is estimated.
+            request.prompt = before.prompt + branch.span_tokens(positions[index - 1], position)
+            size = counted or request.prompt - before.removed
+            if compaction and not counted:
+                size = _size_after(branch, compaction, position)
+            request.removed = request.prompt - size
+        elif not counted:
+            request.prompt = branch.overhead_tokens() + branch.span_tokens(0, position)
+        requests.append(request)
+        counted_before = counted
+    others = [c.usage.cost.total for c in branch.compactions if c.usage and not pith_details(c)]
+    summary_cost = spending_on_summaries(branch).total + sum(others)
+    refresh_cost = _add_refreshes(branch, positions, requests)
+    return Recording(
+        requests=requests,
+        overhead=branch.overhead_tokens(),
+        density=branch.scale.density,
+        compactions={index: pith_details(entry) for index, entry in compactions.items()},
+        summary_cost=summary_cost,
+        billed=sum(request.usage.cost.total for request in requests) + summary_cost + refresh_cost,
+    )
+
+
+def _billed_replies(branch: Branch) -> dict[int, AssistantMessage]:
+    return {
+        position: reply
+        for position in branch.reply_positions
+        if isinstance(entry := branch.entries[position], MessageEntry)
+        and isinstance(reply := entry.message, AssistantMessage)
+        and (reply.usage.prompt_tokens or not reply.failed)
+    }
+
+
+def _size_after(branch: Branch, compaction: CompactionEntry, position: int) -> int:
+    """An estimate of the context at this position, which follows the compaction."""
+    kept = branch.span_tokens(branch.first_kept(compaction), position)
+    return branch.overhead_tokens() + summary_tokens(branch, compaction) + kept
+
+
+def _add_refreshes(branch: Branch, positions: list[int], requests: list[Request]) -> float:
+    """Note each refresh of the cache on the request that it repeated, and return their cost."""
+    cost = 0.0
+    for position, entry in enumerate(branch.entries):
+        if isinstance(entry, UsageEntry) and entry.kind == "cache_warm" and position > positions[0]:
+            request = requests[bisect_left(positions, position) - 1]
+            request.refreshes += 1
+            request.cache_used_at = max(request.cache_used_at, entry.seconds)
+            cost += entry.usage.cost.total
+    return cost
