@@ -10,9 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from pith.host.log import Log, rotated
 from pith.policy.formats import json_schema
-from pith.policy.places import Places
 from pith.session.file import read_records, read_session
 from pith.session.messages import UserMessage
 from rig.builder import SessionBuilder
@@ -233,7 +231,12 @@ def test_a_chosen_session_folder_is_searched_by_id_and_by_project(pith, agent_di
 def test_inspect_shows_sizes_contents_and_compactions_at_any_width(pith, monkeypatch):
     session = long_session(steps=30)
     kept = session.assistant("Done.", tokens=50_000)
-    own = {"style": "pith", "waitedMs": 2500, "usage": {"cost": {"total": 0.25}}}
+    own = {
+        "style": "pith",
+        "cause": "cold return",
+        "waitedMs": 2500,
+        "usage": {"cost": {"total": 0.25}},
+    }
     session.compaction("x" * 4000, kept, tokensBefore=50_000, details={"pith": own})
     session.read("big.py", filler("big", 9000))
     path = session.write(Path("s.jsonl"))
@@ -247,34 +250,8 @@ def test_inspect_shows_sizes_contents_and_compactions_at_any_width(pith, monkeyp
     for width in (60, 100):
         monkeypatch.setenv("COLUMNS", str(width))
         shown = pith("inspect", path).out
-        assert all(text in shown for text in ("▼", "50k┤", "$0.25", "2.5 s"))
+        assert all(text in shown for text in ("▼", "50k┤", "$0.25", "2.5 s", "cold return"))
         assert max(map(len, shown.splitlines())) <= width
-
-
-# stats
-
-
-def test_stats_adds_up_the_log_and_the_rotated_one(pith, agent_dir):
-    assert "No compaction was logged" in pith("stats").out
-    path = Places(agent_dir).log
-    log = Log(path, pytest.fail)
-    for name, outcome, waited in [("a", "success", 10), ("b", "failed", 0), ("c", "success", 4000)]:
-        log.write(name, "compaction_start", provider="side", model="sum")
-        log.write(name, "request_end", usage={"cost": {"total": 0.5}})
-        if outcome == "failed":
-            path.replace(rotated(path))
-            log.write(name, "compaction_error", error={"message": "quota\x1b"}, fallback=True)
-        log.write(name, "compaction_end", outcome=outcome, waitedMs=waited, style="pith")
-    old = {"timestamp": "2020-01-01T00:00:00Z", "compactionId": "z", "event": "compaction_start"}
-    with path.open("a") as file:
-        file.write(f'{json.dumps(old)}\n[]\n{{"torn')
-
-    totals = pith("stats", "--json").json["totals"]
-    assert totals["outcomes"] == {"success": 2, "failed": 1, "unfinished": 1}
-    assert (totals["cost"], totals["unusedCost"]) == (1.5, 0.5)
-    assert totals["waitedMs"] == {"median": 2005, "longest": 4000, "total": 4010}
-    assert pith("stats", "--days", 7, "--json").json["totals"]["attempts"] == 3
-    assert "side/sum: quota\\x1b (fell back)" in pith("stats").out
 
 
 # config

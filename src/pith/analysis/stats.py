@@ -1,13 +1,18 @@
-"""Waits, costs and failures, from the lines of the log."""
+"""Waits, costs, savings and failures, from the lines of the log."""
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from statistics import median
 
 import msgspec
 
+from pith.analysis.savings import session_savings
+from pith.analysis.spending import used_jobs
+from pith.compaction.budgets import Limits, PiSettings
+from pith.compaction.cost import Prices
+from pith.session.branch import Branch
 from pith.session.messages import Record, Usage
 
 RECENT_FAILURES = 5
@@ -15,6 +20,16 @@ RECENT_FAILURES = 5
 
 class _Error(Record):
     message: str = ""
+
+
+class _LoggedSession(Record):
+    file: str
+    model: str
+    prices: Prices
+    window: int
+    max_output: int
+    reserve_tokens: int
+    keep_recent_tokens: int
 
 
 class _Line(Record):
@@ -25,6 +40,9 @@ class _Line(Record):
     model: str | None = None
     style: str | None = None
     outcome: str | None = None
+    cause: str | None = None
+    extends: str | None = None
+    session: _LoggedSession | None = None
     usage: Usage | None = None
     error: _Error | None = None
     fallback: bool = False
@@ -41,8 +59,9 @@ class Spread(Record):
 class Totals(Record):
     attempts: int
     outcomes: dict[str, int]  # "unfinished": still running, or Pi ended first.
+    causes: dict[str, int]  # Of the committed attempts. Old logs give "unknown".
     cost: float
-    unused_cost: float  # Of the attempts that were not committed.
+    unused_cost: float  # Of the attempts that no compaction used, itself or through a later one.
     waited_ms: Spread | None  # These two are of the committed attempts.
     duration_ms: Spread | None
 
@@ -60,10 +79,20 @@ class Failure(Record):
     fallback: bool
 
 
+class Saving(Record):
+    """The sum of `session_savings` over the sessions that the log names."""
+
+    estimate: float | None  # None if no session has one.
+    sessions: int  # Those with an estimate.
+    missing_sessions: int  # Those whose files cannot be read.
+    attempts_without_session: int  # From an old log, or from a session that Pi did not save.
+
+
 class Stats(Record):
     first: str | None
     last: str | None
     totals: Totals
+    saving: Saving
     groups: list[Group]
     failures: list[Failure]  # The latest, oldest first.
 
@@ -74,6 +103,7 @@ class _Attempt:
     end: _Line | None = None
     error: _Line | None = None
     cost: float = 0
+    is_used: bool = False
 
     @property
     def model(self) -> str | None:
@@ -86,8 +116,11 @@ class _Attempt:
         return (self.end and self.end.outcome) or "unfinished"
 
 
-def stats(lines: Iterable[str], since: str = "") -> Stats:
-    """`since` is an ISO timestamp in UTC. Lines that cannot be read are passed over."""
+def stats(lines: Iterable[str], read: Callable[[str], Branch | None], since: str = "") -> Stats:
+    """`read` is given a session's path, and `since` is an ISO timestamp in UTC.
+
+    Lines that cannot be read are passed over.
+    """
     attempts: dict[str, _Attempt] = defaultdict(_Attempt)
     times = []
     for line in _parsed(lines):
@@ -104,6 +137,7 @@ def stats(lines: Iterable[str], since: str = "") -> Stats:
                 attempt.error = line
             case "compaction_end" if attempt.outcome != "success":
                 attempt.end = line
+    _mark_used(attempts)
     groups: dict[tuple[str | None, str | None], list[_Attempt]] = defaultdict(list)
     for attempt in attempts.values():
         groups[attempt.end.style if attempt.end else None, attempt.model].append(attempt)
@@ -116,6 +150,7 @@ def stats(lines: Iterable[str], since: str = "") -> Stats:
         first=min(times, default=None),
         last=max(times, default=None),
         totals=_totals(list(attempts.values())),
+        saving=_saving(list(attempts.values()), read),
         groups=[Group(style, model, _totals(own)) for (style, model), own in groups.items()],
         failures=failures[-RECENT_FAILURES:],
     )
@@ -129,13 +164,44 @@ def _parsed(lines: Iterable[str]) -> Iterator[_Line]:
             continue
 
 
+def _mark_used(attempts: dict[str, _Attempt]) -> None:
+    bases = {job_id: own.start.extends for job_id, own in attempts.items() if own.start}
+    extended = set(bases.values())
+    # An old log does not say which job extended a summary, so that one is taken to have been used.
+    committed = [
+        job_id
+        for job_id, own in attempts.items()
+        if own.outcome == "success" or (own.outcome == "extended" and job_id not in extended)
+    ]
+    for job_id in used_jobs(committed, bases) & attempts.keys():
+        attempts[job_id].is_used = True
+
+
+def _saving(attempts: list[_Attempt], read: Callable[[str], Branch | None]) -> Saving:
+    named = [own.start.session for own in attempts if own.start and own.start.session]
+    latest = {session.file: session for session in named}
+    saved = []
+    for own in latest.values():
+        if (branch := read(own.file)) is not None:
+            limits = Limits(own.window, own.max_output)
+            settings = PiSettings(True, own.reserve_tokens, own.keep_recent_tokens)
+            saved.append(session_savings(branch, own.prices, limits, settings, own.model).saved)
+    return Saving(
+        estimate=sum(saved) if saved else None,
+        sessions=len(saved),
+        missing_sessions=len(latest) - len(saved),
+        attempts_without_session=len(attempts) - len(named),
+    )
+
+
 def _totals(attempts: list[_Attempt]) -> Totals:
     committed = [a.end for a in attempts if a.end and a.outcome == "success"]
     return Totals(
         attempts=len(attempts),
         outcomes=dict(Counter(attempt.outcome for attempt in attempts).most_common()),
+        causes=dict(Counter(end.cause or "unknown" for end in committed).most_common()),
         cost=sum(attempt.cost for attempt in attempts),
-        unused_cost=sum(attempt.cost for attempt in attempts if attempt.outcome != "success"),
+        unused_cost=sum(attempt.cost for attempt in attempts if not attempt.is_used),
         waited_ms=_spread([end.waited_ms for end in committed]),
         duration_ms=_spread([end.duration_ms for end in committed]),
     )

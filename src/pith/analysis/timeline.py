@@ -26,13 +26,13 @@ from pith.session.messages import (
 from pith.session.tokens import size_of
 
 
-class Point(Record):
+class RequestSize(Record):
     id: str
     timestamp: str
     tokens: int
 
 
-class Mark(Record):
+class CompactionFigures(Record):
     """A compaction. What its writer did not record is None."""
 
     id: str
@@ -42,6 +42,7 @@ class Mark(Record):
     tokens_after: int
     summary_tokens: int
     style: str | None
+    cause: str | None
     model: str | None
     cost: float | None
     waited_ms: int | None
@@ -56,15 +57,16 @@ class Timeline(Record):
     model: str | None
     tokens: int
     cost: float  # Of this branch's replies and compactions.
-    requests: list[Point]
-    compactions: list[Mark]
+    requests: list[RequestSize]
+    compactions: list[CompactionFigures]
     contents: list[Share]  # Of the context now, largest first.
 
 
-class _Recorded(Record):
+class _ShownDetails(Record):
     """The fields of `details.pith` that are shown."""
 
     style: str | None = None
+    cause: str | None = None
     waited_ms: int | None = None
     usage: Usage | None = None
 
@@ -87,8 +89,8 @@ def summary_tokens(branch: Branch, compaction: CompactionEntry) -> int:
 
 def timeline(branch: Branch) -> Timeline:
     """Sizes are the provider's where it reported them, and estimates in between."""
-    points: list[Point] = []
-    marks: list[Mark] = []
+    requests: list[RequestSize] = []
+    compactions: list[CompactionFigures] = []
     tokens, cost = branch.overhead_tokens(), 0.0
     for position, entry in enumerate(branch.entries):
         tokens += branch.span_tokens(position, position + 1)
@@ -96,24 +98,26 @@ def timeline(branch: Branch) -> Timeline:
             case MessageEntry(message=AssistantMessage() as reply):
                 tokens = reply.reported_tokens or tokens
                 cost += reply.usage.cost.total
-                points.append(Point(entry.id, entry.timestamp, tokens))
+                requests.append(RequestSize(entry.id, entry.timestamp, tokens))
             case CompactionEntry():
-                marks.append(mark := _mark(branch, entry, len(points), tokens))
-                tokens = mark.tokens_after
-                cost += mark.cost or 0
+                compactions.append(figures := _figures(branch, entry, len(requests), tokens))
+                tokens = figures.tokens_after
+                cost += figures.cost or 0
     model = conversation_model(branch)
-    return Timeline(model, branch.tokens(), cost, points, marks, _contents(branch))
+    return Timeline(model, branch.tokens(), cost, requests, compactions, _contents(branch))
 
 
-def _mark(branch: Branch, entry: CompactionEntry, request: int, tokens_before: int) -> Mark:
+def _figures(
+    branch: Branch, entry: CompactionEntry, request: int, tokens_before: int
+) -> CompactionFigures:
     try:
-        own = msgspec.convert(pith_details(entry), _Recorded)
+        own = msgspec.convert(pith_details(entry), _ShownDetails)
     except (msgspec.ValidationError, UnicodeError):
-        own = _Recorded()
+        own = _ShownDetails()
     details = entry.details if isinstance(entry.details, dict) else {}
     usage, summary = own.usage or entry.usage, summary_tokens(branch, entry)
     kept = branch.span_tokens(branch.first_kept(entry), branch.positions[entry.id])
-    return Mark(
+    return CompactionFigures(
         id=entry.id,
         timestamp=entry.timestamp,
         request=request,
@@ -121,6 +125,7 @@ def _mark(branch: Branch, entry: CompactionEntry, request: int, tokens_before: i
         tokens_after=branch.overhead_tokens() + summary + kept,
         summary_tokens=summary,
         style=own.style or (None if entry.from_hook else "native"),
+        cause=own.cause,
         model=f"{details.get('provider')}/{details['model']}" if details.get("model") else None,
         cost=usage.cost.total if usage else None,
         waited_ms=own.waited_ms,

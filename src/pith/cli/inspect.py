@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from pith.analysis.timeline import Mark, Share, Timeline, timeline
+from pith.analysis.timeline import CompactionFigures, Share, Timeline, timeline
 from pith.cli import output
 from pith.cli.page import UNKNOWN, Cell, Page, bar, local_time
 from pith.display import counted, dollars, duration, short_tokens
@@ -36,10 +36,11 @@ def run(path: Path, *, as_json: bool) -> None:
 
 def _plot(page: Page, found: Timeline) -> None:
     points = found.requests
-    page.heading("Context at each request" + ", ▼ compaction" * bool(found.compactions))
+    legend = ", ▼ compaction" if found.compactions else ""
+    page.heading(f"Context at each request{legend}")
     page.area_plot(
         [point.tokens for point in points],
-        [mark.request for mark in found.compactions],
+        [compaction.request for compaction in found.compactions],
         (local_time(points[0].timestamp), local_time(points[-1].timestamp)),
     )
 
@@ -62,22 +63,23 @@ def _contents(page: Page, shares: list[Share], total: int) -> None:
     page.table(["kind", "tokens", "share", ""], rows, left=["kind", ""], optional=[""])
 
 
-def _compactions(page: Page, marks: list[Mark]) -> None:
+def _compactions(page: Page, compactions: list[CompactionFigures]) -> None:
     page.heading("Compactions")
     rows = [
         [
-            local_time(mark.timestamp),
-            mark.style or "extension's",
-            mark.model or UNKNOWN,
-            short_tokens(mark.tokens_before),
-            short_tokens(mark.tokens_after),
-            short_tokens(mark.summary_tokens),
-            UNKNOWN if mark.cost is None else dollars(mark.cost),
-            UNKNOWN if mark.waited_ms is None else duration(mark.waited_ms),
+            local_time(compaction.timestamp),
+            compaction.cause or UNKNOWN,
+            compaction.style or "extension's",
+            compaction.model or UNKNOWN,
+            short_tokens(compaction.tokens_before),
+            short_tokens(compaction.tokens_after),
+            short_tokens(compaction.summary_tokens),
+            UNKNOWN if compaction.cost is None else dollars(compaction.cost),
+            UNKNOWN if compaction.waited_ms is None else duration(compaction.waited_ms),
         ]
-        for mark in marks
+        for compaction in compactions
     ]
-    headers = ["when", "style", "model", "before", "after", "summary", "cost", "waited"]
-    page.table(headers, rows, left=headers[:3], optional=["model", "when", "style"])
-    if any(mark.cost is None or mark.waited_ms is None for mark in marks):
+    headers = ["when", "cause", "style", "model", "before", "after", "summary", "cost", "waited"]
+    page.table(headers, rows, left=headers[:4], optional=["model", "when", "style", "summary"])
+    if any(None in (each.cause, each.cost, each.waited_ms) for each in compactions):
         page.line(f"{UNKNOWN} was not recorded.", "dim")

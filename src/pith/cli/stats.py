@@ -4,16 +4,20 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from pith.analysis.stats import Spread, Stats, stats
+from pith.analysis.savings import saving_text, spending_text
+from pith.analysis.stats import Failure, Saving, Spread, Stats, stats
 from pith.cli import output
 from pith.cli.page import UNKNOWN, Page, local_time
 from pith.display import counted, dollars, duration
+from pith.errors import SessionError
 from pith.host.log import rotated
+from pith.session.branch import Branch
+from pith.session.file import read_session
 
 
 def run(log: Path, days: int | None, *, as_json: bool) -> None:
     since = (datetime.now(UTC) - timedelta(days=days)).isoformat() if days else ""
-    found = stats(_lines(log), since)
+    found = stats(_lines(log), _read_branch, since)
     if as_json:
         output.show_json(found)
     elif found.first and found.last:
@@ -34,6 +38,13 @@ def _lines(log: Path) -> Iterator[str]:
             yield from file
 
 
+def _read_branch(file: str) -> Branch | None:
+    try:
+        return read_session(Path(file)).branch() if Path(file).is_file() else None
+    except (SessionError, OSError):
+        return None
+
+
 def _spread(spread: Spread | None) -> str:
     if spread is None:
         return UNKNOWN
@@ -42,16 +53,34 @@ def _spread(spread: Spread | None) -> str:
     )
 
 
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in counts.items()) or UNKNOWN
+
+
 def _totals(page: Page, found: Stats) -> None:
     totals = found.totals
     page.bullets(
         [
-            "Outcomes: " + ", ".join(f"{count} {name}" for name, count in totals.outcomes.items()),
+            f"{spending_text(totals.cost, totals.unused_cost)}.",
+            _saving(found.saving),
+            f"Outcomes: {_counts(totals.outcomes)}",
+            f"Causes: {_counts(totals.causes)}",
             f"Waited: {_spread(totals.waited_ms)}",
             f"Summarizing: {_spread(totals.duration_ms)}",
-            f"Cost: {dollars(totals.cost)}, of which {dollars(totals.unused_cost)} was not used",
         ]
     )
+
+
+def _saving(saving: Saving) -> str:
+    if saving.estimate is None:
+        sentences = ["No session has an estimate of what Pith saved."]
+    else:
+        sentences = [f"{saving_text(saving.estimate)}, in {counted(saving.sessions, 'session')}."]
+    if saving.missing_sessions:
+        sentences.append(f"{counted(saving.missing_sessions, 'session')} could not be read.")
+    if unnamed := saving.attempts_without_session:
+        sentences.append(f"The log names no session for {counted(unnamed, 'attempt')}.")
+    return " ".join(sentences)
 
 
 def _groups(page: Page, found: Stats) -> None:
@@ -67,16 +96,17 @@ def _groups(page: Page, found: Stats) -> None:
         for group in found.groups
         if (totals := group.totals).attempts
     ]
-    page.table(["style", "model", "used", "median wait", "cost"], rows, left=["style", "model"])
+    page.table(
+        ["style", "model", "committed", "median wait", "cost"], rows, left=["style", "model"]
+    )
 
 
 def _failures(page: Page, found: Stats) -> None:
     if found.failures:
         page.heading("Latest failures")
-        page.bullets(
-            [
-                f"{local_time(failure.timestamp)} {failure.model or UNKNOWN}: "
-                f"{failure.message[:300]}{' (fell back)' * failure.fallback}"
-                for failure in found.failures
-            ]
-        )
+        page.bullets(list(map(_failure, found.failures)))
+
+
+def _failure(failure: Failure) -> str:
+    text = f"{local_time(failure.timestamp)} {failure.model or UNKNOWN}: {failure.message[:300]}"
+    return f"{text} (fell back)" if failure.fallback else text
