@@ -1,5 +1,6 @@
 """`auto.saveCost`: compacting early, before a price step, and after the cache has expired."""
 
+import re
 import threading
 import time
 
@@ -39,6 +40,7 @@ def test_a_long_session_is_compacted_early_but_never_under_100k(world, provider)
     [start] = world.log("compaction_start")
     assert 100_000 <= start["tokensBefore"] < compaction["tokensBefore"] < 125_000
     assert any("cheaper than carrying it" in text for text in pi.notices())
+    assert re.search(r"Summaries cost \$0\.\d+.* saved an estimated \$0\.", pi.command("/pith"))
 
 
 @pytest.mark.parametrize("case", ["no field", "no price", "own threshold"])

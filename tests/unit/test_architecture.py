@@ -22,7 +22,7 @@ MAY_IMPORT = {
     "compaction": {"session", "policy"},
     "analysis": {"session", "policy", "compaction"},
     "api": {"session", "policy", "compaction"},
-    "host": {"session", "policy", "compaction"},
+    "host": {"session", "policy", "compaction", "analysis"},
     "cli": {"session", "policy", "compaction", "analysis", "api", "host"},
 }
 

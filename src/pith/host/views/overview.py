@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
+from pith.analysis.savings import savings_line, session_savings
 from pith.compaction.lifecycle.states import State
 from pith.compaction.situation import Situation
 from pith.display import short_tokens
@@ -28,6 +29,7 @@ def overview(session: PiSession, now: Situation, state: State, activity: str | N
         f"Summary: {activity or 'none in preparation'}",
         f"Last error: {state.last_error or 'none'}{retry}",
         *_compaction_lines(now.branch),
+        *_cost_lines(now),
     ]
 
 
@@ -52,6 +54,11 @@ def _saving_text(now: Situation) -> str:
     saving = replace(now, policy=replace(now.policy, save_cost=True)).budgets
     early = f"at about {short_tokens(saving.trigger)} and " if saving != now.budgets else ""
     return f"off; auto.saveCost would compact {early}{cold}"
+
+
+def _cost_lines(now: Situation) -> list[str]:
+    savings = session_savings(now.branch, now.prices, now.limits, now.pi_settings, now.model_key)
+    return [savings_line(savings)] if savings.spent or savings.saved else []
 
 
 def _compaction_lines(branch: Branch) -> list[str]:
