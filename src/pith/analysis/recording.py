@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from pith.analysis.spending import spending_on_summaries
 from pith.analysis.timeline import summary_tokens
-from pith.compaction.notes.stored import pith_details
+from pith.compaction.history import pith_details
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry, MessageEntry, UsageEntry
 from pith.session.messages import AssistantMessage, Usage

@@ -17,7 +17,7 @@ from pith.analysis.spending import spending_on_summaries
 from pith.analysis.timeline import conversation_model
 from pith.compaction.budgets import Limits, PiSettings
 from pith.compaction.cost import UNKNOWN_LIFETIME, Lifetime, Prices
-from pith.compaction.notes.stored import pith_details
+from pith.compaction.history import pith_details
 from pith.display import dollars
 from pith.policy.policy import Policy
 from pith.session.branch import Branch

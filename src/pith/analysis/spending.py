@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from pith.compaction.history import pith_details
 from pith.compaction.jobs import JOB_NOTE, summary_in
-from pith.compaction.notes.stored import pith_details
 from pith.session.branch import Branch
 from pith.session.entries import UsageEntry
 
