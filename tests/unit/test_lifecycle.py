@@ -80,7 +80,10 @@ def test_each_failure_doubles_the_turns_without_an_attempt_and_a_success_ends_th
             waits[-1] += 1
         life.send(events.Prepare(life.now()))
     assert waits == [8, 16, 32, 64, 64]
-    assert [report.is_news for report in life.of_kind(effects.ReportFailure)][:2] == [True, False]
+    assert [report.tells_user for report in life.of_kind(effects.ReportFailure)][:2] == [
+        True,
+        False,
+    ]
     life.finish()
     assert life.state.back_off.failures == 0
 
@@ -133,7 +136,7 @@ def test_escape_ends_the_wait_and_only_a_job_that_began_for_it(began_in_backgrou
 def test_an_extension_reads_only_what_is_new_and_a_cancel_outlasts_a_resume():
     life = outgrown()
     life.send(events.Prepare(life.now()))
-    assert life.phase.plan.order.previous == "## Goal\nThe first part."
+    assert life.phase.plan.writer.previous == "## Goal\nThe first part."
     life.finish()
     life.send(events.Cancel(by_user=True))
     life.restart()

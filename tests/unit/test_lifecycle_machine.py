@@ -139,7 +139,7 @@ class Machine(RuleBasedStateMachine):
         if works and self.life.phase.earlier:
             event("a summary was extended or replaced")
         self.spend(plan.job.id)
-        result = asyncio.run(plan.order.write(TagModel())) if works else SummaryError("it broke")
+        result = asyncio.run(plan.writer.write(TagModel())) if works else SummaryError("it broke")
         self.life.send(events.Finished(plan.job.id, result))
 
     @precondition(lambda self: self.life.of_kind(effects.StartJob))

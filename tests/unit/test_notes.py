@@ -52,6 +52,7 @@ def test_a_later_reply_retires_adds_and_rewrites_goal_and_open():
         "```markdown\nRetire: n3, n4\n## Learned\n- one two\n- three\n```",
         "**Retire:** n3-n4\r\n\r\n**Learned**\r\n* one two\r\n* three\r\n",
         "My notes:\n\nRetire: N3 and n4, n99\n### What was learned\n1. one\n   two\n2. three",
+        "- Retire: n3, n4 (n1 still holds); so does n2\n## Learned\n- one two\n- three",
         "## Learned\n- n6 one two\n- n7: three\n- three\n\nRetire: n3, n4.",
     ],
 )
@@ -123,3 +124,8 @@ def test_the_model_is_asked_for_what_fits_and_to_retire_enough_for_it():
     tight = notes_task(full, 140, Allowance(notes=32_000, reply=100_000), "")
     assert ("about 80 lines" in tight, "retire at least 82 notes" in tight) == (True, True)
     assert "Retire" not in notes_task(Notebook(), 140, Allowance(32_000, 100_000), "")
+
+
+def test_a_remark_after_none_retires_nothing_and_an_inline_fence_hides_no_heading():
+    notebook = after(FIRST, "Retire: none, n3 holds\n## Learned\n- It strips ```.\n## Done\n- So.")
+    assert (notebook.retired, [n.section for n in notebook.notes[-2:]]) == ((), ["Learned", "Done"])

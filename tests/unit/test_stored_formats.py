@@ -37,7 +37,7 @@ NOTEBOOK_2 = {
     "retired": [{"number": 1, "section": "Goal", "text": "Build it."}],
     "shed": [{"number": 2, "section": "Done", "text": "Built it."}],
     "nextNumber": 4,
-    "latestReply": 2,
+    "newestFrom": 2,
 }
 JOB_2 = JOB_1 | {"version": 2, "text": "", "notebook": NOTEBOOK_2, "lastReadEntryId": "00000004"}
 DETAILS_2 = {

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from pith.analysis.billing import Bill, PricedSession, added
-from pith.analysis.replayed_context import PricedOrder, ReplayedContext
+from pith.analysis.replayed_context import PricedWriter, ReplayedContext
 from pith.compaction.cost import REREAD_TOKENS
 from pith.compaction.lifecycle import events
 from pith.compaction.lifecycle.cold_return import pays_to_commit, pays_to_prepare
@@ -131,8 +131,8 @@ class Replay:
         self._state, effects = step(self._state, event)
         for effect in effects:
             # A job is paid for when it starts, whether or not it is ever used.
-            if isinstance(effect, StartJob) and isinstance(effect.plan.order, PricedOrder):
-                self._bills.append(Bill(summaries=effect.plan.order.dollars))
+            if isinstance(effect, StartJob) and isinstance(effect.plan.writer, PricedWriter):
+                self._bills.append(Bill(summaries=effect.plan.writer.dollars))
                 self._job_ends_at = self._clock + self._assumptions.summary_seconds
 
     def _bill_up_to(self, end: int) -> None:

@@ -15,7 +15,7 @@ from pith.policy.policy import Policy
 from pith.policy.styles import STYLES
 
 
-class PricedOrder(NamedTuple):
+class PricedWriter(NamedTuple):
     """It stands in for a job's work, of which a replay needs only the price."""
 
     dollars: float
@@ -111,9 +111,9 @@ class ReplayedContext:
         if (dropped := self.droppable_tokens(rule, base)) <= 0:
             return None
         cut = str(self._cut(rule, base))
-        order = PricedOrder(self.costs.summary(self.tokens, dropped))
+        writer = PricedWriter(self.costs.summary(self.tokens, dropped))
         job = Job(job_id, policy.style, cut, cut, basis="")
-        return Plan(job, policy, order if self.costs.style.uses_model else None, self.tokens)
+        return Plan(job, policy, writer if self.costs.style.uses_model else None, self.tokens)
 
     def _cut(self, rule: CutRule, base: Summary | None) -> int:
         """The cut that keeps the tail which `cutting` aims at, in the provider's tokens."""

@@ -14,7 +14,7 @@ from pith.api.compacting import Compacted, ModelSource, compact_once
 from pith.compaction.assembly import Compaction
 from pith.compaction.budgets import ASSUMED_WINDOW, Limits, PiSettings
 from pith.compaction.corrections import id_to_forget, revision
-from pith.compaction.pins import PIN_ENTRY, new_pin, pins
+from pith.compaction.pins import new_pin, pins
 from pith.compaction.recall import Hit, open_entry, recall, search
 from pith.compaction.recall.opening import split_id
 from pith.compaction.situation import Situation
@@ -24,7 +24,7 @@ from pith.policy.styles import STYLES, StyleName
 from pith.session.branch import Branch
 from pith.session.entries import parse_entry
 from pith.session.file import read_records
-from pith.session.marks import FORGET_ENTRY
+from pith.session.marks import FORGET_ENTRY, PIN_ENTRY
 from pith.session.messages import AssistantMessage
 from pith.session.tree import Tree
 

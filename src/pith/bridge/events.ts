@@ -13,8 +13,8 @@ export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): v
 	const changed = () => void link.ask("changed", {});
 	pi.on("model_select", changed);
 	pi.on("session_tree", changed);
-	pi.on("session_compact", async () => void (await (pending.report = link.ask("settled", {}))));
-	pi.on("session_compact_failed", async () => void (await link.ask("settled", {})));
+	pi.on("session_compact", async () => void (await (pending.report = link.ask("after_offer", {}))));
+	pi.on("session_compact_failed", async () => void (await link.ask("after_offer", {})));
 	pi.on("input", async ({ text, source }, ctx) => {
 		await link.ask("input", { text, source, isQueued: !ctx.isIdle(), piTokens: ctx.getContextUsage()?.tokens });
 	});
@@ -73,8 +73,8 @@ export function watchableEvents(pi: ExtensionAPI, link: Link): Record<View["watc
 	return {
 		turn_end: () => pi.on("turn_end", (event, ctx) => boundary("turn_end", event, ctx.signal)),
 		agent_before_settle: () => pi.on("agent_before_settle", (event, ctx) => boundary("before_settle", event, ctx.signal)),
-		turn_start: () => pi.on("turn_start", () => void link.ask("settled", {})),
-		agent_end: () => pi.on("agent_end", async () => void (await link.ask("settled", {}))),
+		turn_start: () => pi.on("turn_start", () => void link.ask("after_offer", {})),
+		agent_end: () => pi.on("agent_end", async () => void (await link.ask("after_offer", {}))),
 		tool_call: () =>
 			pi.on("tool_call", async (_, ctx) => {
 				const blocked = await link.ask("tool_call", {}, { signal: ctx.signal });

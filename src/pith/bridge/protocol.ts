@@ -12,7 +12,7 @@ export interface Events {
 	before_settle: { params: BeforeSettle; result: Drafts | null };
 	run_ended: { params: RunEnded; result: null };
 	before_compact: { params: BeforeCompact; result: HookAnswer };
-	settled: { params: Settled; result: null };
+	after_offer: { params: AfterOffer; result: null };
 	before_request: { params: BeforeRequest; result: Compaction | null };
 	tool_call: { params: ToolCalled; result: Blocked | null };
 	recall: { params: Recall; result: RecallAnswer };
@@ -58,6 +58,8 @@ export type AddUsage = {
 	note: string;
 	kind: string;
 };
+
+export type AfterOffer = {};
 
 export type Answer = {
 	key: string;
@@ -421,8 +423,6 @@ export type SelectDialog = {
 	title: string;
 	options: Array<string>;
 };
-
-export type Settled = {};
 
 export type ShowScreen = {
 	panel: string;

@@ -42,7 +42,8 @@ def summary_text(
     text, notebook = write_checkpoint(
         branch, first_kept, notes, cap_tokens=cap_tokens, recall=recall, instructions=instructions
     )
-    own = {"capTokens": cap_tokens, "recall": recall}  # For a revision to be written alike.
+    # These say whether the checkpoint needs a revision, and let one be written alike.
+    own = {"corrections": branch.corrections, "capTokens": cap_tokens, "recall": recall}
     if not has_notes:
         return text, own
     return text, own | {

@@ -19,8 +19,9 @@ SUMMARY_TOKENS = 12_000
 MIN_TAIL_TOKENS = 250
 TYPICAL_SUMMARY_TOKENS = 2000  # For estimates of cost, in the styles that have no cap.
 ASSUMED_WINDOW = 200_000  # For a model that states none.
-# A job starts this many tail budgets before the trigger. With half a budget left uncut, a quarter
-# remains for the turn that crosses the trigger before the tail is twice its budget.
+# A job starts this many tail budgets before the trigger, and keeps half a budget uncut. At the
+# trigger the tail is then 1.75 budgets, so the turn that crosses it may add a quarter of one before
+# the tail counts as too long.
 LEAD = 1.25
 
 

@@ -4,25 +4,22 @@ Pi's entries never change, so a revision and an undo are each a new compaction e
 has the same cut as the one before it, and an undo has an earlier cut.
 """
 
-from typing import Any, NamedTuple
-
-import msgspec
+from typing import NamedTuple
 
 from pith.compaction.assembly import Compaction
 from pith.compaction.checkpoint.page import write_checkpoint
 from pith.compaction.checkpoint.user_words import compact_instructions
-from pith.compaction.history import pith_details, standing_compactions
+from pith.compaction.history import is_correction, pith_details, standing_compactions
 from pith.compaction.jobs import FORMAT
 from pith.compaction.notes.stored import all_notes, previous_notes
-from pith.compaction.pins import PIN_ENTRY, pins
+from pith.compaction.pins import pinned_section, pins
 from pith.compaction.situation import Situation
-from pith.compaction.text import one_line
+from pith.compaction.text import defused, one_line
 from pith.display import short_tokens
 from pith.errors import SessionError
 from pith.policy.styles import STYLES
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry
-from pith.session.marks import FORGET_ENTRY
 from pith.session.messages import ContentMessage
 
 _NOTHING_DROPPED = "The user undid a compaction, so nothing is left out. All messages follow."
@@ -65,18 +62,25 @@ def id_to_forget(branch: Branch, name: str) -> str:
     return wanted
 
 
-def revision(now: Situation) -> Compaction | None:
-    """The checkpoint written again, if it needs that."""
-    latest = now.branch.compaction
-    return _again(now, latest, "revision") if latest and needs_revision(now.branch) else None
-
-
 def needs_revision(branch: Branch) -> bool:
-    """Whether something has been pinned or forgotten since the checkpoint was written."""
-    latest = branch.compaction
-    if latest is None or not _is_checkpoint(latest):
+    """Whether the summary in the context was written before the latest pin or forget."""
+    if (latest := branch.compaction) is None:
         return False
-    return bool(branch.custom_since(branch.positions[latest.id], PIN_ENTRY, FORGET_ENTRY))
+    own = pith_details(latest)
+    if own.get("corrections", 0) == branch.corrections:
+        return False
+    return shows_forgetting(branch) or is_correction(latest) or bool(pins(branch))
+
+
+def shows_forgetting(branch: Branch) -> bool:
+    """Whether the summary in the context is a checkpoint, from which code can take things out."""
+    source = _source(branch, branch.start)
+    return source is not None and _is_checkpoint(source)
+
+
+def revision(now: Situation) -> Compaction | None:
+    """The summary with today's pins and forgetting, if it lacks them."""
+    return _rewritten(now, now.branch.start, "revision") if needs_revision(now.branch) else None
 
 
 def undo(now: Situation) -> Compaction:
@@ -84,10 +88,8 @@ def undo(now: Situation) -> Compaction:
     branch = now.branch
     if not branch.history(0, branch.start):
         raise SessionError("there is no compaction to undo")
-    if earlier := next(standing_compactions(branch, branch.start - 1), None):
-        restored = _again(now, earlier, "undo")
-    else:
-        restored = _entry(branch, _NOTHING_DROPPED, 0, {}, {"style": "extractive", "cause": "undo"})
+    earlier = _source(branch, branch.start - 1)
+    restored = _rewritten(now, branch.first_kept(earlier) if earlier else 0, "undo")
     limit = min(now.budgets.ceiling, now.window_trigger)
     if restored.tokens_after + branch.margin(restored.tokens_after) >= limit:
         raise SessionError(
@@ -97,35 +99,37 @@ def undo(now: Situation) -> Compaction:
     return restored
 
 
+def _source(branch: Branch, start: int) -> CompactionEntry | None:
+    """The compaction that wrote the summary for a context that starts here, or before."""
+    return next((c for c in standing_compactions(branch, start) if not is_correction(c)), None)
+
+
 def _is_checkpoint(compaction: CompactionEntry) -> bool:
-    style = STYLES.get(pith_details(compaction).get("style", "native"))
-    return bool(style and style.is_checkpoint) and compaction.summary != _NOTHING_DROPPED
+    name = pith_details(compaction).get("style")
+    return any(style.is_checkpoint and style.name == name for style in STYLES.values())
 
 
-def _again(now: Situation, source: CompactionEntry, cause: str) -> Compaction:
-    """An entry with the cut and the content of `source`, and today's pins and forgetting."""
-    branch, first_kept, text = now.branch, now.branch.first_kept(source), source.summary
-    before = pith_details(source)
-    own = {key: before[key] for key in ("style", "capTokens") if key in before} | {"cause": cause}
-    if _is_checkpoint(source):
-        notes = previous_notes(branch, first_kept)
-        cap_tokens = before.get("capTokens", now.budgets.summary)
-        recall = before.get("recall", now.has_recall)
-        text, notebook = write_checkpoint(
-            branch, first_kept, notes, cap_tokens=cap_tokens, recall=recall
+def _rewritten(now: Situation, first_kept: int, cause: str) -> Compaction:
+    """It stores no notes of its own, so a note that gives way to a pin comes back without it."""
+    branch, source = now.branch, _source(now.branch, first_kept)
+    if source and _is_checkpoint(source):
+        before = pith_details(source)
+        text, _ = write_checkpoint(
+            branch,
+            first_kept,
+            previous_notes(branch, first_kept),
+            cap_tokens=before.get("capTokens", now.budgets.summary),
+            recall=before.get("recall", now.has_recall),
         )
-        own["recall"] = recall
-        if "through" in before:
-            own |= {"notebook": msgspec.to_builtins(notebook), "through": before["through"]}
-    details = source.details if isinstance(source.details, dict) else {}
-    return _entry(branch, text, first_kept, details, own)
-
-
-def _entry(
-    branch: Branch, text: str, first_kept: int, details: dict[str, Any], own: dict[str, Any]
-) -> Compaction:
-    files = {key: details.get(key, []) for key in ("readFiles", "modifiedFiles")}
-    own = {"version": FORMAT, **own, "tokensAfter": branch.tokens_with(text, first_kept)}
-    return Compaction(
-        text, branch.entries[first_kept].id, branch.pi_tokens(), files | {"pith": own}
-    )
+    else:
+        parts = [source.summary if source else _NOTHING_DROPPED, defused(pinned_section(branch))]
+        text = "\n\n".join(filter(None, parts))
+    listed = source.details if source and isinstance(source.details, dict) else {}
+    own = {
+        "version": FORMAT,
+        "cause": cause,
+        "corrections": branch.corrections,
+        "tokensAfter": branch.tokens_with(text, first_kept),
+    }
+    details = {key: listed.get(key, []) for key in ("readFiles", "modifiedFiles")} | {"pith": own}
+    return Compaction(text, branch.entries[first_kept].id, branch.pi_tokens(), details)

@@ -35,7 +35,11 @@ def cut_ahead(branch: Branch, budgets: Budgets) -> Cut | None:
 
 
 def cut_in_background(branch: Branch, budgets: Budgets) -> Cut | None:
-    """Past the trigger, a whole tail is kept unless only a shorter one ends well below it."""
+    """The cut for a background job, before the trigger or past it.
+
+    Past it, the job keeps a whole tail. It keeps half if a whole one would leave the context just
+    under the trigger, since the next turn would then compact again.
+    """
     is_tight = budgets.tail < budgets.trigger - budgets.fixed < 1.5 * budgets.tail
     if branch.tokens() < budgets.trigger:
         return cut_ahead(branch, budgets)

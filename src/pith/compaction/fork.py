@@ -8,8 +8,10 @@ which part of the context it is about.
 from typing import Any, NamedTuple
 
 from pith.compaction.budgets import SAFETY_TOKENS, Limits
+from pith.compaction.history import size_after_undo
 from pith.compaction.notes.notebook import Notebook
 from pith.compaction.notes.stored import CoveringNotes
+from pith.compaction.pins import forgotten_history
 from pith.compaction.prompts import prompt, tagged
 from pith.compaction.text import one_line
 from pith.compaction.transcript import opening_of
@@ -35,7 +37,8 @@ FORKABLE_APIS = {
     "openai-responses": ApiShape("input", "input_text"),
     "openai-codex-responses": ApiShape("input", "input_text"),
 }
-# Items that set the effort must stay last. One is known by having all the fields of one of these.
+# A request may end with items that set the effort, and the question must go before those. An item
+# is of that kind if it has the fields of one of these patterns.
 TRAILING_ITEMS: list[dict[str, Any]] = [
     {"type": "configuration_update"},
     {"role": "system", "content": []},
@@ -74,6 +77,8 @@ def plan_fork(
         return None
     if not end or branch.history(end, first_kept) or _has_changed(branch, end):
         return None
+    if forgotten_history(branch) and size_after_undo(branch) is not None:
+        return None  # The undo has brought back what the notes must not cover.
     reply = _reply_after(branch, end)
     if reply.stop_reason == "error":  # The provider refused the request, so it cached nothing.
         return None

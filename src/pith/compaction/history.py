@@ -20,11 +20,23 @@ def standing_compactions(branch: Branch, start: int) -> Iterator[CompactionEntry
             yield compaction
 
 
-def latest_cut(branch: Branch) -> CompactionEntry | None:
-    """The latest compaction that did more than revise the checkpoint after a pin or a forget."""
+def is_correction(compaction: CompactionEntry) -> bool:
+    """Whether it is a revision or an undo, which only shows again what an earlier one made."""
+    return pith_details(compaction).get("cause") in ("revision", "undo")
+
+
+def latest_with_new_cut(branch: Branch) -> CompactionEntry | None:
+    """The latest compaction that is not a revision, which keeps the cut of the one before it."""
     made = (c for c in reversed(branch.compactions) if pith_details(c).get("cause") != "revision")
     return next(made, None)
 
 
-def since_latest_cut(branch: Branch) -> int:
-    return branch.positions[latest.id] if (latest := latest_cut(branch)) else 0
+def position_of_new_cut(branch: Branch) -> int:
+    return branch.positions[latest.id] if (latest := latest_with_new_cut(branch)) else 0
+
+
+def size_after_undo(branch: Branch) -> int | None:
+    """The context's size right after an undo, unless it has been compacted again since."""
+    own = pith_details(latest) if (latest := latest_with_new_cut(branch)) else {}
+    size = own.get("tokensAfter")
+    return size if own.get("cause") == "undo" and isinstance(size, int) else None

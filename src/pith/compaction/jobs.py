@@ -4,9 +4,10 @@ import hashlib
 
 import msgspec
 
-from pith.compaction.history import latest_cut, since_latest_cut
+from pith.compaction.history import latest_with_new_cut, position_of_new_cut
 from pith.compaction.notes.notebook import Notebook
 from pith.compaction.notes.stored import CoveringNotes, summary_as_notes
+from pith.compaction.pins import forgotten_history
 from pith.policy.policy import Policy, SavedPrompt
 from pith.policy.styles import STYLES, StyleName
 from pith.session.branch import Branch
@@ -81,7 +82,7 @@ def stored_summary(branch: Branch) -> Summary | None:
 
     An older one is never used: the newer one extended it or took its place.
     """
-    entries = branch.custom_since(since_latest_cut(branch), SUMMARY_ENTRY, CANCEL_ENTRY)
+    entries = branch.custom_since(position_of_new_cut(branch), SUMMARY_ENTRY, CANCEL_ENTRY)
     return summary_in(entries[-1]) if entries else None
 
 
@@ -113,6 +114,6 @@ def basis_of(branch: Branch, first_kept: int, last_read_id: str | None, policy: 
     """A hash of the previous compaction, what is edited or forgotten, and the settings."""
     end = max(first_kept, branch.positions[last_read_id] + 1) if last_read_id else first_kept
     edits = [(edit.target_id, edit.replacement) for edit in branch.edits_before(end)]
-    previous = latest.id if (latest := latest_cut(branch)) else None
-    everything = ascii((previous, edits, summary_settings(policy), *sorted(branch.forgotten)))
+    previous = latest.id if (latest := latest_with_new_cut(branch)) else None
+    everything = ascii((previous, edits, summary_settings(policy), *forgotten_history(branch)))
     return hashlib.blake2s(everything.encode()).hexdigest()[:16]

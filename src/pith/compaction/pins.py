@@ -5,9 +5,9 @@ from typing import NamedTuple
 from pith.compaction.text import labelled
 from pith.errors import SessionError
 from pith.session.branch import Branch
+from pith.session.marks import PIN_ENTRY
 from pith.session.tokens import weight
 
-PIN_ENTRY = "pith-pin"
 HEADING = "## Pinned"
 MAX_WEIGHT = 4000  # Of all pins together.
 
@@ -35,6 +35,12 @@ def new_pin(branch: Branch, text: str) -> Pin:
             "shorten it, or forget another"
         )
     return pin
+
+
+def forgotten_history(branch: Branch) -> list[str]:
+    """The ids of the notes and messages that are forgotten, as opposed to pins."""
+    forgotten = branch.forgotten and branch.forgotten - {pin.id for pin in _all_pins(branch)}
+    return sorted(forgotten)
 
 
 def pinned_section(branch: Branch) -> str:

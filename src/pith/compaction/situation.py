@@ -1,4 +1,4 @@
-"""A conversation at one moment: its branch, its policy, and the budgets that follow from both.
+"""A conversation's branch, its policy, and the budgets that follow from both.
 
 Pi's engine, the command line, the Python API and the preview all get their budgets and cuts here.
 """
@@ -11,12 +11,12 @@ from pith.compaction.budgets import Budgets, Limits, PiSettings
 from pith.compaction.cost import CostModel, Prices
 from pith.compaction.cutting import cut_in_background, cut_now, cut_on_request
 from pith.compaction.fork import WarmRequest
-from pith.compaction.history import latest_cut, pith_details, since_latest_cut
+from pith.compaction.history import pith_details, position_of_new_cut, size_after_undo
 from pith.compaction.jobs import CANCEL_ENTRY, Job, Summary, basis_of, stored_summary
 from pith.compaction.lifecycle.facts import CutRule, Plan, SavedCompaction
 from pith.compaction.notes.stored import previous_notes
-from pith.compaction.notes.writing import NotesOrder
-from pith.compaction.orders import Order, TextOrder
+from pith.compaction.notes.writing import NotesWriter
+from pith.compaction.writers import TextWriter, Writer
 from pith.policy.policy import CURRENT_MODEL, Policy, Threshold
 from pith.policy.styles import STYLES
 from pith.session.branch import Branch
@@ -52,7 +52,7 @@ class Situation:
 
     @property
     def saves_cost(self) -> bool:
-        """After a cancel the history stays until it has to go, and after an undo for a while."""
+        """A cancel suspends `saveCost` until the next compaction, and an undo for two tails."""
         is_wanted = self.policy.save_cost and not self.was_cancelled
         return is_wanted and self.prices.is_known and self.tokens >= self._undone_until
 
@@ -89,7 +89,7 @@ class Situation:
 
     @property
     def was_cancelled(self) -> bool:
-        return bool(self.branch.custom_since(since_latest_cut(self.branch), CANCEL_ENTRY))
+        return bool(self.branch.custom_since(position_of_new_cut(self.branch), CANCEL_ENTRY))
 
     def stored_summary(self) -> Summary | None:
         return stored_summary(self.branch)
@@ -119,18 +119,18 @@ class Situation:
         if cut is None or cut.first_kept <= self._uncovered(base):
             return None
         focus = "\n\n".join(filter(str.strip, [policy.instructions, instructions]))
-        order: Order | None = None
+        writer: Writer | None = None
         last_read_id = base.last_read_entry_id if base else None
         if style.request == "notes":
             notes = base.notes(branch) if base else previous_notes(branch)
             cap, warm = self.budgets.summary, self.warm_request
-            order = notes_order = NotesOrder.of(branch, notes, cut.first_kept, cap, focus, warm)
-            if notes_order.fork:
-                last_read_id = notes_order.fork.request.leaf_id
+            writer = notes_writer = NotesWriter.of(branch, notes, cut.first_kept, cap, focus, warm)
+            if notes_writer.fork:
+                last_read_id = notes_writer.fork.request.leaf_id
         elif style.uses_model:
-            order = TextOrder.of(branch, cut, policy, focus, base)
+            writer = TextWriter.of(branch, cut, policy, focus, base)
         key = self.model_key if policy.model == CURRENT_MODEL else policy.model
-        provider, _, model = (key if key and order else "").partition("/")
+        provider, _, model = (key if key and writer else "").partition("/")
         job = Job(
             id=job_id,
             style=policy.style,
@@ -142,7 +142,12 @@ class Situation:
             provider=provider,
             model=model,
         )
-        return Plan(job, policy, order, branch.pi_tokens())
+        return Plan(job, policy, writer, branch.pi_tokens())
+
+    def would_fork(self, rule: CutRule, base: Summary | None) -> bool:
+        """Whether a job started now would be a fork."""
+        plan = self.plan("", self.policy, rule, base, "")
+        return bool(plan and isinstance(plan.writer, NotesWriter) and plan.writer.fork)
 
     def _budgets_with(self, threshold: Threshold | None) -> Budgets:
         fixed = self.branch.overhead_tokens(), self.branch.summary_tokens()
@@ -154,10 +159,8 @@ class Situation:
     @property
     def _undone_until(self) -> int:
         """After an undo, the size that the context may reach before a threshold counts again."""
-        own = pith_details(latest) if (latest := latest_cut(self.branch)) else {}
-        if own.get("cause") != "undo" or not isinstance(size := own.get("tokensAfter"), int):
-            return 0
-        return size + 2 * self._budgets_with(None).tail
+        size = size_after_undo(self.branch)
+        return 0 if size is None else size + 2 * self._budgets_with(None).tail
 
     def _uncovered(self, base: Summary | None) -> int:
         """The first position that neither the latest compaction nor `base` covers."""

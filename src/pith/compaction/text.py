@@ -76,3 +76,8 @@ def labelled(label: str, text: str) -> str:
     if not text:
         return label
     return f"{label} {text}" if text.splitlines() == [text] else f"{label}\n{fenced(text)}"
+
+
+def defused(summary: str) -> str:
+    """Pi wraps a summary in `<summary>` tags, which nothing in it may close."""
+    return re.sub(r"(?i)<(\s{0,8})/(?=\s{0,8}summary)", r"<\1\\", summary)

@@ -89,7 +89,7 @@ class Compactions:
         offer = await self._runner.demand(demand)
         return assemble(now, offer) if offer else None
 
-    def hear(self, report: Report) -> None:
+    def on_report(self, report: Report) -> None:
         """Take in the bridge's report on one request of a job."""
         if isinstance(report, RequestStarted):
             self._log.request_started(report.request)

@@ -41,9 +41,9 @@ def carry_out(effect: Effect, session: PiSession, log: JobLog, continuation: Con
             session.bridge.tell(Append(SUMMARY_ENTRY, msgspec.to_builtins(summary)))
         case effects.StoreCancel():
             session.bridge.tell(Append(CANCEL_ENTRY, {}))
-        case effects.ReportFailure(plan, error, consequence, is_news):
+        case effects.ReportFailure(plan, error, consequence, tells_user):
             log.job_failed(effect)
-            if is_news:
+            if tells_user:
                 session.notifier.say(
                     f"Pith could not summarize with {plan.job.model_key}: "
                     f"{mask(str(error)).rstrip('.')}. {_CONSEQUENCES[consequence]}",

@@ -52,8 +52,8 @@ class Engine:
 
     def listen(self, message: Json) -> None:
         report = msgspec.convert(message, events.Report)
-        self._compactions.hear(report)
-        self._handlers.recovery.hear(report)
+        self._compactions.on_report(report)
+        self._handlers.recovery.on_report(report)
         self._show()
 
     def _hello(self, hello: events.Hello) -> int:
@@ -72,7 +72,7 @@ class Engine:
             events.BeforeSettle: handlers.before_settle,
             events.RunEnded: handlers.run_ended,
             events.BeforeCompact: handlers.before_compact,
-            events.Settled: handlers.settled,
+            events.AfterOffer: handlers.after_offer,
             events.Recall: self._recall,
             events.Command: self._command,
             events.Complete: self._complete,

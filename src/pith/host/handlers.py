@@ -20,6 +20,7 @@ from pith.display import short_tokens
 from pith.host import drafts
 from pith.host.compactions import Compactions
 from pith.host.compat.handoff import hand_off
+from pith.host.extension_prompts import mark_if_sent_by_extension, remember_input
 from pith.host.idle import IdleWork
 from pith.host.pi_session import PiSession
 from pith.host.protocol import events
@@ -27,7 +28,6 @@ from pith.host.protocol.events import Blocked, Drafts, HookAnswer
 from pith.host.protocol.services import Watchable
 from pith.host.protocol.values import FilePaths
 from pith.host.recovery import HANG_UP_SECONDS, Recovery, removal_of_failed_reply
-from pith.host.senders import mark_if_sent_by_extension, remember_input
 from pith.host.status import Fill
 from pith.session.cuts import pi_cut
 from pith.session.entries import parse_message
@@ -86,10 +86,10 @@ class Handlers:
 
     async def incoming(self, event: events.Incoming) -> None:
         session, message = self._session, parse_message(event.message)
-        self._has_answered = False
+        self._has_answered, self.recovery.is_run_active = False, True
         if isinstance(message, UserMessage):
             mark_if_sent_by_extension(session, message)
-        await self._idle.give_way()
+        await self._idle.user_is_back()
         if session.is_active and not session.cache.load().done() and event.pi_tokens is not None:
             at_most = event.pi_tokens + size_of(message).weight
             if at_most < session.rough_budgets.ceiling:
@@ -175,6 +175,7 @@ class Handlers:
         return Drafts(own, continue_run=True)
 
     async def run_ended(self, _: events.RunEnded) -> None:
+        self.recovery.is_run_active = False
         if now := await self._observe_if_automatic():
             await self._idle.run_ended(now)
 
@@ -182,7 +183,7 @@ class Handlers:
 
     async def before_compact(self, event: events.BeforeCompact) -> HookAnswer:
         session, reason = self._session, event.reason
-        self.recovery.leave_to_pi()
+        self.recovery.pis_hook_fired()
         now = await self.observe()
         if not session.is_active:
             gate = await hand_off(session.bridge, reason)
@@ -203,7 +204,7 @@ class Handlers:
             return await self._leave_to_pi()
         return HookAnswer(compaction)
 
-    async def settled(self, _: events.Settled) -> None:
+    async def after_offer(self, _: events.AfterOffer) -> None:
         if (now := await self.observe()) and not self._offer_in_requests:
             self._compactions.send(lifecycle.Declined(now))
 

@@ -55,8 +55,8 @@ class IdleWork:
             finally:
                 self.is_committing = False
 
-    async def give_way(self) -> None:
-        """A request of the conversation is coming, so the user is back."""
+    async def user_is_back(self) -> None:
+        """A request of the conversation is coming, which a one-slot server must be free for."""
         self._stop_timer()
         phase = self._compactions.state.phase
         is_unawaited = isinstance(phase, Running) and phase.demand is None
@@ -77,7 +77,7 @@ class IdleWork:
         now = await self._compactions.observe()
         if not (moment and now and session.is_automatic and now.saves_cost):
             return
-        costs = now.cost_model(can_fork=now.warm_request is not None)
+        costs = now.cost_model(can_fork=now.would_fork("due", self._compactions.state.summary))
         if pays_to_prepare(self._compactions.state, now, costs):
             self._compactions.send(events.Prepare(now, "due"))
 

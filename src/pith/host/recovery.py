@@ -24,7 +24,7 @@ from pith.session.messages import AssistantMessage
 HANG_UP_SECONDS = 0.25  # For a provider to notice that a request was cancelled.
 
 _REFUSED = re.compile(r"(?i)\b429\b|too many (concurrent )?requests|rate.?limit")
-# Most refusals are about an allowance for a period, which one request at a time would reach too.
+# Most 429s are about a limit for a minute or a day. Taking turns would not avoid those.
 _ALLOWANCE = re.compile(
     r"(?i)tokens?\b|\b(per|a|/) ?(min|hour|day|second)|\b[TR]P[MD]\b|quota|credit|usage limit"
 )
@@ -42,6 +42,7 @@ class Recovery:
     def __init__(self, session: PiSession, compactions: Compactions) -> None:
         self.failure: Literal["busy", "overflow"] | None = None  # To mend before the run ends.
         self._session, self._compactions = session, compactions
+        self.is_run_active = False
         self._may_mend_overflow = True
         self._latest: _TimedRequest | None = None
         self._has_served_both = False  # The provider has answered a turn during a job's request.
@@ -49,8 +50,8 @@ class Recovery:
     def reset(self) -> None:
         self.failure, self._may_mend_overflow = None, True
 
-    def leave_to_pi(self) -> None:
-        """Pi's hook has fired, so Pi's own recovery works here."""
+    def pis_hook_fired(self) -> None:
+        """Pi's own recovery works here, so Pith must not try the turn again as well."""
         self.failure, self._may_mend_overflow = None, False
 
     def turn_succeeded(self, sent_at: float) -> None:
@@ -65,10 +66,10 @@ class Recovery:
         if overflowed and is_crowded and self._may_mend_overflow:
             self.failure, self._may_mend_overflow = "overflow", False
         elif self._latest and self._latest.ended_at > reply.timestamp and self._is_clash(reply):
-            self._give_way()
+            self._end_job()
             self.failure = None if self._session.state.retries else "busy"
 
-    def hear(self, report: Report) -> None:
+    def on_report(self, report: Report) -> None:
         """The refusal may also go to the job, if the conversation's request came first."""
         now = 1000 * time.time()
         if isinstance(report, RequestStarted):
@@ -77,8 +78,8 @@ class Recovery:
             self._latest = self._latest._replace(ended_at=now)
             phase = self._compactions.state.phase
             in_background = isinstance(phase, Running) and phase.demand is None
-            if in_background and self._is_clash(report.reply.parsed):
-                self._give_way()
+            if in_background and self.is_run_active and self._is_clash(report.reply.parsed):
+                self._end_job()
 
     def _is_clash(self, reply: AssistantMessage) -> bool:
         """Whether this reply may have been refused for being a second request at a time."""
@@ -91,7 +92,7 @@ class Recovery:
         is_refused = reply.stop_reason == "error" and _REFUSED.search(error)
         return bool(is_shared and is_refused and not _ALLOWANCE.search(error))
 
-    def _give_way(self) -> None:
+    def _end_job(self) -> None:
         """End the job. A provider that has served two requests at once gets a second chance."""
         self._compactions.send(events.Stop())
         if self._has_served_both:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pith.session.entries import CompactionEntry, ContextEdit, CustomEntry, Entry, MessageEntry
-from pith.session.marks import FORGET_ENTRY, is_own_shortening, marked_timestamp
+from pith.session.marks import FORGET_ENTRY, PIN_ENTRY, is_own_shortening, marked_timestamp
 from pith.session.messages import (
     AssistantMessage,
     BashExecution,
@@ -47,6 +47,7 @@ class Branch:
         self.compactions: list[CompactionEntry] = []
         self.edits: list[ContextEdit] = []
         self.custom_entries: list[CustomEntry] = []
+        self.corrections = 0  # How often the user has pinned or forgotten something.
         self.forgotten: set[str] = set()
         self.user_positions: list[int] = []  # Of the messages that the user sent.
         self.reply_positions: list[int] = []
@@ -92,6 +93,7 @@ class Branch:
                 self._marked_timestamp = None
             case CustomEntry():
                 self.custom_entries.append(entry)
+                self.corrections += entry.custom_type in (PIN_ENTRY, FORGET_ENTRY)
                 if entry.custom_type == FORGET_ENTRY:
                     self.forgotten.add(entry.text_field("id"))
                 self._marked_timestamp = marked_timestamp(entry) or self._marked_timestamp

@@ -1,6 +1,5 @@
 """The checkpoint as a whole: its sections, their order, and how they share the cap."""
 
-import re
 from typing import NamedTuple
 
 from pith.compaction import pins
@@ -8,6 +7,7 @@ from pith.compaction.calls import RECALL_TOOL
 from pith.compaction.checkpoint import activity, files, user_words
 from pith.compaction.notes.notebook import Notebook
 from pith.compaction.notes.stored import CoveringNotes
+from pith.compaction.text import defused
 from pith.session.branch import Branch
 from pith.session.tokens import CHARS_PER_TOKEN, weight
 
@@ -83,8 +83,7 @@ def write_checkpoint(
             or words
         )
     text = "\n\n".join(filter(None, [intro, pinned, written, happened, words, *listings]))
-    # Pi wraps the text in <summary> tags, which nothing in it may close.
-    return Checkpoint(re.sub(r"(?i)<(\s{0,8})/(?=\s{0,8}summary)", r"<\1\\", text), notebook)
+    return Checkpoint(defused(text), notebook)
 
 
 def _reserved(

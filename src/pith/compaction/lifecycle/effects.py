@@ -50,7 +50,7 @@ class ReportFailure:
     plan: Plan
     error: SummaryError
     consequence: Consequence
-    is_news: bool  # False for a repeat that the user did not ask for.
+    tells_user: bool  # False for a repeat that the user did not ask for.
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,11 @@ Reason = Literal["manual", "threshold", "overflow"]
 Route = Literal["hook", "entry", "requests"]
 
 
+def is_urgent(now: Facts, *, pi_asks: bool) -> bool:
+    """Whether the agent cannot go on without a compaction."""
+    return now.is_full or (pi_asks and not now.budgets.overrules_pi)
+
+
 @dataclass(frozen=True)
 class Observed:
     """The branch or the policy may have changed."""
@@ -55,8 +60,8 @@ class Demand:
             return "cold return"
         if self.reason != "threshold":
             return self.reason
-        is_urgent = self.now.is_full or (self.route == "hook" and not self.now.budgets.overrules_pi)
-        return "window" if is_urgent else self.now.budgets.cause
+        is_for_room = is_urgent(self.now, pi_asks=self.route == "hook")
+        return "window" if is_for_room else self.now.budgets.cause
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from pith.compaction.budgets import Budgets
 from pith.compaction.jobs import Job, Summary
-from pith.compaction.orders import Order
+from pith.compaction.writers import Writer
 from pith.policy.policy import Policy
 
 # Which cut a job gets: ahead of the trigger, at the trigger, or whenever someone insists.
@@ -17,7 +17,7 @@ CutRule = Literal["ahead", "due", "forced"]
 class Plan(NamedTuple):
     job: Job
     policy: Policy  # The configured one, or the fallback.
-    order: Order | None  # None in a style that calls no model.
+    writer: Writer | None  # None in a style that calls no model.
     tokens_before: int
 
 

@@ -10,18 +10,21 @@
 | Running  | Demand                      | Running with the demand, or Offered an earlier summary |
 | Running  | Finished                    | Ready, or Offered if there is a demand                 |
 | Running  | Finished with an error      | Back; with a demand, see `_serve_after_failure`        |
+| Running  | That, in Pi's hook          | LeftToPi, if `onError` is "default"                    |
 | Running  | WaitAborted                 | Running if it began in the background, else back       |
 | Running  | Stop, or Observed as stale  | Back                                                   |
 | Ready    | Prepare                     | Running, to extend the summary                         |
 | Ready    | Demand                      | Offered, or Running if the tail has grown too long     |
 | Ready    | Observed as stale           | Idle                                                   |
 | Offered  | Observed as saved           | Idle                                                   |
-| Offered  | Declined                    | Ready                                                  |
+| Offered  | Declined                    | Ready, or Idle if it is stale                          |
 | LeftToPi | Observed as saved, Declined | Idle                                                   |
 | Any      | Cancel                      | Idle                                                   |
 
 "Back" is Ready if the job had an earlier summary, and else Idle. Each job has one `StartJob` and
 one `EndJob`. Its usage is either in `Bill` effects or on its compaction entry, never in both.
+
+A revision or an undo (`corrections`) needs no job, and comes here as any other saved compaction.
 """
 
 from dataclasses import replace
@@ -29,7 +32,6 @@ from typing import assert_never
 
 from msgspec.structs import replace as changed
 
-from pith.compaction.budgets import SAVING_CAUSES
 from pith.compaction.jobs import Job, Summary, summary_settings
 from pith.compaction.lifecycle import effects, events
 from pith.compaction.lifecycle.effects import Consequence, Effect, Outcome
@@ -45,7 +47,7 @@ from pith.compaction.lifecycle.states import (
     Running,
     State,
 )
-from pith.compaction.lifecycle.trigger import cut_rule, is_good_enough, leaves_room
+from pith.compaction.lifecycle.trigger import cut_rule, fallback, is_good_enough, leaves_room
 from pith.errors import SummaryError, SummaryTimeoutError
 from pith.masking import mask
 from pith.policy.policy import Policy
@@ -96,7 +98,7 @@ def step(state: State, event: Event) -> Step:
         case events.Stop():
             return _stop(state)
         case events.Cancel(by_user):
-            had_work = isinstance(phase, Running | Ready | Offered)
+            had_work = state.has_work
             state, done = _stop(state)
             state, done = _after(done, _drop_summary(state, "cancelled"))
             return state, [*done, effects.StoreCancel()] if by_user and had_work else done
@@ -120,7 +122,7 @@ def _observe(state: State, now: Facts) -> Step:
             done.append(effects.ReportCompaction(demand))
         case LeftToPi(demand=demand, previous=previous) if saved != previous:
             state, done = replace(state, phase=Idle()), [effects.ReportCompaction(demand)]
-        case Offered(summary, policy, Demand(route="requests")) if not now.holds(summary, policy):
+        case Offered(demand=Demand(route="requests")) if not state.offer_for(now):
             state, done = _drop_summary(state, "cancelled")
         case Running(demand=None, plan=plan) if not now.holds(plan.job, now.policy):
             state, done = _stop(state)
@@ -187,16 +189,14 @@ def _serve_after_failure(state: State, demand: Demand, at: float) -> Step:
     state, done = _drop_summary(state, "cancelled")
     if demand.route == "hook":
         return replace(state, phase=LeftToPi(demand, now.latest_compaction)), done
-    plan = _plan(state, now, cut_rule(demand.reason), Policy())
+    plan = _plan(state, now, cut_rule(demand.reason), Policy(), demand.instructions)
     return _after(done, _start(state, plan, demand)) if plan else (state, done)
 
 
 def _consequence(state: State, demand: Demand | None) -> Consequence:
     if demand is None:
         return "retry"
-    # To save money, it is not worth giving up the notes: that compaction waits for the summarizer.
-    has_fallback = not (state.back_off.fallback_failed or demand.cause in SAVING_CAUSES)
-    on_error = demand.now.policy.on_error if has_fallback else "cancel"
+    on_error = fallback(state, demand.now, demand.cause)
     summary = None if demand.instructions else state.summary
     if summary and (on_error == "cancel" or leaves_room(summary, demand.now)):
         return "earlier"
@@ -235,7 +235,7 @@ def _start(state: State, plan: Plan, demand: Demand | None, at: float | None = N
     earlier = state.summary
     state = replace(state, next_job_number=state.next_job_number + 1)
     started: list[Effect] = [effects.StartJob(plan, demand.reason if demand else "threshold")]
-    if plan.order is not None:
+    if plan.writer is not None:
         return replace(state, phase=Running(plan, earlier, demand, demand is None)), started
     assert demand, "a style without a model has nothing to prepare"
     summary = Summary.of(plan.job)
@@ -280,8 +280,10 @@ def _fail(state: State, running: Running, event: events.Finished, error: Summary
     state, done = _end(state, Summary.of(running.plan.job, "", event.duration_ms), outcome)
     if demand:  # The earlier summary may have gone stale during the wait.
         state, done = _after(done, _observe(state, demand.now))
-    is_news = not before.failures or bool(demand and demand.reason == "manual")
-    done.insert(0, effects.ReportFailure(running.plan, error, _consequence(state, demand), is_news))
+    tells_user = not before.failures or bool(demand and demand.reason == "manual")
+    done.insert(
+        0, effects.ReportFailure(running.plan, error, _consequence(state, demand), tells_user)
+    )
     return _after(done, _serve_after_failure(state, demand, event.at)) if demand else (state, done)
 
 

@@ -12,8 +12,8 @@ from pith.compaction.lifecycle.facts import Plan
 from pith.compaction.lifecycle.machine import step
 from pith.compaction.lifecycle.states import Offered, State
 from pith.compaction.notes.notebook import Notebook
-from pith.compaction.orders import Order
 from pith.compaction.summarizer import Summarizer
+from pith.compaction.writers import Writer
 from pith.errors import SummaryError, SummaryTimeoutError
 
 Connect = Callable[[Plan], Awaitable[Summarizer]]
@@ -38,8 +38,8 @@ class Runner:
         self._state, effects = step(before, event)
         for effect in effects:
             match effect:
-                case StartJob(plan=Plan(order=order) as plan) if order:
-                    self._tasks[plan.job.id] = asyncio.create_task(self._run(plan, order))
+                case StartJob(plan=Plan(writer=writer) as plan) if writer:
+                    self._tasks[plan.job.id] = asyncio.create_task(self._run(plan, writer))
                 case EndJob(job=job) if task := self._tasks.pop(job.id, None):
                     task.cancel()
         if effects or self._state.phase is not before.phase:
@@ -56,27 +56,25 @@ class Runner:
         except asyncio.CancelledError:
             self.send(events.WaitAborted())
             raise
-        if not isinstance(offer := self._state.phase, Offered):
-            return None
-        if not demand.now.holds(offer.summary, offer.policy):  # Another task has run meanwhile.
-            self.send(events.Declined(demand.now))
-            return None
+        offer = self._state.offer_for(demand.now)
+        if offer is None and isinstance(self._state.phase, Offered):
+            self.send(events.Declined(demand.now))  # Another task has changed the branch meanwhile.
         return offer
 
-    async def _run(self, plan: Plan, order: Order) -> None:
+    async def _run(self, plan: Plan, writer: Writer) -> None:
         started = time.monotonic()
-        result = await self._write(plan, order)
+        result = await self._write(plan, writer)
         del self._tasks[plan.job.id]
         ended = time.monotonic()
         self.send(events.Finished(plan.job.id, result, round(1000 * (ended - started)), ended))
 
-    async def _write(self, plan: Plan, order: Order) -> str | Notebook | SummaryError:
+    async def _write(self, plan: Plan, writer: Writer) -> str | Notebook | SummaryError:
         seconds = plan.policy.timeout_seconds
         try:
             async with asyncio.timeout(seconds):
                 summarizer = await self._connect(plan)
                 self.send(events.Connected(plan.job.id, *summarizer.model))
-                return await order.write(summarizer)
+                return await writer.write(summarizer)
         except TimeoutError:
             return SummaryTimeoutError(f"the summary timed out after {seconds:g} s")
         except SummaryError as error:

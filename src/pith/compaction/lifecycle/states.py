@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pith.compaction.jobs import Summary
 from pith.compaction.lifecycle.events import Demand
-from pith.compaction.lifecycle.facts import Plan, SavedCompaction
+from pith.compaction.lifecycle.facts import Facts, Plan, SavedCompaction
 from pith.policy.policy import Policy
 
 
@@ -78,6 +78,18 @@ class State:
             case Running(earlier=summary) | Ready(summary=summary) | Offered(summary=summary):
                 return summary
         return None
+
+    def offer_for(self, now: Facts) -> Offered | None:
+        """The offer, unless what its summary read has changed."""
+        offer = self.phase
+        return (
+            offer if isinstance(offer, Offered) and now.holds(offer.summary, offer.policy) else None
+        )
+
+    @property
+    def has_work(self) -> bool:
+        """Whether there is a job or a summary to cancel."""
+        return isinstance(self.phase, Running | Ready | Offered)
 
     @property
     def waiting(self) -> Demand | None:

@@ -13,12 +13,13 @@
 
 from enum import Enum, auto
 
-from pith.compaction.budgets import SAVING_CAUSES
+from pith.compaction.budgets import SAVING_CAUSES, Cause
 from pith.compaction.jobs import Summary
-from pith.compaction.lifecycle.events import Demand, Reason
+from pith.compaction.lifecycle.events import Demand, Reason, is_urgent
 from pith.compaction.lifecycle.facts import CutRule, Facts
 from pith.compaction.lifecycle.states import Idle, Ready, Running, State
 from pith.policy.styles import STYLES
+from pith.policy.values import OnError
 
 MIN_GAIN_TOKENS = 500
 
@@ -32,9 +33,9 @@ class Action(Enum):
 
 def decide(state: State, now: Facts, *, pi_asks: bool = False) -> Action:
     """`pi_asks` says that Pi's own threshold is reached, which a later one of Pith's overrules."""
-    is_urgent = now.is_full or (pi_asks and not now.budgets.overrules_pi)
+    must_compact = is_urgent(now, pi_asks=pi_asks)
     is_running = isinstance(state.phase, Running)
-    if not (is_urgent or _has_reached_threshold(now)):
+    if not (must_compact or _has_reached_threshold(now)):
         is_near = now.background and now.tokens >= now.budgets.prepare
         starts = is_near and is_worth_preparing(state, now, "ahead")
         return Action.PREPARE if starts else Action.NOTHING
@@ -47,10 +48,9 @@ def decide(state: State, now: Facts, *, pi_asks: bool = False) -> Action:
         if not _frees_enough(now, droppable):
             return Action.NOTHING if _gets_under_trigger(now, droppable) else Action.FUTILE
         if state.back_off.turns_left:
-            has_fallback = now.policy.on_error != "cancel" and not state.back_off.fallback_failed
-            is_needed = is_urgent or now.budgets.cause not in SAVING_CAUSES
-            return Action.COMPACT if has_fallback and is_needed else Action.NOTHING
-    if is_urgent or not now.background:
+            cause = "window" if must_compact else now.budgets.cause
+            return Action.NOTHING if fallback(state, now, cause) == "cancel" else Action.COMPACT
+    if must_compact or not now.background:
         return Action.COMPACT
     return Action.NOTHING if is_running else Action.PREPARE
 
@@ -65,6 +65,15 @@ def is_worth_preparing(state: State, now: Facts, rule: CutRule) -> bool:
         and (summary is None or _is_outgrown(summary, now))
         and now.droppable_tokens(rule, summary) >= _worthwhile_tokens(now)
     )
+
+
+def fallback(state: State, now: Facts, cause: Cause) -> OnError:
+    """What stands in for a summarizer that has failed.
+
+    Saving money is not worth giving up the notes, so such a compaction has no fallback.
+    """
+    has_none = state.back_off.fallback_failed or cause in SAVING_CAUSES
+    return "cancel" if has_none else now.policy.on_error
 
 
 def cut_rule(reason: Reason) -> CutRule:

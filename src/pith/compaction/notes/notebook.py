@@ -38,6 +38,10 @@ class Note(FrozenRecord, frozen=True):
             return f"- {self.id}\n{fenced(self.text)}"
         return f"- {self.id} {self.text}"
 
+    @property
+    def weight(self) -> int:
+        return weight(self.line) + 1
+
 
 class Notebook(FrozenRecord, frozen=True):
     """`retired` and `shed` hold the notes that have left since the previous compaction."""
@@ -46,7 +50,7 @@ class Notebook(FrozenRecord, frozen=True):
     retired: tuple[Note, ...] = ()  # A model called these wrong or outdated.
     shed: tuple[Note, ...] = ()  # There was no room for these.
     next_number: int = 1
-    latest_reply: int = 1  # The first number that the latest reply was given.
+    newest_from: int = 1  # The first number that the latest reply was given.
 
     def with_notes(self, texts: Iterable[tuple[Section, str]]) -> "Notebook":
         """With more notes, numbered on from the last."""
@@ -61,7 +65,7 @@ class Notebook(FrozenRecord, frozen=True):
         parts = []
         for section in _SHOWING_ORDER:
             if notes := [note for note in self.notes if note.section == section]:
-                is_outdated = not is_current or notes[-1].number < self.latest_reply
+                is_outdated = not is_current or notes[-1].number < self.newest_from
                 age = _OUTDATED if is_outdated and section in (*REWRITTEN, "Summary") else ""
                 parts.append("\n".join([f"## {section}{age}", *(note.line for note in notes)]))
         return "\n\n".join(parts)
@@ -73,21 +77,17 @@ class Notebook(FrozenRecord, frozen=True):
         leave, section by section and oldest first.
         """
         room -= _FRAME_WEIGHT * len({note.section for note in self.notes})
-        excess = sum(map(_weight, self.notes)) - room
+        excess = sum(note.weight for note in self.notes) - room
         kept = {note.number: note for note in self.notes}
         shed: dict[int, Note] = {}
         for note in self.notes:
-            if excess > 0 and _weight(note) > room // 2:
-                limit = max(room // 2, _weight(note) - excess) - _FRAME_WEIGHT
+            if excess > 0 and note.weight > room // 2:
+                limit = max(room // 2, note.weight - excess) - _FRAME_WEIGHT
                 cut = replace(note, text=two_ends(note.text, limit))
-                excess -= _weight(note) - _weight(cut)
+                excess -= note.weight - cut.weight
                 kept[note.number], shed[note.number] = cut, note
         for note in sorted(self.notes, key=lambda note: _SHEDDING_ORDER.index(note.section)):
             if excess > 0 or not kept[note.number].text:
-                excess -= _weight(kept.pop(note.number))
+                excess -= kept.pop(note.number).weight
                 shed[note.number] = note
         return replace(self, notes=tuple(kept.values()), shed=(*self.shed, *shed.values()))
-
-
-def _weight(note: Note) -> int:
-    return weight(note.line) + 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pith.compaction.notes.notebook import REWRITTEN, Notebook
 from pith.compaction.prompts import prompt
-from pith.session.tokens import CHARS_PER_TOKEN, weight
+from pith.session.tokens import CHARS_PER_TOKEN
 
 LINE_WEIGHT = 160
 _WORDS_PER_LINE = 21
@@ -34,7 +34,7 @@ def expected_tokens(history_tokens: int, cap_tokens: int) -> int:
 def notes_task(notebook: Notebook, deserved: int, allowance: Allowance, focus: str) -> str:
     """`notebook` holds the earlier notes that the model can see, and `deserved` is in lines."""
     lasting = [note for note in notebook.notes if note.section not in REWRITTEN]
-    used = sum(weight(note.line) + 1 for note in lasting)
+    used = sum(note.weight for note in lasting)
     free = allowance.notes - used
     most = min(max(free, round(allowance.notes * _RENEWED_SHARE)), allowance.reply)
     lines = max(min(deserved, most // LINE_WEIGHT), _MIN_LINES)

@@ -1,4 +1,4 @@
-"""Reading a model's reply into a notebook. Whatever the reply's shape, none of it is lost."""
+"""Reading a model's reply into a notebook. What does not have the shape of notes is kept whole."""
 
 import re
 from dataclasses import dataclass, field
@@ -10,6 +10,8 @@ from pith.masking import mask
 
 _RETIRE = re.compile(r"[\s*_`#>-]*retire[*_`]*\s*[:：](.*)", re.IGNORECASE)
 _IDS = re.compile(r"\bn(\d{1,9})(?:\s*(?:[-–]|to)\s*n?(\d{1,9}))?", re.IGNORECASE)
+# Ids in a remark are not retired, as in "none (n3 still holds)" or "n4; n3 still holds".
+_REMARK = re.compile(r"\(.*?\)|(?:\bnone\b|[;—]|\. ).*", re.IGNORECASE)
 _HEADING = re.compile(r"(#{1,6}) +(.+)|\*\*([^*]+)\*\*:?|(\w+):")
 _BULLET = re.compile(r"(?:[-*•]|\d{1,3}[.)]) +(?:\[?n\d+\]?:? +)?")
 _FENCED_REPLY = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
@@ -35,9 +37,10 @@ def parse_reply(text: str) -> NotesReply:
         heading = None if in_code else _HEADING.fullmatch(line.rstrip())
         title = heading[heading.lastindex or 0].strip("*: ") if heading else ""
         level = len(heading[1] or "") if heading else 0
-        in_code ^= line.count("```") % 2 == 1
-        if not line.startswith("- ") and (retire := _RETIRE.fullmatch(line)):
-            spans = _IDS.findall(retire[1])
+        in_code ^= line.lstrip().startswith("```") and line.count("```") == 1
+        is_note = lines is not None and line.startswith("- ")
+        if not is_note and (retire := _RETIRE.fullmatch(line)):
+            spans = _IDS.findall(_REMARK.sub("", retire[1]))
             reply.retires += [range(int(first), int(last or first) + 1) for first, last in spans]
         elif lines is not None and heading and depth and not 0 < level <= depth:
             topic = f"{title}: "  # A subheading. Its notes must be understood without it.
@@ -79,7 +82,7 @@ def apply_reply(notebook: Notebook, reply: NotesReply) -> Notebook:
         notebook,
         notes=tuple(staying),
         retired=(*notebook.retired, *leaving),
-        latest_reply=notebook.next_number,
+        newest_from=notebook.next_number,
     ).with_notes(line for line in written if line not in known)
 
 

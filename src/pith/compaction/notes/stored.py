@@ -1,11 +1,12 @@
 """The notes that a session's compaction entries hold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 import msgspec
 
-from pith.compaction.history import pith_details, standing_compactions
+from pith.compaction.history import is_correction, pith_details, standing_compactions
 from pith.compaction.notes.notebook import Note, Notebook
 from pith.session.branch import Branch
 from pith.session.entries import MISFIT, CompactionEntry
@@ -22,22 +23,17 @@ def previous_notes(branch: Branch, start: int | None = None) -> CoveringNotes:
     An `extractive` checkpoint has neither, so the one before it stands and its span is read again.
     `start` is where the context starts, if not where it does now.
     """
+    unused = _next_number(branch.compactions)
     for compaction, end in _usable_compactions(branch, branch.start if start is None else start):
-        narrative = pith_details(compaction).get("narrative")  # As format 1 has it.
-        text = narrative if isinstance(narrative, str) else compaction.summary
-        notebook = _stored_notebook(compaction) or summary_as_notes(branch, text)
+        notebook = _notebook_of(branch, compaction)
         notes = tuple(note for note in notebook.notes if note.id not in branch.forgotten)
-        # An undone compaction may have used higher numbers.
-        next_number = max(notebook.next_number, _unused_number(branch))
-        return CoveringNotes(Notebook(notes, (), (), next_number, notebook.latest_reply), end)
-    return CoveringNotes(summary_as_notes(branch, ""), 0)
+        return CoveringNotes(Notebook(notes, (), (), unused, notebook.newest_from), end)
+    return CoveringNotes(_as_notes("", unused), 0)
 
 
 def summary_as_notes(branch: Branch, text: str) -> Notebook:
     """A text of any shape as one note, under a number that this branch has never used."""
-    number = _unused_number(branch)
-    empty = Notebook(next_number=number, latest_reply=number)
-    return empty.with_notes([("Summary", text.strip())]) if text.strip() else empty
+    return _as_notes(text, _next_number(branch.compactions))
 
 
 def all_notes(branch: Branch) -> Iterator[tuple[Note, bool]]:
@@ -55,9 +51,34 @@ def all_notes(branch: Branch) -> Iterator[tuple[Note, bool]]:
     return ((note, note.number in retired) for note in known if note.id not in branch.forgotten)
 
 
-def _unused_number(branch: Branch) -> int:
-    notebooks = filter(None, map(_stored_notebook, reversed(branch.compactions)))
-    return next(notebooks, Notebook()).next_number
+def _notebook_of(branch: Branch, compaction: CompactionEntry) -> Notebook:
+    """Its notes, or else its text as one note."""
+    if notebook := _stored_notebook(compaction):
+        return notebook
+    narrative = pith_details(compaction).get("narrative")  # As format 1 has it.
+    earlier = takewhile(lambda other: other is not compaction, branch.compactions)
+    text = narrative if isinstance(narrative, str) else compaction.summary
+    return _as_notes(text, _next_number(earlier))
+
+
+def _as_notes(text: str, number: int) -> Notebook:
+    empty = Notebook(next_number=number, newest_from=number)
+    return empty.with_notes([("Summary", text.strip())]) if text.strip() else empty
+
+
+def _next_number(compactions: Iterable[CompactionEntry]) -> int:
+    """The first number that none of these has used. A summary without notes uses one."""
+    number = 1
+    for compaction in filter(_has_models_text, compactions):
+        notebook = pith_details(compaction).get("notebook")
+        stored = notebook.get("nextNumber") if isinstance(notebook, dict) else None
+        number = max(number, stored) if isinstance(stored, int) else number + 1
+    return number
+
+
+def _has_models_text(compaction: CompactionEntry) -> bool:
+    own = pith_details(compaction)
+    return not is_correction(compaction) and (own.get("style") != "extractive" or "notebook" in own)
 
 
 def _usable_compactions(branch: Branch, start: int) -> Iterator[tuple[CompactionEntry, int]]:
@@ -74,8 +95,7 @@ def _usable_compactions(branch: Branch, start: int) -> Iterator[tuple[Compaction
             positions[edit.id] > positions[compaction.id] and positions[edit.target_id] < end
             for edit in edits
         )
-        has_text = own.get("style") != "extractive" or "notebook" in own
-        if has_text and not is_edited:
+        if _has_models_text(compaction) and not is_edited:
             yield compaction, end
 
 

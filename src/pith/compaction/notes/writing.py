@@ -21,7 +21,7 @@ _TASK_WEIGHT = 3400  # The system prompt and the longest task, without the user'
 
 
 @dataclass(frozen=True)
-class NotesOrder:
+class NotesWriter:
     """All that notes are written from. It does not change as the branch grows."""
 
     notebook: Notebook  # The notes so far.
@@ -41,7 +41,7 @@ class NotesOrder:
         cap_tokens: int,
         focus: str,
         warm: WarmRequest | None,
-    ) -> "NotesOrder":
+    ) -> "NotesWriter":
         tokens = branch.span_tokens(notes.end, first_kept)
         reply_tokens = expected_tokens(tokens, cap_tokens)
         return cls(
@@ -69,20 +69,24 @@ def notes_in(answer: Answer) -> NotesReply | None:
     return reply if reply.sections else None
 
 
-async def _ask_fork(order: NotesOrder, plan: ForkPlan, summarizer: Summarizer) -> NotesReply | None:
-    allowance = Allowance(order.room, plan.reply_tokens * CHARS_PER_TOKEN)
-    task = notes_task(order.notebook, lines_deserved(order.history_tokens), allowance, order.focus)
+async def _ask_fork(
+    writer: NotesWriter, plan: ForkPlan, summarizer: Summarizer
+) -> NotesReply | None:
+    allowance = Allowance(writer.room, plan.reply_tokens * CHARS_PER_TOKEN)
+    task = notes_task(
+        writer.notebook, lines_deserved(writer.history_tokens), allowance, writer.focus
+    )
     question = "\n\n".join(filter(None, [plan.before_task, task, plan.after_task]))
     return notes_in(await summarizer.ask(Fork(plan, question)))
 
 
-async def _from_transcript(order: NotesOrder, summarizer: Summarizer) -> Notebook:
-    room = Room.of(summarizer.limits, order.density).less(_TASK_WEIGHT + weight(order.focus))
-    allowance = Allowance(order.room, room.reply * 3 // 4)
+async def _from_transcript(writer: NotesWriter, summarizer: Summarizer) -> Notebook:
+    room = Room.of(summarizer.limits, writer.density).less(_TASK_WEIGHT + weight(writer.focus))
+    allowance = Allowance(writer.room, room.reply * 3 // 4)
     # Masking a long history takes a while, in which the engine must go on answering Pi.
-    pieces = await asyncio.to_thread(whole_transcript, order.history)
+    pieces = await asyncio.to_thread(whole_transcript, writer.history)
     total = sum(count_tokens(piece.text) for piece in pieces) or 1
-    notebook = order.notebook
+    notebook = writer.notebook
 
     def shown() -> Notebook:
         """Beside a small window the model sees only some notes. The others stay as they are."""
@@ -95,7 +99,7 @@ async def _from_transcript(order: NotesOrder, summarizer: Summarizer) -> Noteboo
         parts = [
             tagged("notes", earlier) if earlier else "",
             tagged("conversation", conversation),
-            notes_task(shown(), deserved, allowance, order.focus),
+            notes_task(shown(), deserved, allowance, writer.focus),
         ]
         request = Prompt(prompt("notes-system"), "\n\n".join(filter(None, parts)))
         text = accept(await summarizer.ask(request), sectioned=True)

@@ -1,7 +1,7 @@
 """`/pith pin`, `/pith forget` and `/pith undo`."""
 
 from pith.compaction import corrections
-from pith.compaction.pins import MAX_WEIGHT, PIN_ENTRY, new_pin, pins
+from pith.compaction.pins import MAX_WEIGHT, forgotten_history, new_pin, pins
 from pith.compaction.text import one_line
 from pith.display import short_tokens
 from pith.errors import PithError
@@ -10,8 +10,7 @@ from pith.host.pi_session import PiSession
 from pith.host.protocol.services import Append
 from pith.host.ui.backends import open_ui
 from pith.host.ui.screens import CONFIRM, Menu, Row
-from pith.policy.styles import STYLES
-from pith.session.marks import FORGET_ENTRY
+from pith.session.marks import FORGET_ENTRY, PIN_ENTRY
 
 _LISTED = 500  # Older messages are forgotten by their number.
 
@@ -24,11 +23,11 @@ async def pin(call: CommandCall, text: str) -> None:
         none = f"Nothing is pinned. /pith pin <text> pins up to {MAX_WEIGHT:,} characters in all."
         session.notifier.answer("\n".join(lines) or none)
         return
-    if not (session.is_active and STYLES[session.policy.style].is_checkpoint):
-        raise PithError("pins need the pith or extractive style; see /compaction-settings")
+    if not session.is_active:
+        raise PithError("pins work only while Pith is on; /pith on turns it on")
     new = new_pin(branch, text)
-    is_in_force = await _record(call, Append(PIN_ENTRY, {"text": new.text}))
-    when = "from the next request on" if is_in_force else "from the next compaction on"
+    await _record(call, Append(PIN_ENTRY, {"text": new.text}))
+    when = "from the next request on" if branch.compaction else "from the next compaction on"
     session.notifier.say_after_redraw(
         f"Pinned as {new.id}. The agent has it {when}.", is_answer=True
     )
@@ -40,9 +39,9 @@ async def forget(call: CommandCall, name: str) -> None:
         return
     branch = await session.cache.branch()
     forgotten = corrections.id_to_forget(branch, name)
-    is_in_force = await _record(call, Append(FORGET_ENTRY, {"id": forgotten}))
+    await _record(call, Append(FORGET_ENTRY, {"id": forgotten}))
     text = f"Forgot {name}."
-    if branch.compaction and not is_in_force:
+    if forgotten in forgotten_history(branch) and not corrections.shows_forgetting(branch):
         text += " The present summary is not a checkpoint of Pith's, so it stays as it is."
     elif forgotten in branch.positions:
         text += " Notes that were written from it stay, until you forget them too."
@@ -61,18 +60,19 @@ async def undo(call: CommandCall) -> None:
         raise PithError("the session changed meanwhile, so nothing was undone")
     size = short_tokens(restored.tokens_after)
     text = f"Undid the last compaction. The context has {size} tokens."
+    if forgotten_history(await call.session.cache.branch()):
+        text += " It may hold things that you have forgotten, until the next compaction."
     call.session.notifier.say_after_redraw(text, is_answer=True)
 
 
-async def _record(call: CommandCall, entry: Append) -> bool:
-    """Whether the present checkpoint is revised. During a run, the next request sees to that."""
+async def _record(call: CommandCall, entry: Append) -> None:
+    """During a run the revision cannot be saved here, and the next request sees to it."""
     session = call.session
     session.bridge.tell(entry)
     await session.refresh()
     revised = corrections.revision(await session.situation())
     if revised:
         await call.commit(revised)
-    return revised is not None
 
 
 async def _pick(session: PiSession) -> str:

@@ -1,9 +1,8 @@
 """`/pith`: the state of compaction, and acting on it by hand."""
 
 from pith.compaction.corrections import revision
-from pith.compaction.history import latest_cut
+from pith.compaction.history import latest_with_new_cut
 from pith.compaction.lifecycle import events
-from pith.compaction.lifecycle.states import Idle, Offered
 from pith.compaction.preview import preview
 from pith.display import short_tokens
 from pith.errors import ConfigError
@@ -112,14 +111,14 @@ async def _show(session: PiSession) -> None:
     dropped = short_tokens(branch.span_tokens(0, branch.start))
     figures = (
         f"{short_tokens(branch.summary_tokens())} tokens stand for {dropped}. "
-        f"{report_line(latest_cut(branch) or branch.compaction)}"
+        f"{report_line(latest_with_new_cut(branch) or branch.compaction)}"
     )
     await show(session, "Checkpoint", figures, summary_blocks(text), text)
 
 
 async def _cancel(call: CommandCall) -> None:
     await call.compactions.observe()
-    had_work = not isinstance(call.compactions.state.phase, Idle)
+    had_work = call.compactions.state.has_work
     call.compactions.send(events.Cancel(by_user=True))
     done = "Cancelled. No summary is prepared early until the next compaction."
     call.session.notifier.answer(done if had_work else "No summary is being prepared.")
@@ -140,9 +139,8 @@ async def _compact(call: CommandCall, instructions: str) -> None:
         session.notifier.answer("There is nothing to compact yet.")
     elif compaction := await compactions.compact(now, "manual", instructions):
         await call.wait_for_idle()
-        now, offer = await session.situation(), compactions.state.phase
-        holds = isinstance(offer, Offered) and now.holds(offer.summary, offer.policy)
-        if not (holds and await call.commit(compaction)):
+        offer = compactions.state.offer_for(await session.situation())
+        if not (offer and await call.commit(compaction)):
             session.notifier.say("Pith did not compact: the session changed meanwhile.", "warning")
         compactions.send(events.Declined(await session.situation()))
 

@@ -99,7 +99,7 @@ class BeforeCompact(Call[HookAnswer], tag="before_compact"):
     instructions: str = ""
 
 
-class Settled(Call[None], tag="settled"):
+class AfterOffer(Call[None], tag="after_offer"):
     """Pi has saved the compaction that it was offered, or someone else's, or none."""
 
 
@@ -163,7 +163,7 @@ Event = (
     | BeforeSettle
     | RunEnded
     | BeforeCompact
-    | Settled
+    | AfterOffer
     | BeforeRequest
     | ToolCalled
     | Recall

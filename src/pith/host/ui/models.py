@@ -6,8 +6,8 @@ from typing import NamedTuple
 from pith.compaction.budgets import TYPICAL_SUMMARY_TOKENS
 from pith.compaction.notes.question import expected_tokens
 from pith.compaction.notes.stored import previous_notes
-from pith.compaction.orders import TextOrder
 from pith.compaction.situation import Situation
+from pith.compaction.writers import TextWriter
 from pith.display import dollars, short_tokens
 from pith.host.pi_session import PiSession
 from pith.host.protocol.values import Catalogue, Model
@@ -33,9 +33,9 @@ class Workload(NamedTuple):
             read = branch.span_tokens(start, cut.first_kept)
             written = expected_tokens(read, now.budgets.summary)
             return cls(read + count_tokens(notebook.markdown()), written)
-        order = TextOrder.of(branch, cut, now.policy)
-        texts = [order.previous or "", *(piece.text for piece in order.pieces())]
-        return cls(round(sum(map(count_tokens, texts)) * order.density), TYPICAL_SUMMARY_TOKENS)
+        writer = TextWriter.of(branch, cut, now.policy)
+        texts = [writer.previous or "", *(piece.text for piece in writer.pieces())]
+        return cls(round(sum(map(count_tokens, texts)) * writer.density), TYPICAL_SUMMARY_TOKENS)
 
     def cost(self, model: Model) -> float:
         return (self.read * model.cost.input + self.written * model.cost.output) / 1e6

@@ -1,4 +1,7 @@
-"""An order is all that a summary is written from. It does not change as the branch grows."""
+"""A writer holds all that one summary is written from, and asks a model for it.
+
+What it holds does not change as the branch grows.
+"""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -20,12 +23,12 @@ from pith.session.tokens import weight
 NATIVE_PROMPT_WEIGHT = 1900  # Pi's own system prompt and instructions.
 
 
-class Order(Protocol):
+class Writer(Protocol):
     async def write(self, summarizer: Summarizer) -> str | Notebook: ...
 
 
 @dataclass(frozen=True)
-class TextOrder:
+class TextWriter:
     """For the styles whose summary is one text, written from Pi's abridged transcript."""
 
     policy: Policy
@@ -38,7 +41,7 @@ class TextOrder:
     @classmethod
     def of(
         cls, branch: Branch, cut: Cut, policy: Policy, focus: str = "", base: Summary | None = None
-    ) -> "TextOrder":
+    ) -> "TextWriter":
         """`base` is an uncommitted summary to extend."""
         previous = branch.compaction.summary if branch.compaction else None
         start = base.cut(branch).first_kept if base else branch.start
