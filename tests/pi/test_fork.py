@@ -141,6 +141,23 @@ def test_a_message_redacted_since_the_last_request_is_not_sent_again(world, prov
     assert "MARKER-0 line" not in provider.summary_requests[0].text
 
 
+HIDER = """
+pi.on("session_start", () => pi.on("before_provider_request", ({ payload }) =>
+    JSON.parse(JSON.stringify(payload).replaceAll("secret-", "hidden-"))));
+"""
+
+
+@pytest.mark.parametrize("order", ["a-before-pith", "z-after-pith"])
+def test_a_fork_has_the_changes_that_extensions_made_to_the_request(world, provider, order):
+    world.extension(order, HIDER)
+    provider.summarize = NOTES
+    assert with_history(world, "secret").compact()["success"]
+    [fork] = provider.summary_requests
+    sent_again = [item for item in fork.items if "is from Pith" not in str(item)]
+    assert sent_again == provider.chat_requests[-1].items
+    assert ("secret-" in str(sent_again), "hidden-" in str(sent_again)) == (False, True)
+
+
 def test_a_fork_that_extends_a_job_is_shown_its_notes_and_where_they_end(world, provider):
     provider.summaries.append(NOTES)
     world.settings(compaction={"keepRecentTokens": 4000, "reserveTokens": 60_000})

@@ -119,7 +119,8 @@ def test_a_cold_return_commits_the_summary_before_the_first_request(world, provi
     )
     assert fork.cache_read >= 0.9 * fork.tokens
     assert any("the cache had expired" in text for text in pi.notices())
-    assert pi.complaints() == []
+    pi.prompt("and on")
+    assert (provider.chat_requests[-1].extends(first), pi.complaints()) == (True, [])
 
 
 @pytest.mark.parametrize("how", ["before the summary", "after the summary", "after a resume"])

@@ -16,10 +16,10 @@ export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): v
 	pi.on("session_compact", async () => void (await (pending.report = link.ask("after_offer", {}))));
 	pi.on("session_compact_failed", async () => void (await link.ask("after_offer", {})));
 	pi.on("input", async ({ text, source }, ctx) => {
-		await link.ask("input", { text, source, isQueued: !ctx.isIdle(), piTokens: ctx.getContextUsage()?.tokens });
+		await link.ask("input", { text, source, isQueued: !ctx.isIdle() });
 	});
 	pi.on("agent_settled", () => void link.ask("run_ended", {}));
-	link.requests.listen(pi);
+	link.requests.listen(pi, link.ctx);
 	pi.on("before_agent_start", async () => void (await link.ask("run_starting", {})));
 
 	// A turn's last message is the one chance to subscribe to `turn_end` in time, and only if needed.
@@ -84,7 +84,7 @@ export function watchableEvents(pi: ExtensionAPI, link: Link): Record<View["watc
 			pi.on("context", async ({ messages }, ctx) => {
 				const answer = await link.ask("before_request", {}, { signal: ctx.signal });
 				if (!answer) return undefined;
-				link.requests.skipNext();
+				link.requests.skipTurn();
 				const { entries } = ctx.sessionManager.buildSessionProjection();
 				const tail = entries
 					.slice(entries.findIndex(({ sourceEntry }) => sourceEntry.id === answer.firstKeptEntryId))

@@ -1,11 +1,11 @@
 /**
- * What Pi does for its own summaries but offers no extension: header hooks, and routing.
+ * What Pi offers no extension: header hooks, routing, and a payload as it was really sent.
  *
  * This is the only file that reaches into Pi's objects. Each function does nothing where a later Pi
- * has moved what it needs, and the tests in `test_routing.py` show when that happens.
+ * has moved what it needs, and `test_routing.py` and `test_fork.py` show when that happens.
  */
 import type { ModelThinkingLevel } from "@earendil-works/pi-ai";
-import { convertToLlm, type ExtensionContext, ExtensionRunner } from "@earendil-works/pi-coding-agent";
+import { convertToLlm, type ExtensionAPI, type ExtensionContext, ExtensionRunner } from "@earendil-works/pi-coding-agent";
 
 type Model = NonNullable<ExtensionContext["model"]>;
 type Route = { model: Model; thinkingLevel: ModelThinkingLevel };
@@ -29,6 +29,20 @@ if (!runnerClass[RUNNERS] && runnerClass.createContext) {
 export function headerHooks(ctx: ExtensionContext): object {
 	const runner: ExtensionRunner | undefined = runnerClass[RUNNERS]?.get(ctx);
 	return runner ? { transformHeaders: runner.emitBeforeProviderHeaders.bind(runner) } : {};
+}
+
+/** Shows each payload once every extension has changed it. An extension's own hook may come too early. */
+export function onFinalPayload(pi: ExtensionAPI, ctx: ExtensionContext, show: (payload: unknown) => void): void {
+	const runner: ExtensionRunner | undefined = runnerClass[RUNNERS]?.get(ctx);
+	if (!runner?.emitBeforeProviderRequest) return;
+	const emit = runner.emitBeforeProviderRequest.bind(runner);
+	runner.emitBeforeProviderRequest = async (payload) => {
+		const final = await emit(payload);
+		show(final);
+		return final;
+	};
+	pi.on("before_provider_request", () => {}); // Pi skips that method unless there is a hook.
+	pi.on("session_shutdown", () => void (runner.emitBeforeProviderRequest = emit));
 }
 
 export const isVirtual = (model: Model) => model.api === "pi-virtual";

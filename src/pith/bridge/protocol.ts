@@ -173,7 +173,7 @@ export type EngineMemory = {
 	greeted: boolean;
 	forkFailures: number;
 	forksToSkip: number;
-	extensionPrompts: Array<ExtensionPrompt>;
+	sentPrompts: Array<SentPrompt>;
 	saidOnce: Array<string>;
 };
 
@@ -186,11 +186,6 @@ export type Entry = {
 	keys: Partial<Record<string, string>>;
 	value: string;
 	multiline: boolean;
-};
-
-export type ExtensionPrompt = {
-	text: string;
-	isQueued: boolean;
 };
 
 export type FilePaths = {
@@ -266,7 +261,6 @@ export type Input = {
 	text: string;
 	source: string;
 	isQueued: boolean;
-	piTokens?: number | null;
 };
 
 export type JobRequest = {
@@ -422,6 +416,12 @@ export type RunStarting = {};
 export type SelectDialog = {
 	title: string;
 	options: Array<string>;
+};
+
+export type SentPrompt = {
+	checksum: number;
+	isExtensions: boolean;
+	isQueued: boolean;
 };
 
 export type ShowScreen = {

@@ -1,6 +1,7 @@
 /** The payloads of the conversation's latest requests, from which a fork is made. */
 import { isDeepStrictEqual } from "node:util";
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { onFinalPayload } from "./internals.ts";
 import type { ForkBody, LastRequest } from "./protocol.ts";
 
 /** The next turn may send its request before the engine has asked for a fork of the last one. */
@@ -10,31 +11,33 @@ export class Requests {
 	last?: LastRequest;
 
 	private readonly payloads = new Map<number, any>();
-	private count = 0;
-	private isNextATurn = false;
+	private turn = 0;
+	private isTurnSending = false;
 
-	listen(pi: ExtensionAPI): void {
-		pi.on("turn_start", () => void (this.isNextATurn = true));
-		pi.on("before_provider_request", ({ payload }, ctx) => {
+	listen(pi: ExtensionAPI, ctx: ExtensionContext): void {
+		pi.on("turn_start", () => {
+			this.isTurnSending = true;
+			this.payloads.delete(++this.turn - KEPT_PAYLOADS);
+		});
+		pi.on("message_start", ({ message }) => void (message.role === "assistant" && (this.isTurnSending = false)));
+		onFinalPayload(pi, ctx, (payload) => {
 			const usedAt = Date.now();
-			if (!this.isNextATurn) {
+			if (!this.isTurnSending) {
 				// Pi's cache warmer sends the last request again.
 				if (this.last) this.last.usedAt = usedAt;
 				return;
 			}
-			this.isNextATurn = false;
-			const number = ++this.count;
-			this.payloads.set(number, payload);
-			this.payloads.delete(number - KEPT_PAYLOADS);
+			// A turn's last payload is its own: the warmer's can come before it, and so can a refused one.
+			this.payloads.set(this.turn, payload);
 			const model = `${ctx.model?.provider}/${ctx.model?.id}`;
 			const leafId = ctx.sessionManager.getLeafId() ?? "";
-			this.last = { number, leafId, model, thinkingLevel: pi.getThinkingLevel(), sentAt: usedAt, usedAt };
+			this.last = { number: this.turn, leafId, model, thinkingLevel: pi.getThinkingLevel(), sentAt: usedAt, usedAt };
 		});
 	}
 
-	/** The next request will not hold what the session does, so it cannot be forked. */
-	skipNext(): void {
-		this.isNextATurn = false;
+	/** This turn's request will not hold what the session does, so it cannot be forked. */
+	skipTurn(): void {
+		this.isTurnSending = false;
 		this.last = undefined;
 	}
 

@@ -102,10 +102,12 @@ export function services(link: Link, pending: Pending): Serving<Exclude<keyof Se
 			const id = session.appendCompaction(summary, firstKeptEntryId, tokensBefore, details, true, usage);
 			// Arriving at the entry from the one before makes Pi rebuild its context and its screen.
 			session.branch(leafId);
+			const tools = pi.getActiveTools();
 			try {
 				await pending.command?.ctx.navigateTree(id);
 			} finally {
 				if (session.getLeafId() === leafId) session.branch(id);
+				pi.setActiveTools(tools); // Pi has gone back to those of the last request.
 			}
 		},
 	};

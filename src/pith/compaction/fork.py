@@ -29,20 +29,18 @@ _TASK_TOKENS = 1000
 class ApiShape(NamedTuple):
     list_key: str  # The request's list of messages.
     text_type: str
+    # The question goes before items that must come last, such as those that set the effort. An
+    # item is of that kind if it has the fields of one of these patterns.
+    trailing: list[dict[str, Any]]
 
 
+_EFFORT: dict[str, Any] = {"type": "configuration_update"}
 FORKABLE_APIS = {
-    "anthropic-messages": ApiShape("messages", "text"),
-    "openai-completions": ApiShape("messages", "text"),
-    "openai-responses": ApiShape("input", "input_text"),
-    "openai-codex-responses": ApiShape("input", "input_text"),
+    "anthropic-messages": ApiShape("messages", "text", [{"role": "system"}]),
+    "openai-completions": ApiShape("messages", "text", [{"role": "system", "content": []}]),
+    "openai-responses": ApiShape("input", "input_text", [_EFFORT]),
+    "openai-codex-responses": ApiShape("input", "input_text", [_EFFORT]),
 }
-# A request may end with items that set the effort, and the question must go before those. An item
-# is of that kind if it has the fields of one of these patterns.
-TRAILING_ITEMS: list[dict[str, Any]] = [
-    {"type": "configuration_update"},
-    {"role": "system", "content": []},
-]
 
 
 class WarmRequest(NamedTuple):

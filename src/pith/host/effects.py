@@ -64,7 +64,7 @@ def _report_compaction(demand: Demand, session: PiSession, continuation: Continu
         data = {"entryId": entry.id, "reason": demand.reason, "details": entry.details}
         session.bridge.tell(Emit(COMPACTED_CHANNEL, data))
         # A draft brings its own message along. After Pi's hook, it has to be sent.
-        if demand.route == "hook" and demand.reason == "threshold" and not demand.is_cold_return:
+        if demand.route == "hook" and demand.reason == "threshold":
             has_room = figures.tokens_after < demand.now.budgets.trigger
             if message := continuation.after_compaction(has_room=has_room):
                 session.bridge.tell(message)

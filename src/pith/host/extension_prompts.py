@@ -4,32 +4,48 @@ Pi says who sent a prompt only in its `input` event. The message follows later i
 may have been expanded meanwhile.
 """
 
+from zlib import crc32
+
 from pith.host.pi_session import PiSession
 from pith.host.protocol.events import Input
 from pith.host.protocol.services import Append
-from pith.host.protocol.values import ExtensionPrompt
+from pith.host.protocol.values import SentPrompt
 from pith.session.marks import SENT_BY_EXTENSION
 from pith.session.messages import UserMessage
 
-_MAX_WAITING = 50  # A queued prompt never becomes a message if the user clears the queue.
+_MAX_WAITING = 50  # A prompt never becomes a message if an extension handles it.
 
 
 def remember_input(session: PiSession, given: Input) -> None:
-    # A prompt that was not queued and is still here was handled by an extension, or refused.
-    waiting = [other for other in session.memory.extension_prompts if other.is_queued]
-    if given.source == "extension":
-        waiting.append(ExtensionPrompt(given.text, given.is_queued))
-    elif not given.is_queued:  # The user has taken the text from the queue, and sent it as theirs.
-        waiting = [other for other in waiting if other.text != given.text]
-    session.memory.extension_prompts = waiting[-_MAX_WAITING:]
+    sent = SentPrompt(_checksum(given.text), given.source == "extension", given.is_queued)
+    session.memory.sent_prompts = [*session.memory.sent_prompts, sent][-_MAX_WAITING:]
+
+
+def forget_queued_inputs(session: PiSession) -> None:
+    """At the end of a run, these are the ones that the user has cleared from the queue."""
+    memory = session.memory
+    memory.sent_prompts = [sent for sent in memory.sent_prompts if not sent.is_queued]
 
 
 def mark_if_sent_by_extension(session: PiSession, message: UserMessage) -> None:
     """The message is not an entry yet, so the mark comes right before it."""
-    waiting = session.memory.extension_prompts
-    candidates = (given for given in waiting if given.text == message.text or not given.is_queued)
-    if given := next(candidates, None):
-        waiting.remove(given)
-        if session.files.has_config:
-            data = {"timestamp": message.timestamp}
-            session.bridge.tell(Append(SENT_BY_EXTENSION, data))
+    waiting = session.memory.sent_prompts
+    if (origin := _origin(message, waiting)) is None:
+        return
+    # A run has begun, so any other prompt that was not queued has been handled or refused.
+    session.memory.sent_prompts = [s for s in waiting if s.is_queued and s is not origin]
+    if origin.is_extensions and session.files.has_config:
+        session.bridge.tell(Append(SENT_BY_EXTENSION, {"timestamp": message.timestamp}))
+
+
+def _origin(message: UserMessage, waiting: list[SentPrompt]) -> SentPrompt | None:
+    """If the text has changed and several queued prompts could be it, the user's is taken."""
+    checksum = _checksum(message.text)
+    same_text = [sent for sent in reversed(waiting) if sent.checksum == checksum]
+    not_queued = [sent for sent in reversed(waiting) if not sent.is_queued]
+    users = [sent for sent in waiting if not sent.is_extensions]
+    return next(iter(same_text or not_queued or users or waiting), None)
+
+
+def _checksum(text: str) -> int:
+    return crc32(text.encode(errors="replace"))

@@ -56,9 +56,10 @@ def _is_first_start(session: PiSession, places: Places) -> bool:
 
 
 async def _ask(session: PiSession, on_change: Callable[[], Awaitable[None]]) -> None:
-    # A dialog must not catch the Enter that was meant for a prompt.
-    while await session.bridge.call(GetTyped()):  # noqa: ASYNC110 (Pi has no event for this)
-        await asyncio.sleep(0.5)
+    # A dialog must not catch the Enter that was meant for a prompt, so it waits for the next start.
+    if await session.bridge.call(GetTyped()):
+        _say_hello(session, session.files.places)
+        return
     question = Menu(
         title="Turn on Pith's recommended policy?",
         text="\n".join(WHAT_RECOMMENDED_DOES),

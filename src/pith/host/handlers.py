@@ -20,7 +20,11 @@ from pith.display import short_tokens
 from pith.host import drafts
 from pith.host.compactions import Compactions
 from pith.host.compat.handoff import hand_off
-from pith.host.extension_prompts import mark_if_sent_by_extension, remember_input
+from pith.host.extension_prompts import (
+    forget_queued_inputs,
+    mark_if_sent_by_extension,
+    remember_input,
+)
 from pith.host.idle import IdleWork
 from pith.host.pi_session import PiSession
 from pith.host.protocol import events
@@ -77,8 +81,6 @@ class Handlers:
 
     async def input(self, event: events.Input) -> None:
         remember_input(self._session, event)
-        if not event.is_queued:
-            await self._idle.prompt_sent(event.pi_tokens)
 
     async def run_starting(self, _: events.RunStarting) -> None:
         self._continuation.reset()
@@ -92,9 +94,11 @@ class Handlers:
         await self._idle.user_is_back()
         if session.is_active and not session.cache.load().done() and event.pi_tokens is not None:
             at_most = event.pi_tokens + size_of(message).weight
-            if at_most < session.rough_budgets.ceiling:
-                return  # The message fits, so there is no need to wait for the session to be read.
-        if (now := await self._observe_if_automatic()) and replace(now, incoming=message).is_full:
+            fits = at_most < session.rough_budgets.ceiling
+            if fits and not self._idle.may_be_cold_return(event.pi_tokens):
+                return  # There is no need to wait for the session to be read.
+        now = await self._observe_if_automatic()
+        if now and (replace(now, incoming=message).is_full or self._idle.is_cold_return(now)):
             self._due.add("context")
 
     async def before_request(self, _: events.BeforeRequest) -> Compaction | None:
@@ -106,6 +110,8 @@ class Handlers:
             return assemble(now, offer)
         if self._session.is_automatic and now.is_full:
             return await self._act(self._decide(now), now, "requests")
+        if self._session.is_automatic and self._idle.is_cold_return(now):
+            return await self._compactions.compact(now, "threshold", "", "requests", is_cold=True)
         return revision(now)
 
     # The end of a turn
@@ -176,6 +182,7 @@ class Handlers:
 
     async def run_ended(self, _: events.RunEnded) -> None:
         self.recovery.is_run_active = False
+        forget_queued_inputs(self._session)
         if now := await self._observe_if_automatic():
             await self._idle.run_ended(now)
 
@@ -196,8 +203,6 @@ class Handlers:
             return HookAnswer()
         if reason == "threshold":
             compaction = await self._act(self._decide_when_pi_asks(now), now, "hook")
-        elif self._idle.is_committing:
-            compaction = await self._compactions.compact(now, "threshold", "", "hook", is_cold=True)
         else:
             compaction = await self._compactions.compact(now, reason, event.instructions, "hook")
         if isinstance(self._compactions.state.phase, LeftToPi):

@@ -16,7 +16,6 @@ from pith.compaction.situation import Situation
 from pith.host.compactions import Compactions
 from pith.host.pi_session import PiSession
 from pith.host.prompt_cache import is_cache_cold, last_chance_at
-from pith.host.protocol.services import Compact
 from pith.host.recovery import HANG_UP_SECONDS
 
 _RECENT_RUNS = 3
@@ -24,7 +23,6 @@ _RECENT_RUNS = 3
 
 class IdleWork:
     def __init__(self, session: PiSession, compactions: Compactions) -> None:
-        self.is_committing = False  # Pi's compaction hook is about to fire for a cold return.
         self._session, self._compactions = session, compactions
         self._timer: asyncio.Task[None] | None = None
 
@@ -41,20 +39,6 @@ class IdleWork:
         elif now.saves_cost:
             self._timer = asyncio.create_task(self._prepare_before_expiry())
 
-    async def prompt_sent(self, pi_tokens: float | None) -> None:
-        """Pi waits for this, so a compaction that is saved here precedes the first request."""
-        session, compactions = self._session, self._compactions
-        # A small context is never worth it, so its prompt does not wait for the session to be read.
-        if not session.policy.save_cost or (pi_tokens or 0) < 2 * session.rough_budgets.tail:
-            return
-        now = await compactions.observe()
-        if now and session.is_automatic and self._pays_to_commit(now):
-            self.is_committing = True
-            try:
-                await session.bridge.call(Compact(""))
-            finally:
-                self.is_committing = False
-
     async def user_is_back(self) -> None:
         """A request of the conversation is coming, which a one-slot server must be free for."""
         self._stop_timer()
@@ -63,6 +47,16 @@ class IdleWork:
         if is_unawaited and not await self._session.works_in_background():
             self._compactions.send(events.Stop())
             await asyncio.sleep(HANG_UP_SECONDS)
+
+    def may_be_cold_return(self, tokens: float) -> bool:
+        """What can be said before the session is read. A small context is never worth it."""
+        return self._session.policy.save_cost and tokens >= 2 * self._session.rough_budgets.tail
+
+    def is_cold_return(self, now: Situation) -> bool:
+        """Whether the next request finds the cache cold, and is cheaper after a compaction."""
+        if not (now.saves_cost and is_cache_cold(self._session.state, now.branch)):
+            return False
+        return pays_to_commit(self._compactions.state, now, now.cost_model(can_fork=False))
 
     def _stop_timer(self) -> None:
         if self._timer:
@@ -80,11 +74,6 @@ class IdleWork:
         costs = now.cost_model(can_fork=now.would_fork("due", self._compactions.state.summary))
         if pays_to_prepare(self._compactions.state, now, costs):
             self._compactions.send(events.Prepare(now, "due"))
-
-    def _pays_to_commit(self, now: Situation) -> bool:
-        if not (now.saves_cost and is_cache_cold(self._session.state, now.branch)):
-            return False
-        return pays_to_commit(self._compactions.state, now, now.cost_model(can_fork=False))
 
 
 def _next_run_needs_summary(now: Situation) -> bool:

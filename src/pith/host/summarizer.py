@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from pith.compaction.budgets import SAFETY_TOKENS, Limits
-from pith.compaction.fork import FORKABLE_APIS, TRAILING_ITEMS, ForkPlan, question_item
+from pith.compaction.fork import FORKABLE_APIS, ForkPlan, question_item
 from pith.compaction.summarizer import Answer, Fork, ModelUsed, Prompt, Reply, Request
 from pith.compaction.transcript import abridged_transcript
 from pith.errors import SummaryError
@@ -133,7 +133,7 @@ def _body(request: Request) -> PromptBody | NativeBody | ForkBody:
             number=request.plan.request.number,
             list_key=FORKABLE_APIS[api].list_key,
             item=question_item(api, request.question),
-            before=TRAILING_ITEMS,
+            before=FORKABLE_APIS[api].trailing,
             has_images=request.plan.has_images,
         )
     preparation = {

@@ -42,7 +42,6 @@ class Input(Call[None], tag="input"):
     text: str
     source: str
     is_queued: bool
-    pi_tokens: float | None = None
 
 
 class RunStarting(Call[None], tag="run_starting"):

@@ -9,8 +9,11 @@ from pith.session.entries import parse_message
 from pith.session.messages import AssistantMessage, Record
 
 
-class ExtensionPrompt(Record):
-    text: str
+class SentPrompt(Record):
+    """A prompt that has not become a message yet."""
+
+    checksum: int
+    is_extensions: bool
     is_queued: bool
 
 
@@ -23,9 +26,7 @@ class EngineMemory(Record):
     greeted: bool = False
     fork_failures: int = 0  # In a row.
     forks_to_skip: int = 0
-    extension_prompts: list[ExtensionPrompt] = field(
-        default_factory=list
-    )  # Those not yet seen as messages.
+    sent_prompts: list[SentPrompt] = field(default_factory=list)
     said_once: list[str] = field(default_factory=list)  # Topics that are not to be repeated.
 
 
