@@ -5,7 +5,7 @@ from pith.display import counted
 from pith.session.cuts import last_cut
 from pith.session.entries import ContextEdit, Replacement
 from pith.session.marks import marked
-from pith.session.messages import Text, ToolResult
+from pith.session.messages import Encoded, Text, ToolResult
 from pith.session.tokens import CHARS_PER_TOKEN, head, size_of, tail
 
 _NOTE_WEIGHT = 320
@@ -50,6 +50,8 @@ def _shortened(result: ToolResult, entry_id: str, limit: int, recall: bool) -> s
     gone = f"{len(text) - len(start) - len(end):,} characters"
     if images := size_of(result).images:
         gone += f" and {counted(images, 'image')}"
+    if files := sum(isinstance(block, Encoded) for block in result.blocks):
+        gone += f" and {counted(files, 'file')}"
     advice = (
         f'pith_recall with id "{entry_id}" returns the text in pages.'
         if recall

@@ -74,6 +74,11 @@ class Branch:
     def compaction(self) -> CompactionEntry | None:
         return self.compactions[-1] if self.compactions else None
 
+    @property
+    def system(self) -> SystemMessage:
+        """The prompt and tools in force."""
+        return self._system
+
     def append(self, entry: Entry) -> None:
         position = self.positions[entry.id] = len(self.entries)
         self.entries.append(entry)

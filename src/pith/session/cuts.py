@@ -12,6 +12,7 @@ from pith.session.messages import (
     BranchSummary,
     CompactionSummary,
     CustomMessage,
+    Message,
     SystemMessage,
     UserMessage,
 )
@@ -56,7 +57,13 @@ def neighbour_cut(branch: Branch, cut: Cut, *, later: bool) -> Cut | None:
 
 
 def _cut_points(branch: Branch, context: list[int]) -> list[int]:
-    return [i for i, p in enumerate(context) if isinstance(branch.message(p), _STARTS_TAIL)]
+    return [i for i, p in enumerate(context) if _can_start_tail(branch.message(p))]
+
+
+def _can_start_tail(message: Message | None) -> bool:
+    if isinstance(message, UserMessage | AssistantMessage):
+        return not message.inside_server_call
+    return isinstance(message, _STARTS_TAIL)
 
 
 def _find_cut(branch: Branch, keep_tokens: int, tokens: Callable[[int], int]) -> Cut | None:

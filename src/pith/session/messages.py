@@ -25,6 +25,12 @@ class Image(Record, tag="image"):
     pass
 
 
+class Encoded(Record, tag="encoded"):
+    """The size of a PDF or other encoded data in a chat message. Pi has no such block."""
+
+    tokens: int = 0
+
+
 class Thinking(Record, tag="thinking"):
     thinking: str = ""
 
@@ -35,7 +41,7 @@ class ToolCall(Record, tag="toolCall"):
     arguments: dict[str, Any] = {}
 
 
-Block = Text | Attachment | Image | Thinking | ToolCall
+Block = Text | Attachment | Image | Encoded | Thinking | ToolCall
 
 
 class Cost(Record):
@@ -108,6 +114,7 @@ class SystemMessage(ContentMessage, tag="system"):
 
 class UserMessage(ContentMessage, tag="user"):
     timestamp: float = 0  # In Unix milliseconds.
+    inside_server_call: bool = False  # As in `AssistantMessage`.
 
 
 class AssistantMessage(ContentMessage, tag="assistant"):
@@ -117,6 +124,8 @@ class AssistantMessage(ContentMessage, tag="assistant"):
     stop_reason: str = "stop"
     error_message: str = ""
     timestamp: float = 0  # When the request was sent, in Unix milliseconds.
+    # In a chat, a tool that the provider runs was called earlier and had not yet given its result.
+    inside_server_call: bool = False
 
     @property
     def calls(self) -> list[ToolCall]:

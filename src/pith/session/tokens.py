@@ -9,6 +9,7 @@ from pith.session.messages import (
     BranchSummary,
     CompactionSummary,
     ContentMessage,
+    Encoded,
     Image,
     Message,
     SystemMessage,
@@ -61,7 +62,7 @@ class Size(NamedTuple):
 
 def size_of(message: Message) -> Size:
     texts: list[str] = []
-    images = 0
+    images = encoded = 0
     match message:
         case ContentMessage():
             for block in message.blocks:
@@ -74,6 +75,8 @@ def size_of(message: Message) -> Size:
                         texts += block.name, to_json(block.arguments)
                     case Image():
                         images += 1
+                    case Encoded():
+                        encoded += block.tokens
             if isinstance(message, SystemMessage):
                 texts += filter(None, message.sections.values())
                 texts.append(to_json(message.tools_added) if message.tools_added else "")
@@ -82,7 +85,7 @@ def size_of(message: Message) -> Size:
         case BranchSummary() | CompactionSummary():
             texts.append(message.summary)
     pi_tokens = -(-sum(map(_js_length, texts)) // CHARS_PER_TOKEN) + images * IMAGE_TOKENS
-    return Size(pi_tokens, sum(map(weight, texts)), images)
+    return Size(pi_tokens + encoded, sum(map(weight, texts)) + encoded * CHARS_PER_TOKEN, images)
 
 
 def _js_length(text: str) -> int:
