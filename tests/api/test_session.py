@@ -84,7 +84,7 @@ def test_kept_messages_come_back_as_the_callers_own(step):
 
     result = compact(session)
 
-    system, checkpoint, *kept = session.messages()
+    system, checkpoint, *kept = session.messages(keep_thinking=True)
     assert system is messages[0]
     assert result.summary in checkpoint["content"]
     assert RULE in result.summary

@@ -1,15 +1,12 @@
-"""Chat messages of OpenAI and Anthropic, read as Pi's.
+"""Chat messages of OpenAI and Anthropic as JSON, and the parts that they are made of.
 
-The two formats share no key with different meanings, so one reader serves both. The reading is
-only what compaction and recall see: a message that is kept goes back to the caller as it came.
+The two formats share no key with different meanings, so the same code serves both.
 """
 
-import json
 from typing import Any
 
 import msgspec
 
-from pith.compaction.calls import values_text
 from pith.errors import SessionError
 
 Json = dict[str, Any]
@@ -20,7 +17,6 @@ _OPENING = (
     "\n\n<summary>\n"
 )
 _CLOSING = "\n</summary>"
-_OPAQUE_KEYS = frozenset({"type", "id", "tool_use_id", "encrypted_content", "cache_control"})
 
 
 def summary_message(summary: str) -> Json:
@@ -40,121 +36,74 @@ def plain(value: object) -> Any:
     return msgspec.to_builtins(value, enc_hook=_dumped)
 
 
-def read_message(message: Json, tool_names: dict[str, str]) -> list[Json]:
-    """Pi's messages for one chat message. Results name their tool, which `tool_names` learns."""
-    content = _parts(message.get("content"))
-    match message.get("role"):
-        case "system" | "developer":
-            return [{"role": "system", "content": _blocks(content)}]
-        case "assistant":
-            blocks = _blocks(content) + _blocks(_parts(message.get("refusal")))
-            blocks += map(_openai_call, message.get("tool_calls") or [])
-            calls = {block["id"]: block["name"] for block in blocks if block["type"] == "toolCall"}
-            tool_names.update(calls)
-            stop_reason = "toolUse" if calls else "stop"
-            return [{"role": "assistant", "content": blocks, "stopReason": stop_reason}]
-        case "tool":
-            return [_result(message["tool_call_id"], message, tool_names)]
-        case "user":
-            results = [_result(p["tool_use_id"], p, tool_names) for p in content if _is_result(p)]
-            said = _blocks(without_results(message)["content"])
-            return results + [{"role": "user", "content": said}] * (bool(said) or not results)
-        case role:
-            known = "system, developer, user, assistant or tool"
-            raise SessionError(f"its role is {role!r}, but must be {known}")
+def sendable(message: Any) -> Any:
+    """A whole response of Anthropic's has fields, such as `usage`, that no request may have."""
+    if isinstance(message, dict):
+        if message.get("type") == "message" and "usage" in message:
+            return {"role": message["role"], "content": message["content"]}
+    elif getattr(message, "type", None) == "message" and hasattr(message, "usage"):
+        return {"role": message.role, "content": list(message.content)}
+    return message
 
 
-def without_results(message: Json) -> Json:
-    """A user's message less its tool results, for when their calls have been dropped."""
-    return message | {"content": [p for p in _parts(message.get("content")) if not _is_result(p)]}
+def parts_of(holder: Json) -> list[Json]:
+    """The content of a message or of a tool result, as a list of blocks."""
+    content = holder.get("content")
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    if content is None:
+        return []
+    if isinstance(content, list | tuple) and all(isinstance(part, dict) for part in content):
+        return list(content)
+    raise SessionError("its content must be a string or a list of blocks")
+
+
+def is_system(message: Json) -> bool:
+    return message.get("role") in ("system", "developer")
+
+
+def is_result(part: Json) -> bool:
+    """Whether this is the result of a tool that the caller ran."""
+    return part.get("type") == "tool_result"
+
+
+def is_server_call(part: Json) -> bool:
+    """Whether this calls a tool that Anthropic runs: `server_tool_use` or `mcp_tool_use`."""
+    return str(part.get("type")).endswith("_tool_use")
+
+
+def is_thinking(part: Json) -> bool:
+    return part.get("type") in ("thinking", "redacted_thinking")
+
+
+def signature_of(thinking: Json) -> str:
+    """The encrypted form of a thinking block. Servers that imitate Anthropic's may give none."""
+    return str(thinking.get("signature") or thinking.get("data") or "")
+
+
+def is_for_one_turn(system: Json) -> bool:
+    """Whether the model stops seeing this system message's text at the next user message."""
+    return system.get("clear_at") == "next_user_message"
+
+
+def is_image(part: Json) -> bool:
+    return part.get("type") in ("image", "image_url")
 
 
 def images_in(message: Json, call_id: str | None) -> list[Json]:
     """The image blocks of a chat message, or of the result in it that answers `call_id`."""
-    parts = _parts(message.get("content"))
+    parts = parts_of(message)
     if call_id is not None and message.get("role") == "user":
         results = [part for part in parts if part.get("tool_use_id") == call_id]
-        parts = [part for result in results for part in _parts(result.get("content"))]
-    return list(filter(_is_image, parts))
+        parts = [part for result in results for part in parts_of(result)]
+    return list(filter(is_image, parts))
 
 
 def _dumped(value: Any) -> Any:
     if not hasattr(value, "model_dump"):
         raise TypeError(f"it holds a {type(value).__name__}, which is not JSON")
-    return value.model_dump(exclude_none=True)
-
-
-def _parts(content: object) -> list[Json]:
-    if isinstance(content, str):
-        return [{"type": "text", "text": content}]
-    if content is None:
-        return []
-    if isinstance(content, list) and all(isinstance(part, dict) for part in content):
-        return content
-    raise SessionError("its content must be a string or a list of blocks")
-
-
-def _is_result(part: Json) -> bool:
-    return part.get("type") == "tool_result"
-
-
-def _is_image(part: Json) -> bool:
-    return part.get("type") in ("image", "image_url")
-
-
-def _result(call_id: str, result: Json, tool_names: dict[str, str]) -> Json:
-    return {
-        "role": "toolResult",
-        "toolCallId": call_id,
-        "toolName": tool_names.get(call_id, "tool"),
-        "content": _blocks(_parts(result.get("content"))),
-        "isError": True if result.get("is_error") else None,  # Few callers report a failure so.
-    }
-
-
-def _blocks(parts: list[Json]) -> list[Json]:
-    return [_block(part) for part in parts]
-
-
-def _block(part: Json) -> Json:
-    match part:
-        case _ if _is_image(part):
-            return {"type": "image"}
-        case {"type": "thinking" | "redacted_thinking"}:
-            return {"type": "thinking", "thinking": part.get("thinking", "")}
-        case {"type": "tool_use"}:
-            return _call(part["id"], part["name"], part.get("input"))
-        case {"text": str(text)}:
-            return {"type": "text", "text": text}
-        case {"source": {"type": "text", "data": str(text)}}:
-            return _attachment(f"[document] {text}")
-        case {"source": {"type": "content", "content": content}}:
-            return _attachment(f"[document] {values_text(_readable(content))}")
-        case {"type": "document" | "file" | "input_audio" as kind}:
-            return _attachment(f"[{kind}]")
-    return _attachment(f"[{part.get('type')}] {values_text(_readable(part))}")
-
-
-def _attachment(text: str) -> Json:
-    return {"type": "attachment", "text": text}
-
-
-def _readable(value: Any) -> Any:
-    """A block of another kind, such as a server's tool result, less what nobody can read."""
-    if isinstance(value, dict):
-        return [_readable(inner) for key, inner in value.items() if key not in _OPAQUE_KEYS]
-    return list(map(_readable, value)) if isinstance(value, list) else value
-
-
-def _openai_call(call: Json) -> Json:
-    function = call.get("custom") or call["function"]
-    arguments = function.get("arguments") or function.get("input")
-    try:
-        return _call(call["id"], function["name"], json.loads(arguments))
-    except (TypeError, ValueError):  # Models write invalid JSON, and some servers parse it first.
-        return _call(call["id"], function["name"], arguments)
-
-
-def _call(call_id: str, name: str, arguments: object) -> Json:
-    named = arguments if isinstance(arguments, dict) else {"input": arguments} if arguments else {}
-    return {"type": "toolCall", "id": call_id, "name": name, "arguments": named}
+    if not type(value).__module__.startswith("anthropic."):
+        return value.model_dump(exclude_none=True)
+    # This is how Anthropic's SDK sends its own objects. Some fields are required even when null.
+    private = getattr(value, "__api_exclude__", None)
+    return value.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=private)

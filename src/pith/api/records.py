@@ -1,4 +1,4 @@
-"""A session's entries as JSON: making them, reading the context from them, and saving them.
+"""A session's entries as JSON: making them, reading Pi's context from them, and saving them.
 
 An entry that was made from a caller's message holds that message under `original`. Where one
 message became several entries, the first holds it.
@@ -15,12 +15,12 @@ from typing import Any
 
 import msgspec
 
-from pith.api.chat import Json, images_in, plain, summary_message, without_results
+from pith.api.chat import Json, images_in, plain
 from pith.errors import SessionError
 from pith.policy.writing import write_text
 from pith.session.branch import Branch
 from pith.session.file import FORMAT
-from pith.session.messages import SystemMessage, ToolResult, UserMessage
+from pith.session.messages import SystemMessage, ToolResult
 
 ORIGINAL = "original"
 _IS_CHAT = "pithChat"  # In the header of a session that was made from chat messages.
@@ -47,18 +47,6 @@ def system_checkpoint(branch: Branch) -> Json:
     system.sections = {name: text for name, text in system.sections.items() if text is not None}
     stored = {key: value for key, value in msgspec.to_builtins(system).items() if value}
     return {"systemMessage": {"content": "", **stored, "timestamp": _milliseconds(_now())}}
-
-
-def chat_context(branch: Branch, records: dict[str, Json]) -> Iterator[Any]:
-    """System messages from before the cut, the summary, then every message from the cut on."""
-    originals = [records[entry.id].get(ORIGINAL) for entry in branch.entries]
-    start = branch.start
-    yield from (originals[p] for p in range(start) if isinstance(branch.message(p), SystemMessage))
-    if branch.compaction:
-        yield summary_message(branch.compaction.summary)
-        if originals[start] is None and isinstance(branch.message(start), UserMessage):
-            yield without_results(plain(next(filter(None, reversed(originals[:start])))))
-    yield from filter(None, originals[start:])
 
 
 def pi_context(branch: Branch, records: dict[str, Json]) -> Iterator[Json]:

@@ -2,15 +2,19 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 
-from pith.api import chat, records
+from pith.api import records
 from pith.api.callables import CallableSummarizer, Summarize
 from pith.api.chat import Json
 from pith.api.compacting import Compacted, ModelSource, compact_once
+from pith.api.outgoing import chat_context
+from pith.api.reading import ChatReader
+from pith.api.window import fit_to_window
 from pith.compaction.assembly import Compaction
 from pith.compaction.budgets import ASSUMED_WINDOW, Limits, PiSettings
 from pith.compaction.corrections import id_to_forget, revision
@@ -22,10 +26,9 @@ from pith.errors import ConfigError, SessionError
 from pith.policy.policy import Policy, SavedPrompt
 from pith.policy.styles import STYLES, StyleName
 from pith.session.branch import Branch
-from pith.session.entries import parse_entry
+from pith.session.entries import ContextEdit, parse_entry
 from pith.session.file import read_records
 from pith.session.marks import FORGET_ENTRY, PIN_ENTRY
-from pith.session.messages import AssistantMessage
 from pith.session.tree import Tree
 
 M = TypeVar("M")
@@ -40,12 +43,15 @@ class Session(Generic[M]):
         self._records: list[Json] = []
         self._by_id: dict[str, Json] = {}
         self._tree = Tree(str(header.get("cwd", "")))
+        self._reader = ChatReader()
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Session[dict[str, Any]]":
         """Read a session file of Pi's, or one that `save` wrote. The file is never changed."""
         found = read_records(Path(path))
         session: Session[Json] = Session(next(found), Path(path).absolute())
+        if records.is_chat(session._header):
+            found = session._reader.read_again(found)
         for record in found:
             session._add(record)
         return session
@@ -69,22 +75,19 @@ class Session(Generic[M]):
         """Add the conversation's next messages: all of them, or none if one cannot be read."""
         if not records.is_chat(self._header):
             raise SessionError("this session is Pi's, and only Pi adds messages to it")
-        names = self._open_calls()
-        entries = [
-            entry
-            for index, message in enumerate(messages)
-            for entry in _entries_of(index, message, names)
-        ]
-        for kind, fields in entries:
+        for kind, fields in self._reader.read_all(messages):
             self._append(kind, fields)
 
-    def messages(self) -> list[M]:
+    def messages(self, *, keep_thinking: bool = False) -> list[M]:
         """What to send to the model now: system messages, the checkpoint and the kept messages.
 
-        They are the objects that were given. For a session of Pi's they are Pi's own messages.
+        They are the objects that were given, or copies where the provider would reject those.
+        Signed thinking from before the latest compaction is left out, unless `keep_thinking`.
+        For a session of Pi's they are Pi's own messages.
         """
-        context = records.chat_context if records.is_chat(self._header) else records.pi_context
-        found: Iterable[Any] = context(self.branch, self._by_id)
+        if records.is_chat(self._header):
+            return chat_context(self.branch, self._by_id, keep_thinking=keep_thinking)
+        found: Iterable[Any] = records.pi_context(self.branch, self._by_id)
         return list(found)
 
     async def compact(
@@ -184,9 +187,47 @@ class Session(Generic[M]):
         self, policy: Policy, limits: Limits, pi: PiSettings, models: ModelSource, instructions: str
     ) -> Compacted:
         now = Situation(self.branch, policy, limits, pi, has_recall=policy.recall)
+        if records.is_chat(self._header) and self.branch.entries:
+            return await self._compact_to_fit(now, models, instructions)
         result, compaction = await compact_once(now, models, instructions)
         self._append_compaction(compaction)
         return result
+
+    async def _compact_to_fit(
+        self, now: Situation, models: ModelSource, instructions: str
+    ) -> Compacted:
+        branch = now.branch
+        if cut := now.cut("forced"):
+            fit_to_window(now, "", cut.first_kept)  # If this raises, no summary has been paid for.
+        elif result := self._only_shorten(now):
+            return result
+        result, compaction = await compact_once(now, models, instructions)
+        first_kept = branch.positions[compaction.first_kept_entry_id]
+        fit = fit_to_window(now, compaction.summary, first_kept)
+        self._append_edits(fit.edits)
+        compaction.details["pith"]["tokensAfter"] = fit.tokens
+        self._append_compaction(compaction)
+        return replace(result, tokens_after=fit.tokens)
+
+    def _only_shorten(self, now: Situation) -> Compacted | None:
+        """When no message can be dropped, the newest results may still be too long."""
+        branch, tokens_before = now.branch, self.tokens
+        summary = branch.compaction.summary if branch.compaction else ""
+        edits = fit_to_window(now, summary, branch.start).edits
+        if not edits:
+            return None
+        self._append_edits(edits)
+        return Compacted(
+            summary=summary,
+            first_kept_entry_id=branch.entries[branch.start].id,
+            tokens_before=tokens_before,
+            tokens_after=self.tokens,
+            style=now.policy.style,
+            model=None,
+            cost=0,
+            duration_ms=0,
+            fallback_reason=None,
+        )
 
     def _correct(self, custom_type: str, data: Json) -> None:
         self._append("custom", {"customType": custom_type, "data": data})
@@ -196,11 +237,10 @@ class Session(Generic[M]):
     def _append_compaction(self, compaction: Compaction) -> None:
         self._append("compaction", msgspec.to_builtins(compaction) | {"fromHook": True})
 
-    def _open_calls(self) -> dict[str, str]:
-        """The tools that the latest reply called, by the id of the call."""
-        messages = map(self.branch.message, reversed(range(len(self.branch))))
-        reply = next((m for m in messages if isinstance(m, AssistantMessage)), AssistantMessage())
-        return {call.id: call.name for call in reply.calls}
+    def _append_edits(self, edits: list[ContextEdit]) -> None:
+        for edit in edits:
+            replacement = msgspec.to_builtins(edit.replacement)
+            self._append("context_edit", {"targetId": edit.target_id, "replacement": replacement})
 
     def _append(self, kind: str, fields: Json) -> None:
         if kind == "compaction":
@@ -215,23 +255,6 @@ class Session(Generic[M]):
         self._records.append(record)
         self._tree.add(entry := parse_entry(record))
         self._by_id[entry.id] = record
-
-
-def _entries_of(index: int, message: object, tool_names: dict[str, str]) -> list[tuple[str, Json]]:
-    try:
-        if not isinstance(given := chat.plain(message), dict):
-            raise SessionError("it must be a dict with a role and content")
-        if (summary := chat.summary_in(given)) is not None:
-            return [("compaction", {"summary": summary})]
-        first, *others = chat.read_message(given, tool_names)
-    except KeyError as error:
-        raise SessionError(f"cannot read message {index}: the key {error} is missing") from None
-    except (SessionError, TypeError, AttributeError) as error:
-        raise SessionError(f"cannot read message {index}: {error}") from None
-    return [
-        ("message", {"message": first, records.ORIGINAL: message}),
-        *(("message", {"message": other}) for other in others),
-    ]
 
 
 def _check_policy(policy: Policy, summarize: Summarize | None) -> None:
