@@ -1,5 +1,7 @@
 """The failures that Pith expects. Each message is written for the user and names the cause."""
 
+from pith.masking import mask
+
 
 class PithError(Exception):
     """Something outside Pith is wrong. Any other exception is a bug in Pith."""
@@ -15,6 +17,9 @@ class SessionError(PithError):
 
 class SummaryError(PithError):
     """The summarizer could not be reached, or its reply is not fit to replace history."""
+
+    def __init__(self, message: object = "") -> None:
+        super().__init__(mask(str(message)))  # A provider may echo the key that it refused.
 
 
 class TooLongError(SummaryError):

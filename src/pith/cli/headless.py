@@ -18,6 +18,7 @@ from pith.errors import SummaryError
 from pith.host.connection import RemoteError, decode_result, encode
 from pith.host.protocol import Call
 from pith.host.protocol.events import Report
+from pith.masking import mask
 from pith.policy.places import default_agent_dir
 
 R = TypeVar("R")
@@ -122,7 +123,7 @@ class HeadlessPi:
                     _respond(process, dialog_id, cancelled=True)  # Nobody is there to answer.
         said = self._stderr.read_text("utf-8", "replace").strip().splitlines()
         cause = next((line for line in said if "Error" in line), said[-1] if said else "no message")
-        raise SummaryError(f"Pi exited with code {await process.wait()}: {cause[:300]}")
+        raise SummaryError(f"Pi exited with code {await process.wait()}: {mask(cause)[:300]}")
 
 
 def _find_pi() -> Path:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from pith.compaction.budgets import Limits
 from pith.compaction.fork import ForkPlan
 from pith.errors import CutOffError, SummaryError, TooLongError
+from pith.masking import mask
 from pith.session.messages import Message
 
 
@@ -81,7 +82,7 @@ def accept(answer: Answer, *, sectioned: bool) -> str:
         if not reply.text.strip():
             raise SummaryError("the summary was empty")
         if sectioned and not _has_structure(reply.text):
-            raise SummaryError(f"the reply is not a summary: {reply.text.strip()[:200]!r}")
+            raise SummaryError(f"the reply is not a summary: {mask(reply.text).strip()[:200]!r}")
     return answer.summary
 
 

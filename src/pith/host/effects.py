@@ -14,7 +14,6 @@ from pith.host.job_log import JobLog
 from pith.host.pi_session import PiSession
 from pith.host.protocol.services import AddUsage, Append, Emit
 from pith.host.report import figures_of, report_line
-from pith.masking import mask
 
 COMPACTED_CHANNEL = "pith:compacted"
 
@@ -46,7 +45,7 @@ def carry_out(effect: Effect, session: PiSession, log: JobLog, continuation: Con
             if tells_user:
                 session.notifier.say(
                     f"Pith could not summarize with {plan.job.model_key}: "
-                    f"{mask(str(error)).rstrip('.')}. {_CONSEQUENCES[consequence]}",
+                    f"{str(error).rstrip('.')}. {_CONSEQUENCES[consequence]}",
                     "error" if consequence == "cancel" else "warning",
                 )
         case effects.ReportCompaction(demand):

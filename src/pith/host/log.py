@@ -2,19 +2,16 @@
 
 import json
 import os
-import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from pith.masking import MASK, mask
+from pith.masking import mask
 from pith.policy.writing import OWNER_ONLY
 
 ROTATE_BYTES = 5 * 2**20
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_NONBLOCK", 0)
-# In a provider's error, unlike in a conversation, even a short one of these is a credential.
-_KEY_LIKE = re.compile(r"\b(?:([Bb]earer +)|sk-)[\w+/=.~*-]+")
 
 
 def rotated(path: Path) -> Path:
@@ -22,7 +19,7 @@ def rotated(path: Path) -> Path:
 
 
 def error_fields(name: str, message: str) -> dict[str, str]:
-    return {"name": name, "message": _KEY_LIKE.sub(rf"\1{MASK}", mask(message))[:2000]}
+    return {"name": name, "message": mask(message)[:2000]}
 
 
 class Log:

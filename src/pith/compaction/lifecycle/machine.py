@@ -49,7 +49,6 @@ from pith.compaction.lifecycle.states import (
 )
 from pith.compaction.lifecycle.trigger import cut_rule, fallback, is_good_enough, leaves_room
 from pith.errors import SummaryError, SummaryTimeoutError
-from pith.masking import mask
 from pith.policy.policy import Policy
 
 BACK_OFF_TURNS = (8, 16, 32, 64)
@@ -275,7 +274,7 @@ def _fail(state: State, running: Running, event: events.Finished, error: Summary
         turns_left=BACK_OFF_TURNS[min(before.failures, len(BACK_OFF_TURNS) - 1)],
         fallback_failed=was_fallback,
     )
-    state = replace(state, phase=_back(running), back_off=back_off, last_error=mask(str(error)))
+    state = replace(state, phase=_back(running), back_off=back_off, last_error=str(error))
     outcome: Outcome = "timeout" if isinstance(error, SummaryTimeoutError) else "failed"
     state, done = _end(state, Summary.of(running.plan.job, "", event.duration_ms), outcome)
     if demand:  # The earlier summary may have gone stale during the wait.
