@@ -172,7 +172,7 @@ def test_prompts_are_written_in_place_at_sixty_columns(world):
 
 
 def test_the_editor_repairs_survives_a_failed_save_and_closes_with_its_engine(world):
-    broken = '{"defaults": {"recall": true,}}'
+    broken = '{"defaults": {"recall": true;}}'
     path = world.write("compaction.json", broken)
     world.write("auto-compact.json", {"compactAtPercent": 20, "cooldownTurns": 2})
     world.write(
@@ -180,7 +180,7 @@ def test_the_editor_repairs_survives_a_failed_save_and_closes_with_its_engine(wo
     )
     pi = Terminal(world)
     open_editor(pi)
-    pi.see("compaction.json is invalid", "trailing comma", "ctrl+q back")
+    pi.see("compaction.json is invalid", "found ';'", "ctrl+q back")
     pi.choose("Edit the file")
     pi.press(LEFT, LEFT, BACKSPACE, ENTER, ENTER, ENTER, "\x0e" * 4, ENTER, "60%", ENTER)
     pi.see("auto-compact.json overrides this")

@@ -134,13 +134,13 @@ def test_a_save_names_whatever_else_decides(world):
 
 
 def test_a_damaged_file_is_reported_once_and_never_overwritten(world):
-    path = world.write(FILE, damaged := '{"compactAtPercent": 20,}')
+    path = world.write(FILE, damaged := '{"compactAtPercent": 20')
     pi = world.start()
     pi.prompt("one")
     pi.prompt("two")
     [warning] = pi.notices("warning")
-    assert warning.endswith("remove the trailing comma. The file is ignored.")
-    assert "trailing comma" in pi.command("/autocompact set 30")
+    assert warning.endswith("close each { and [. The file is ignored.")
+    assert "ends too early" in pi.command("/autocompact set 30")
     assert path.read_text() == damaged
 
     world.write(FILE, {"compactAtPercent": "80%"})

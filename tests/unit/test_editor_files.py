@@ -10,7 +10,7 @@ from pith.policy.prompts import load_prompt
 from rig.menus import Editor
 
 REVIEW = "---\ntitle: Review\ndescription: Findings\nauthor: me\n---\nList the findings.\n"
-BROKEN = '{"defaults": {"effort": "low",}}'
+BROKEN = '{"defaults": {"effort": "low",,}}'
 
 
 def on_disk(home):
@@ -89,6 +89,14 @@ def test_editing_a_prompt_keeps_its_name_its_other_fields_and_changes_made_meanw
     path.write_text(REVIEW.replace("List", "Count"))
     editor.save()
     assert path.read_text() == "---\ntitle: 'Audit: 2'\nauthor: me\n---\n\nCount the findings.\n"
+
+
+def test_a_prompt_with_a_comment_in_its_front_matter_is_copied_before_a_save(home):
+    text = REVIEW.replace("---\n", "---\n# From the wiki.\n", 1)
+    path = home.write("compaction-prompts/review.md", text)
+    editor = Editor(home.places).choose("Global", "Saved prompts", "Review")
+    assert "review.md.bak" in str(editor.press("ctrl+s", "Audit").result)
+    assert path.with_name("review.md.bak").read_text() == text
 
 
 def test_ctrl_s_in_a_prompt_saves_an_edit_but_not_half_a_new_one(home):

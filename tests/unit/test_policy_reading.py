@@ -47,6 +47,11 @@ def test_a_bom_crlf_tabs_and_other_scripts_read_as_a_clean_file_does(home):
     assert (home.policy().instructions, home.policy().model) == (WORDS, "模型/é")
 
 
+def test_comments_and_trailing_commas_are_skipped_but_not_inside_a_string():
+    text = b'// "a\n{"url": "http://x,}", // b, }\r\n "list": ["\\"//", 2, // c\n],\n} // d'
+    assert parse_object(EXAMPLE, text) == {"url": "http://x,}", "list": ['"//', 2]}
+
+
 @pytest.mark.parametrize("number", ["100000", "100000.0", "1e5"])
 def test_a_whole_number_may_be_spelled_in_any_way(home, number):
     home.write(
@@ -58,8 +63,9 @@ def test_a_whole_number_may_be_spelled_in_any_way(home, number):
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
-        ('{\n  "defaults": {},\n}', "line 2, column 17: remove the trailing comma"),
-        ('{\r\n  // mine\r\n  "defaults": {}}', "line 2, column 3: JSON has no comments"),
+        ('{\n  "defaults": {},,\n}', "line 2, column 17: remove the trailing comma"),
+        ('{ // mine\n  "defaults": {"a": 1,} x}', "line 2, column 25: found 'x'"),
+        ('{\r\n  /* mine */ "defaults": {}}', "line 2, column 3: start each line of a comment"),
         ('{"defaults": {}\n "models": {}}', "line 2, column 2: found '\"'; a comma"),
         ("{'defaults': {}}", 'column 2: found "\'"; a key goes in straight "double quotes"'),
         ('{"$schema": “a”}', "column 13: found '“'; write a JSON value, with any text in straight"),

@@ -1,15 +1,22 @@
 """A save is whole or not at all, and loses nobody's change."""
 
 import json
+import re
 import resource
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pith.errors import ConfigError
 from pith.policy import writing
+from pith.policy.comments import comments_in
+from pith.policy.patching import patched
+from pith.policy.reading import parse_object
 from pith.policy.writing import OWNER_ONLY, editing, settings_lock
 
 # Adds keys, one save each, once its stdin closes.
@@ -53,6 +60,72 @@ def test_a_save_keeps_other_keys_their_order_and_the_indentation(home):
     assert path.read_text("utf-8") == before.replace('"a": 1', '"a": 2')
 
 
+COMMENTED = """\
+// Mine.
+{
+  "a": 1, // Stays.
+  // About b.
+  "b": 2,
+  "c": 3, // About c.
+  "models": {},
+  "list": [1, 2] // Last.
+}
+"""
+SAVED = """\
+// Mine.
+{
+  "a": true, // Stays.
+  // About b.
+  // About c.
+  "models": {
+    "x/y": 30
+  },
+  "list": [1, 2], // Last.
+  "new": {
+    "é": 1
+  }
+}
+"""
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_save_changes_a_commented_file_only_where_its_values_change(home, newline):
+    path = home.write("auto-compact.json", COMMENTED.replace("\n", newline))
+    with editing(home.places, path) as document:
+        del document["b"], document["c"]
+        document |= {"a": True, "models": {"x/y": 30}, "new": {"é": 1}}
+    assert path.read_bytes().decode() == SAVED.replace("\n", newline)
+
+
+KEYS = st.sampled_from("abc")
+VALUES = st.recursive(
+    st.sampled_from([1, 2.5, True, None, "//", '",}', ["x", 3], []]),
+    lambda inner: st.dictionaries(KEYS, inner),
+    max_leaves=6,
+)
+GAPS = st.sampled_from(["", " ", "\n", "\n\t", ' // a "b, }\n', "\n  // c\n  "])
+
+
+@given(st.dictionaries(KEYS, VALUES), st.dictionaries(KEYS, VALUES), st.data())
+def test_any_change_to_any_layout_keeps_every_comment(before, after, data):
+    text = previous = ""
+    for token in re.findall(r'"(?:\\.|[^"])*"|[\w.]+|\S', json.dumps(before)):
+        if token in "]}" and previous not in "[{":
+            text += data.draw(st.sampled_from(["", ","]))
+        text += data.draw(GAPS) + token + data.draw(GAPS)
+        previous = token
+    assert patched(text, before, "  ") == text
+    result = patched(text, after, "  ")
+    saved = parse_object(Path("saved.json"), result.encode())
+    assert json.dumps(saved, sort_keys=True) == json.dumps(after, sort_keys=True)
+    assert comments_in(result) == comments_in(text)
+
+
+def test_a_key_that_is_written_twice_is_changed_where_it_counts_and_removed_everywhere():
+    text = '{"a": 1, "b": 1, "a": 2, "b": 2} // Twice.'
+    assert patched(text, {"a": 3}, "  ") == '{"a": 1, "a": 3 } // Twice.'
+
+
 def test_a_new_file_is_owner_only_and_an_old_one_keeps_its_mode_unless_told(home):
     path = home.places.path("compact-model.json")
     save(home, path)
@@ -76,10 +149,10 @@ def test_a_symlink_is_kept_and_its_target_is_written(home, tmp_path, exists):
 
 
 def test_a_file_that_is_not_json_is_left_alone(home):
-    path = home.write("auto-compact.json", '{"a": 1,}')
-    with pytest.raises(ConfigError, match="trailing comma"):
+    path = home.write("auto-compact.json", '{"a": 1')
+    with pytest.raises(ConfigError, match="ends too early"):
         save(home, path, a=2)
-    assert path.read_text() == '{"a": 1,}'
+    assert path.read_text() == '{"a": 1'
 
 
 def test_two_processes_that_save_at_once_lose_nothing(home):

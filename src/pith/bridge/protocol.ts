@@ -122,7 +122,7 @@ export type Compaction = {
 };
 
 export type CompactionSettings = {
-	enabled: boolean;
+	enabled: any;
 	reserveTokens: number;
 	keepRecentTokens: number;
 };
@@ -357,7 +357,7 @@ export type PiState = {
 	leafId: string | null;
 	thinkingLevel: string;
 	compaction: CompactionSettings;
-	retries: boolean;
+	retries: any;
 	tools: Array<string>;
 	model?: Model | null;
 	lastRequest?: LastRequest | null;

@@ -1,38 +1,21 @@
 """The user's settings as a command sees them: Pith's config files, and Pi's own settings."""
 
+import json
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
-
-from msgspec import Meta, field
+from typing import Any
 
 from pith.cli import output
 from pith.compaction.budgets import PiSettings
 from pith.errors import ConfigError
 from pith.policy.files import Files, has_project_files, read_files
+from pith.policy.pi_settings import is_on, merged, read_settings
 from pith.policy.places import PI_SETTINGS, Places, default_agent_dir
 from pith.policy.policy import Policy
-from pith.policy.reading import parse_object, read_bytes, validate
 from pith.policy.resolve import load_policy
-from pith.policy.values import AnyText, Lenient, Switch
 
-_Tokens = Annotated[int, Meta(ge=0, description="a whole number of tokens")]
-
-
-class _Budget(Lenient):
-    reserve_tokens: _Tokens | None = None
-    keep_recent_tokens: _Tokens | None = None
-
-
-class _Compaction(_Budget):
-    enabled: Switch | None = None
-    model_overrides: dict[str, _Budget] = field(default_factory=dict)
-
-
-class _PiFile(Lenient):
-    compaction: _Compaction = field(default_factory=_Compaction)
-    session_dir: AnyText | None = None
+_BUDGET_NAMES = {"reserveTokens": "reserve_tokens", "keepRecentTokens": "keep_recent_tokens"}
 
 
 class Settings:
@@ -59,28 +42,35 @@ class Settings:
 
     def pi(self, model: str | None) -> PiSettings:
         """As in Pi, a model's override beats an ordinary value from any file."""
-        ordinary = [file.compaction for file in self._pi_files]
-        overrides = [own for c in ordinary if (own := c.model_overrides.get(model or ""))]
-        values: dict[str, Any] = {
-            name: value
-            for layer in [*ordinary, *overrides]
-            for name in PiSettings._fields
-            if (value := getattr(layer, name, None)) is not None
-        }
-        return PiSettings(**values)
+        compaction = _as_object(self._pi_settings.get("compaction"))
+        override = _as_object(compaction.get("modelOverrides")).get(model)
+        given = compaction | _as_object(override)
+        budgets: dict[str, Any] = {}
+        for key, name in _BUDGET_NAMES.items():
+            if type(value := given.get(key)) is int and value >= 0:
+                budgets[name] = value
+            elif key in given:
+                output.note(
+                    f"Pi refuses compaction.{key} in its {PI_SETTINGS}: it is {json.dumps(value)}, "
+                    "but must be a whole number of tokens. Pi's default is used here."
+                )
+        return PiSettings(enabled=is_on(compaction.get("enabled")), **budgets)
 
     @property
     def session_dir(self) -> str | None:
-        return next(filter(None, [file.session_dir for file in reversed(self._pi_files)]), None)
+        folder = self._pi_settings.get("sessionDir")
+        return folder if folder and isinstance(folder, str) else None
 
     @cached_property
-    def _pi_files(self) -> list[_PiFile]:
-        found = []
+    def _pi_settings(self) -> dict[str, Any]:
+        settings: dict[str, Any] = {}
         for scope in self.places.scopes:
-            path = self.places.path(PI_SETTINGS, scope)
             try:
-                if content := read_bytes(path):
-                    found.append(validate(path, parse_object(path, content), _PiFile))
+                settings = merged(settings, read_settings(self.places.path(PI_SETTINGS, scope)))
             except ConfigError as error:
                 output.note(f"Pi's settings are ignored: {error}")
-        return found
+        return settings
+
+
+def _as_object(value: Any) -> dict[Any, Any]:
+    return value if isinstance(value, dict) else {}

@@ -49,7 +49,7 @@ class PiSession:
     @property
     def is_automatic(self) -> bool:
         """Whether Pith may start a compaction by itself. Pi's own switch wins."""
-        switched_on = self.policy.enabled and self.state.compaction.enabled
+        switched_on = self.policy.enabled and self.state.settings.enabled
         return self.is_active and self.config_error is None and switched_on
 
     @property
@@ -142,7 +142,7 @@ class PiSession:
                 f"Pith's threshold is {threshold}, in {self.policy.sources['threshold']}. "
                 f'Did you mean {threshold.value:g}%? That is "thresholdPercent".'
             )
-        if threshold and not self.state.compaction.enabled:
+        if threshold and not self.state.settings.enabled:
             self.notifier.say_once(
                 "Pith's threshold has no effect while Pi's auto-compaction is off. "
                 "Turn it on in /settings."

@@ -17,6 +17,7 @@ from pith.host.pi_session import PiSession
 from pith.host.protocol.events import Report, RequestStarted
 from pith.host.protocol.values import JobRequest
 from pith.host.servers import host_name
+from pith.policy.pi_settings import is_on
 from pith.session.branch import Branch
 from pith.session.entries import ContextEdit
 from pith.session.messages import AssistantMessage
@@ -67,7 +68,7 @@ class Recovery:
             self.failure, self._may_mend_overflow = "overflow", False
         elif self._latest and self._latest.ended_at > reply.timestamp and self._is_clash(reply):
             self._end_job()
-            self.failure = None if self._session.state.retries else "busy"
+            self.failure = None if is_on(self._session.state.retries) else "busy"
 
     def on_report(self, report: Report) -> None:
         """The refusal may also go to the job, if the conversation's request came first."""

@@ -66,6 +66,13 @@ def save_prompt(places: Places, prompt: SavedPrompt) -> Path:
     return path
 
 
+def has_comments(path: Path) -> bool:
+    """Whether a prompt's front matter has YAML comments, which `save_prompt` cannot keep."""
+    match = re.match(_FRONT_MATTER, decode_text(path, read_bytes(path) or b"").replace("\r", ""))
+    unquoted = re.sub(r"""(?<=: )(["']).*?\1""", "", match[1]) if match else ""
+    return bool(re.search(r"(?<!\S)#", unquoted))
+
+
 def render_prompt(prompt: SavedPrompt, others: dict[str, Any] | None = None) -> str:
     import yaml
 

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from pith.errors import ConfigError
+from pith.policy.comments import as_plain_json
 
 S = TypeVar("S", bound=Struct)
 
@@ -58,12 +59,14 @@ def decode_text(path: Path, content: bytes) -> str:
         raise ConfigError(f"{path}, line {line}: this is not UTF-8; save it as UTF-8") from None
 
 
-def parse_object(path: Path, content: bytes) -> dict[str, Any]:
+def parse_object(path: Path, content: bytes, *, strict: bool = False) -> dict[str, Any]:
+    """`//` comments and trailing commas are allowed, unless `strict` is set."""
+    text = decode_text(path, content)
     too_deep = ConfigError(f"{path} is nested deeper than the limit of {MAX_DEPTH} levels")
     try:
-        document = json.loads(decode_text(path, content), parse_float=_number)
+        document = json.loads(text if strict else as_plain_json(text), parse_float=_number)
     except json.JSONDecodeError as error:
-        raise ConfigError(f"{path}, {_explain_syntax(error)}") from None
+        raise ConfigError(f"{path}, {_explain_syntax(error, strict)}") from None
     except RecursionError:
         raise too_deep from None
     except ValueError:
@@ -106,7 +109,7 @@ def _depth(document: dict[str, Any]) -> int:
     return depth
 
 
-def _explain_syntax(error: json.JSONDecodeError) -> str:
+def _explain_syntax(error: json.JSONDecodeError, strict: bool) -> str:
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if before.endswith(",") and after[:1] in ("}", "]"):
         error = json.JSONDecodeError("", error.doc, len(before) - 1)
@@ -114,9 +117,9 @@ def _explain_syntax(error: json.JSONDecodeError) -> str:
     elif after.startswith(",") and after[1:].lstrip()[:1] in ("}", "]"):
         fix = "remove the trailing comma"
     elif after.startswith(("//", "/*", "#")):
-        fix = "JSON has no comments; remove this one"
+        fix = "remove the comment" if strict else "start each line of a comment with //"
     elif not error.doc.strip():
-        fix = "the file is empty; delete it, or write a JSON object in it"
+        fix = "the file is empty or all comments; delete it, or write a JSON object in it"
     elif not after:
         fix = "the file ends too early; close each { and ["
     else:

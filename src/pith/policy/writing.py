@@ -5,15 +5,16 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from pith.errors import ConfigError
+from pith.policy.comments import comments_in
 from pith.policy.places import Places
-from pith.policy.reading import parse_object, read_bytes
+from pith.policy.reading import decode_text, parse_object, read_bytes
 
 LOCK_SECONDS = 3
 OWNER_ONLY = 0o600
@@ -21,21 +22,27 @@ OWNER_ONLY = 0o600
 
 @contextmanager
 def editing(
-    places: Places, path: Path, *, mode: int | None = None, repair: bool = False
+    places: Places,
+    path: Path,
+    *,
+    mode: int | None = None,
+    on_repair: Callable[[str], None] | None = None,
 ) -> Iterator[dict[str, Any]]:
     """Yield the file's object as it is now, and save what the caller makes of it.
 
-    Other keys, and other processes' changes, are kept. A file that is not JSON is left alone,
-    unless `repair` is set: then it counts as empty.
+    Other keys, comments and other processes' changes are kept. A file that is not JSON is left
+    alone, unless `on_repair` is given: then it counts as empty, and `on_repair` gets the note of
+    `keep_comments`.
     """
     with settings_lock(places):
         content = read_bytes(path)
         try:
             document = {} if content is None else parse_object(path, content)
         except ConfigError:
-            if not repair:
+            if on_repair is None:
                 raise
-            document = {}
+            on_repair(keep_comments(path))
+            content, document = None, {}
         yield document
         write_json(path, document, like=content, mode=mode)
 
@@ -61,10 +68,17 @@ def settings_lock(places: Places) -> Iterator[None]:
 def write_json(
     path: Path, document: dict[str, Any], *, like: bytes | None = None, mode: int | None = None
 ) -> None:
-    """Write an object, indented as the content that it replaces was."""
-    indent = re.search(rb'^([ \t]+)"', like or b"", re.MULTILINE)
-    text = json.dumps(document, ensure_ascii=False, indent=indent[1].decode() if indent else 2)
-    write_text(path, text + "\n", mode=mode)
+    """Write an object, with the indentation and comments of the valid content that it replaces."""
+    old = decode_text(path, like or b"")
+    indented = re.search(r'^([ \t]+)"', old, re.MULTILINE)
+    indent = indented[1] if indented else "  "
+    if comments_in(old):
+        from pith.policy.patching import patched  # This keeps it out of the engine's start-up.
+
+        text = patched(old, document, indent)
+    else:
+        text = json.dumps(document, ensure_ascii=False, indent=indent) + "\n"
+    write_text(path, text, mode=mode)
 
 
 def write_text(path: Path, text: str, *, mode: int | None = None) -> None:
@@ -97,6 +111,20 @@ def back_up(path: Path) -> Path:
     except OSError as error:
         raise ConfigError(f"cannot keep a copy of {path}: {error.strerror}") from error
     return copy
+
+
+def keep_comments(path: Path) -> str:
+    """Copy a file that is about to be discarded, if it has comments.
+
+    The result is a sentence to append to the message for the user, or empty if there is no copy.
+    """
+    try:
+        text = (read_bytes(path) or b"").decode(errors="replace")
+    except ConfigError:
+        return ""  # A file that cannot be read cannot be copied, but it may still be removed.
+    if not comments_in(text):
+        return ""
+    return f" The old file had comments, so it is kept as {back_up(path)}."
 
 
 def remove(path: Path) -> None:

@@ -13,7 +13,7 @@ from pith.policy.compat.formats import COMPACT_MODEL
 from pith.policy.files import Files
 from pith.policy.policy import CURRENT_MODEL
 from pith.policy.resolve import merge
-from pith.policy.writing import OWNER_ONLY, editing, remove, settings_lock
+from pith.policy.writing import OWNER_ONLY, editing, keep_comments, remove, settings_lock
 
 USAGE = "/compact-model [<provider/id> [<thinking level>] | default]"
 FOLLOW = Row("default", "Follow main conversation model (default)")
@@ -118,9 +118,10 @@ def _current_text(session: PiSession) -> str:
 async def _save(call: CommandCall, model: Model, level: str) -> None:
     places = call.session.files.places
     path = places.path(COMPACT_MODEL)
-    with editing(places, path, mode=OWNER_ONLY, repair=True) as document:
+    notes = [f"Saved: {model.key}, thinking {level}."]
+    with editing(places, path, mode=OWNER_ONLY, on_repair=notes.append) as document:
         document |= {"provider": model.provider, "model": model.id, "thinkingLevel": level}
-    await call.report_change(f"Saved: {model.key}, thinking {level}.", path, "model", "effort")
+    await call.report_change("".join(notes), path, "model", "effort")
 
 
 async def _follow(call: CommandCall) -> None:
@@ -128,6 +129,6 @@ async def _follow(call: CommandCall) -> None:
     path, done = places.path(COMPACT_MODEL), f"There is no {COMPACT_MODEL} to remove."
     if path.exists():
         with settings_lock(places):
+            done = f"Removed {COMPACT_MODEL}.{keep_comments(path)}"
             remove(path)
-        done = f"Removed {COMPACT_MODEL}."
     await call.report_change(done, path, "model", "effort")

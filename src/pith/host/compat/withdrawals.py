@@ -16,7 +16,7 @@ from pith.policy.compat.formats import AUTO_COMPACT, COMPACT_MODEL, CPT, AutoCom
 from pith.policy.places import Places
 from pith.policy.policy import FIELDS, Source
 from pith.policy.reading import read_bytes, validate
-from pith.policy.writing import editing, remove, settings_lock
+from pith.policy.writing import editing, keep_comments, remove, settings_lock
 
 
 class Withdrawal(NamedTuple):
@@ -48,8 +48,9 @@ class Withdrawal(NamedTuple):
                 if read_bytes(self.path) not in (self.content, None):
                     result.notes.append(f"{self.path} changed meanwhile, so it was not removed.")
                     return
+                note = keep_comments(self.path)
                 remove(self.path)
-            result.notes.append(f"Removed {self.path}.")
+            result.notes.append(f"Removed {self.path}.{note}")
         elif self.path.exists():
             with editing(places, self.path) as document:
                 validate(self.path, document, AutoCompactFile)

@@ -11,7 +11,7 @@ from pith.host.editor.result import PolicyChange, SaveResult
 from pith.policy.formats import CompactionFile
 from pith.policy.places import Scope
 from pith.policy.policy import SavedPrompt
-from pith.policy.prompts import load_prompt, new_prompt_id, prompt_path, save_prompt
+from pith.policy.prompts import has_comments, load_prompt, new_prompt_id, prompt_path, save_prompt
 from pith.policy.reading import read_bytes, validate
 from pith.policy.writing import back_up, editing, remove, settings_lock, write_text
 
@@ -45,6 +45,8 @@ def _save_prompt(draft: Draft, prompt: SavedPrompt, result: SaveResult) -> None:
             else:
                 parts = zip(opened, prompt, load_prompt(places, prompt.id), strict=True)
                 prompt = SavedPrompt(*(now if new == old else new for old, new, now in parts))
+        if has_comments(path := prompt_path(places, prompt.id)):
+            result.notes.append(f"The old prompt had comments, so it is kept as {back_up(path)}.")
         result.saved.append(save_prompt(places, prompt))
     draft.opened_prompts[prompt.id] = draft.prompts[prompt.id] = prompt
 

@@ -1,10 +1,13 @@
 """The parts that messages between bridge and engine share."""
 
+from typing import Any
+
 from msgspec import field
 
 from pith.compaction.budgets import ASSUMED_WINDOW, Limits, PiSettings
 from pith.compaction.cost import Prices
 from pith.host.protocol import Json
+from pith.policy.pi_settings import is_on
 from pith.session.entries import parse_message
 from pith.session.messages import AssistantMessage, Record
 
@@ -88,7 +91,7 @@ class Catalogue(Record):
 
 
 class CompactionSettings(Record):
-    enabled: bool
+    enabled: Any  # Whatever the user wrote in Pi's settings. `is_on` reads it.
     reserve_tokens: int
     keep_recent_tokens: int
 
@@ -111,7 +114,7 @@ class PiState(Record):
     leaf_id: str | None
     thinking_level: str
     compaction: CompactionSettings
-    retries: bool
+    retries: Any  # A switch, like `CompactionSettings.enabled`.
     tools: list[str]
     model: Model | None = None
     last_request: LastRequest | None = None
@@ -127,7 +130,7 @@ class PiState(Record):
     @property
     def settings(self) -> PiSettings:
         own = self.compaction
-        return PiSettings(own.enabled, own.reserve_tokens, own.keep_recent_tokens)
+        return PiSettings(is_on(own.enabled), own.reserve_tokens, own.keep_recent_tokens)
 
 
 class TrustFacts(Record):
