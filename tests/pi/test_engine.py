@@ -9,7 +9,7 @@ import threading
 
 import pytest
 
-from pith.cli.loader import BRIDGE, loader_path
+from pith.installation.loader import BRIDGE, loader_path
 from pith.policy.places import Places
 from rig.provider import Reply
 from rig.scripts import steps
@@ -83,7 +83,7 @@ def test_with_no_engine_the_stored_verdict_decides(world, configure, missing):
     repoint(world, missing, world.root / "gone")
     pi = world.start("--continue")
     pi.prompt("still there?")
-    assert ["pith doctor" in text for text in pi.complaints()] == [True]
+    assert ["Install Pith again" in text for text in pi.complaints()] == [True]
     assert pi.compact()["success"] == configure.is_recommended
     assert [entry["fromHook"] for entry in pi.compactions()] == [False] * configure.is_recommended
 

@@ -22,8 +22,9 @@ MAY_IMPORT = {
     "compaction": {"session", "policy"},
     "analysis": {"session", "policy", "compaction"},
     "api": {"session", "policy", "compaction"},
-    "host": {"session", "policy", "compaction", "analysis"},
-    "cli": {"session", "policy", "compaction", "analysis", "api", "host"},
+    "installation": {"policy"},
+    "host": {"session", "policy", "compaction", "analysis", "installation"},
+    "cli": {"session", "policy", "compaction", "analysis", "api", "installation", "host"},
 }
 
 

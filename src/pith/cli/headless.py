@@ -13,12 +13,11 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from pith.cli.loader import BRIDGE
 from pith.errors import SummaryError
 from pith.host.connection import RemoteError, decode_result, encode
 from pith.host.protocol import Call
 from pith.host.protocol.events import Report
-from pith.masking import mask
+from pith.installation.loader import BRIDGE
 from pith.policy.places import default_agent_dir
 
 R = TypeVar("R")

@@ -23,6 +23,11 @@ def still_installed(places: Places) -> list[str]:
     ]
 
 
+def is_installed(places: Places, name: str) -> bool:
+    matches = (_NAME.search(source) for source, _ in _extensions(places))
+    return any(match and match[1] == name for match in matches)
+
+
 def _extensions(places: Places) -> Iterator[tuple[str, str]]:
     """The source of every extension that Pi loads, and how to remove it."""
     for scope in places.scopes:

@@ -1,0 +1,147 @@
+"""The checks of `pith doctor` and `/pith doctor`."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pith.host.protocol import VERSION
+from pith.installation.cache import SOURCE, find_cache, running_version
+from pith.installation.loader import is_our_loader, loader_path, loader_text, missing_paths
+from pith.installation.package import pith_command, pith_packages
+from pith.policy.compat.installed import still_installed
+from pith.policy.files import read_files
+from pith.policy.places import Places
+from pith.policy.reading import read_bytes
+from pith.policy.resolve import load_policy, policy_errors
+
+OLDEST_PI = (1, 4, 0)
+HOW_TO_TURN_ON = 'For the recommended policy, run /compaction-settings and choose "Recommended".'
+_PI_NEEDED = "Pith needs Pi 1.4.0 or a later 1.x, on Node 22.19 or later"
+
+
+class Check(NamedTuple):
+    name: str
+    ok: bool
+    message: str
+
+
+class Diagnosis(NamedTuple):
+    checks: list[Check]
+
+    @property
+    def ok(self) -> bool:
+        return all(check.ok for check in self.checks)
+
+    @property
+    def lines(self) -> list[str]:
+        return [f"{'ok  ' if ok else 'FAIL'} {name}: {text}" for name, ok, text in self.checks]
+
+
+def diagnose(places: Places) -> Diagnosis:
+    """This blocks while it starts other programs, so the engine must call it in a thread."""
+    checks = [_check_pi(), *_check_installation(places), _check_engine(), _check_config(places)]
+    checks += [Check("config", False, warning) for warning in read_files(places).warnings]
+    checks += [Check("extensions", False, warning) for warning in still_installed(places)]
+    if os.environ.get("PITH") == "off":
+        checks.append(
+            Check("environment", False, "PITH=off is set, so Pith does not run. Unset it.")
+        )
+    return Diagnosis(checks)
+
+
+def _running_pi_version() -> str | None:
+    """The bridge sets this for the engine alone."""
+    return os.environ.get("PITH_PI_VERSION")
+
+
+def _check_pi() -> Check:
+    if output := _running_pi_version():
+        where = "is running"
+    elif pi := shutil.which("pi"):
+        output, where = _output_of([pi, "--version"]), f"at {pi}"
+    else:
+        return Check("pi", False, f"not on the PATH. {_PI_NEEDED}.")
+    if not (found := re.search(r"(?m)^(\d+)\.(\d+)\.(\d+)", output)):
+        return Check("pi", False, f"the Pi {where} gives no version. {_PI_NEEDED}.")
+    if OLDEST_PI <= tuple(map(int, found.groups())) < (2,):
+        return Check("pi", True, f"{found[0]} {where}")
+    return Check("pi", False, f"{found[0]} {where}. {_PI_NEEDED}.")
+
+
+def _check_installation(places: Places) -> Iterator[Check]:
+    has_loader, sources = is_our_loader(loader_path(places)), pith_packages(places)
+    if has_loader:
+        yield _check_loader(places)
+    if sources:
+        yield _check_package(sources[0])
+    if not (has_loader or sources):
+        if _running_pi_version():
+            yield Check("loader", True, f"Pi loaded Pith from {SOURCE}")
+        else:
+            fix = "pi install <path or git URL>"
+            if not running_version():
+                fix = f"{pith_command()} install"
+            yield Check("loader", False, f"Pith is not installed in {places.agent_dir}. Run: {fix}")
+    yield Check("command", True, pith_command())
+
+
+def _check_loader(places: Places) -> Check:
+    loader = loader_path(places)
+    if running_version():
+        # The loader belongs to another installation, which is harmless for as long as it exists.
+        if missing := missing_paths(loader):
+            return Check("loader", False, f"{missing[0]} is gone. Delete {loader}")
+    elif read_bytes(loader) != loader_text(places).encode():
+        problem = f"{loader} is for another copy or version of Pith"
+        return Check("loader", False, f"{problem}. Run: {pith_command()} install")
+    return Check("loader", True, str(loader))
+
+
+def _check_package(source: str) -> Check:
+    cache, package = find_cache(), f"the Pi package {source}"
+    if running_version():
+        return Check("package", True, f"{package}, which runs from {cache.folder}")
+    if failure := cache.last_failure():
+        return Check("package", False, f"{package} could not be set up: {failure}")
+    if cache.command.exists():
+        return Check("package", True, f"{package}, whose own command is {cache.command}")
+    return Check("package", True, f"{package}, which sets itself up when Pi starts")
+
+
+def _check_engine() -> Check:
+    """Start the engine as the bridge does, and check that it answers the first request."""
+    params = {"protocol": VERSION, "agentDir": "", "cwd": "", "mode": "print"}
+    hello = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "hello", "params": params})
+    options = ["-E"] if running_version() else ["-E", "-P"]
+    output = _output_of([sys.executable, *options, "-m", "pith.host"], f"{hello}\n").strip()
+    if '"result"' in output:
+        return Check("engine", True, f"runs on Python {sys.version.split()[0]} at {sys.executable}")
+    last_line = output.rpartition("\n")[2]
+    fix = "Install Pith again."
+    if running_version():
+        fix = f"Delete {find_cache().folder}, then run /reload in Pi."
+    return Check("engine", False, f"does not start: {last_line}. {fix}")
+
+
+def _check_config(places: Places) -> Check:
+    files = read_files(places)
+    if errors := policy_errors(files):
+        return Check("config", False, errors[0])
+    if not files.has_config:
+        return Check("config", True, f"none. {HOW_TO_TURN_ON}")
+    return Check("config", True, f"{load_policy(files, None).style} style")
+
+
+def _output_of(command: list[str], given: str = "") -> str:
+    try:
+        done = subprocess.run(
+            command, input=given, cwd=SOURCE, capture_output=True, text=True, timeout=30
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    return done.stdout + done.stderr

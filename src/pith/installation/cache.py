@@ -1,0 +1,76 @@
+"""The folder in the user's cache from which a Pi package of Pith runs.
+
+`pi update` replaces a package's files under a running Pi, so nothing runs from the package itself.
+
+    versions/<hash>/        a copy of the package, made by bridge/package-copy.ts
+    versions/<hash>/ready   the path of its environment's Python, once it is set up
+    environments/<name>/    the dependencies, shared by the versions that need the same ones
+    bin/pith                the command of the version that was set up last
+
+Set-up imports this module before any dependency is installed.
+"""
+
+import os
+import shutil
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+SOURCE = Path(__file__).parents[2]  # The folder from which `pith` was imported.
+# A running Pi touches its version every hour.
+_UNUSED_SECONDS = 7 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Cache:
+    folder: Path
+
+    @property
+    def environments(self) -> Path:
+        return self.folder / "environments"
+
+    @property
+    def command(self) -> Path:
+        return self.folder / "bin" / ("pith.cmd" if sys.platform == "win32" else "pith")
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "setup.log"
+
+    @property
+    def failure(self) -> Path:
+        """This holds the reason why the last set-up failed, if it did."""
+        return self.folder / "failure.txt"
+
+    def last_failure(self) -> str | None:
+        try:
+            return self.failure.read_text("utf-8")
+        except OSError:
+            return None
+
+    def remove_unused(self) -> None:
+        """Remove old versions, then the environments that no version needs. Hold the lock."""
+        for version in list(self.folder.glob("versions/*")):
+            with suppress(OSError):
+                if time.time() - version.stat().st_mtime > _UNUSED_SECONDS:
+                    # The bridge takes a folder of the old name to be whole.
+                    shutil.rmtree(version.rename(version.with_suffix(".removed")))
+        pythons = [Path(ready.read_text("utf-8")) for ready in self.folder.glob("versions/*/ready")]
+        needed = {python.parent.parent.name for python in pythons}
+        for environment in list(self.environments.glob("*")):
+            if environment.name not in needed:
+                shutil.rmtree(environment, ignore_errors=True)
+
+
+def running_version() -> Path | None:
+    """The copy of the package that this process runs from, unless Pith was installed with pip."""
+    return SOURCE.parent if (SOURCE.parent / "copied-from").is_file() else None
+
+
+def find_cache() -> Cache:
+    if version := running_version():
+        return Cache(version.parents[1])
+    chosen = Path(os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_CACHE_HOME", ""))
+    return Cache((chosen if chosen.is_absolute() else Path.home() / ".cache") / "pith")
