@@ -1,17 +1,21 @@
-/** The entry point for `pi install <path or git URL>`: the engine runs from this folder, under uv. */
+/** The entry point for `pi install <path or git URL>`. Pith runs from a copy, which `pi update` cannot touch. */
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { connect, ENGINE } from "./src/pith/bridge/index.ts";
+import { copyPackage } from "./src/pith/bridge/package-copy.ts";
 
-export default function (pi: ExtensionAPI): void {
-	const root = dirname(fileURLToPath(import.meta.url));
-	connect(pi, {
-		command: ["uv", "run", "--quiet", "--project", root, "python", ...ENGINE],
-		cwd: root,
-		// An environment that is active in the user's project has no say.
-		env: { UV_PROJECT_ENVIRONMENT: join(root, ".venv-engine"), VIRTUAL_ENV: undefined, CONDA_PREFIX: undefined },
-		startSeconds: 180, // The first start installs the dependencies.
-		advice: "Install uv (https://docs.astral.sh/uv/), or see Pith's README for the way without it; then /reload.",
-	});
+const root = dirname(fileURLToPath(import.meta.url));
+let copy: string | undefined;
+let bridge: typeof import("./src/pith/bridge/package.ts") | undefined;
+
+export default async function (pi: ExtensionAPI): Promise<void> {
+	if (process.env.PITH === "off") return;
+	try {
+		copy ??= copyPackage(root);
+		bridge ??= await import(join(copy, "src/pith/bridge/package.ts"));
+	} catch {
+		// Pi exits if an extension throws here. Set-up meets the same failure, and tells the user.
+	}
+	bridge ??= await import("./src/pith/bridge/package.ts");
+	bridge.connectPackage(pi, root, copy);
 }

@@ -1,6 +1,7 @@
 /** The Python engine as a child process: JSON-RPC lines over stdio, and a watch on its health. */
 import { spawn } from "node:child_process";
 import type { Socket } from "node:net";
+import { VERSION } from "@earendil-works/pi-coding-agent";
 import type { Events, Reports, Services } from "./protocol.ts";
 
 type Service = (params: any, signal: AbortSignal) => unknown;
@@ -16,7 +17,6 @@ export interface Launcher {
 	command: string[];
 	/** Never the project: nothing there may decide which Python or which modules run. */
 	cwd: string;
-	env?: NodeJS.ProcessEnv;
 	startSeconds: number;
 	/** What the user can do when the engine does not start. */
 	advice: string;
@@ -37,6 +37,7 @@ export class Engine {
 	private readonly child;
 	private readonly calls = new Map<number, PromiseWithResolvers<any>>();
 	private readonly serving = new Map<number, AbortController>();
+	/** This alone keeps the process alive, and only while a call waits for its answer. */
 	private readonly watchdog = setInterval(() => this.tick(), TICK_MS).unref();
 	private lastId = 0;
 	private silentTicks = 0;
@@ -44,15 +45,17 @@ export class Engine {
 	private pid?: number;
 
 	constructor(
-		private readonly launcher: Launcher,
+		readonly launcher: Launcher,
 		private readonly services: Partial<Record<string, Service>>,
 		hello: Events["hello"]["params"],
 	) {
 		const [program, ...args] = launcher.command;
-		const env = { ...process.env, ...launcher.env };
+		const env = { ...process.env, PITH_PI_VERSION: VERSION };
 		// Detached, so that Ctrl+C in a terminal reaches only Pi. The engine ends with its stdin.
 		const detached = process.platform !== "win32";
 		this.child = spawn(program, args, { cwd: launcher.cwd, env, detached, windowsHide: true });
+		this.child.unref();
+		for (const pipe of this.child.stdio) (pipe as Socket | null)?.unref();
 		this.child.on("error", (error) => this.kill(error.message));
 		this.child.on("close", (code, signal) =>
 			this.kill(this.stderr.trim().split("\n").at(-1) || `it exited with ${signal ?? code}`),
@@ -83,6 +86,7 @@ export class Engine {
 			call.resolve(undefined);
 		};
 		this.calls.set(id, call);
+		this.watchdog.ref();
 		this.send({ id, method, params });
 		if (signal?.aborted) cancel();
 		signal?.addEventListener("abort", cancel);
@@ -91,6 +95,7 @@ export class Engine {
 		} finally {
 			signal?.removeEventListener("abort", cancel);
 			this.calls.delete(id);
+			if (this.calls.size === 0) this.watchdog.unref();
 		}
 	}
 
@@ -102,7 +107,7 @@ export class Engine {
 		for (const request of this.serving.values()) request.abort();
 		const running = this.child.exitCode === null && this.child.signalCode === null;
 		try {
-			// Under `uv run` the engine is not the child itself.
+			// On Windows a virtual environment's Python starts the engine as a child of its own.
 			if (running && this.pid) process.kill(this.pid, "SIGKILL");
 		} catch {}
 		this.child.kill("SIGKILL");

@@ -1,9 +1,11 @@
 /** The bridge between Pi and Pith's Python engine. It connects the two and decides nothing. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { onDispose } from "./embedding.ts";
 import { type Launcher, messageOf } from "./engine.ts";
 import { forwardEvents } from "./events.ts";
 import { Link } from "./link.ts";
 import { type Pending, services } from "./services.ts";
+import type { Installer } from "./setup.ts";
 import { viewer } from "./view.ts";
 
 /** Pi lists its commands before the engine is up, so their names are here. */
@@ -19,28 +21,33 @@ const COMMANDS = {
 /** The engine's arguments. `-E -P`: neither PYTHONPATH nor the working folder supplies a module. */
 export const ENGINE = ["-E", "-P", "-m", "pith.host"];
 
-export function connect(pi: ExtensionAPI, launcher: Launcher): void {
+export function connect(pi: ExtensionAPI, source: Launcher | Installer): void {
 	if (process.env.PITH === "off") return;
 	pi.on("session_start", (_event, ctx) => {
 		// Pith may be installed twice, and Pi may start a session twice. The first one stands.
 		const probe = { running: false };
 		pi.events.emit("pith:probe", probe);
-		if (!probe.running) start(pi, ctx, launcher);
+		if (!probe.running) start(pi, ctx, source);
 	});
 }
 
-function start(pi: ExtensionAPI, ctx: ExtensionContext, launcher: Launcher): void {
+function start(pi: ExtensionAPI, ctx: ExtensionContext, source: Launcher | Installer): void {
 	const stopAnswering = pi.events.on("pith:probe", (probe) => Object.assign(probe as object, { running: true }));
 	const others = pi.getCommands().filter(({ source }) => source === "extension");
 	const taken = Object.keys(COMMANDS).filter((name) => others.some((other) => other.name.split(":")[0] === name));
-	const link = new Link(pi, ctx, launcher, taken);
+	const own = Object.keys(COMMANDS).filter((name) => !taken.includes(name));
+	const link = new Link(pi, ctx, source, { own, taken });
 	const pending: Pending = {};
 	link.services = { ...services(link, pending), view: viewer(link, pending) };
-	void link.ask("changed", {}, { needed: true }).catch((error) => link.report(messageOf(error)));
 
 	forwardEvents(pi, link, pending);
+	const stopWatching = onDispose(ctx, () => {
+		stopWatching();
+		link.abandon();
+	});
 	pi.on("session_shutdown", () => {
 		stopAnswering();
+		stopWatching();
 		return link.close();
 	});
 	for (const [name, description] of Object.entries(COMMANDS)) {
@@ -57,4 +64,5 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, launcher: Launcher): voi
 			},
 		});
 	}
+	link.open();
 }

@@ -4,14 +4,15 @@ import { join } from "node:path";
 import {
 	type ExtensionAPI,
 	type ExtensionContext,
-	getAgentDir,
 	type SessionEntry,
 	SettingsManager,
 } from "@earendil-works/pi-coding-agent";
+import { agentDirOf } from "./embedding.ts";
 import { Engine, EngineDown, type Launcher, messageOf, type Serving } from "./engine.ts";
 import { describe } from "./models.ts";
 import type { EngineMemory, Events, PiState, Services } from "./protocol.ts";
 import { Requests } from "./requests.ts";
+import { type Installer, Setup } from "./setup.ts";
 
 const PROTOCOL = 2;
 /** How long after its launch a turn may wait for the engine, and how long a failed launch rests. */
@@ -34,6 +35,8 @@ export class Link {
 	engine?: Engine;
 	readonly requests = new Requests();
 
+	private readonly source: Launcher | Setup;
+	private foundAgentDir?: string;
 	private known = new Set<string>();
 	private closed = false;
 	private lastProblem = "";
@@ -41,9 +44,25 @@ export class Link {
 	constructor(
 		readonly pi: ExtensionAPI,
 		readonly ctx: ExtensionContext,
-		private readonly launcher: Launcher,
-		private readonly takenCommands: string[],
-	) {}
+		source: Launcher | Installer,
+		private readonly commands: { own: string[]; taken: string[] },
+	) {
+		const listener = { succeeded: () => this.open(), failed: (problem: string) => this.report(problem) };
+		this.source = "command" in source ? source : new Setup(source, ctx, listener);
+	}
+
+	get agentDir(): string {
+		return (this.foundAgentDir ??= agentDirOf(this.pi, this.ctx, this.commands.own));
+	}
+
+	private get setup(): Setup | undefined {
+		return this.source instanceof Setup ? this.source : undefined;
+	}
+
+	/** Launch the engine and send its first event, at which it greets the user. */
+	open(): void {
+		void this.ask("changed", {}, { needed: true }).catch((error) => this.report(messageOf(error)));
+	}
 
 	/** Send an event with the session's state, and return the engine's answer. */
 	async ask<M extends keyof Events>(
@@ -54,7 +73,7 @@ export class Link {
 		for (let retry = !options.once; ; retry = false) {
 			let wasReady = false;
 			try {
-				const engine = await this.connect(options);
+				const engine = await this.connect(method, options);
 				if (!engine) return undefined;
 				wasReady = true;
 				const answer = await engine.call(method, { ...params, state: this.state() }, options.signal);
@@ -63,9 +82,10 @@ export class Link {
 			} catch (error) {
 				if (this.closed) return undefined;
 				if (error instanceof EngineDown && wasReady && retry) continue;
+				if (error instanceof EngineDown && !wasReady && this.setup?.repair()) continue;
 				const problem =
 					error instanceof EngineDown
-						? `Pith's engine cannot run: ${error.message}. ${this.launcher.advice}`
+						? `Pith's engine cannot run: ${error.message}. ${this.engine?.launcher.advice}`
 						: messageOf(error);
 				if (options.needed) throw new Error(problem);
 				return void this.report(problem);
@@ -116,7 +136,7 @@ export class Link {
 	forbidsFallback(): boolean {
 		if (this.memory) return this.memory.forbidsFallback;
 		try {
-			const stored = JSON.parse(readFileSync(join(getAgentDir(), "pith", "verdict.json"), "utf8"));
+			const stored = JSON.parse(readFileSync(join(this.agentDir, "pith", "verdict.json"), "utf8"));
 			return stored[this.ctx.cwd] ?? stored[""] ?? false;
 		} catch {
 			return false;
@@ -124,18 +144,37 @@ export class Link {
 	}
 
 	async close(): Promise<void> {
+		await this.setup?.close();
 		const { engine } = this;
 		if (engine?.isReady) await engine.call("close", {}, AbortSignal.timeout(CLOSE_MS)).catch(() => {});
 		this.closed = true;
 		engine?.kill("the session ended");
 	}
 
-	private async connect({ needed, signal }: AskOptions): Promise<Engine | undefined> {
+	/** Close a session that is already gone, and whose `ctx` therefore throws. */
+	abandon(): void {
+		this.closed = true;
+		this.setup?.abandon();
+		void this.close();
+	}
+
+	/** Only the user's own command waits for set-up. When that ends, `open` sends `changed` again. */
+	private async findLauncher(method: keyof Events, needed?: boolean): Promise<Launcher | undefined> {
+		const { source } = this;
+		if (!(source instanceof Setup)) return source;
+		const launcher = method === "command" ? await source.waitForLauncher() : source.launcher();
+		if (!launcher && needed && method !== "changed") throw new Error(source.problem);
+		return launcher;
+	}
+
+	private async connect(method: keyof Events, { needed, signal }: AskOptions): Promise<Engine | undefined> {
 		if (this.closed) return undefined;
+		if (this.engine?.isReady && !this.engine.down) return this.engine;
+		const launcher = await this.findLauncher(method, needed);
+		if (!launcher || this.closed) return undefined;
 		const last = this.engine;
-		if (last?.isReady && !last.down) return last;
 		const rested = last?.down && (needed || last.isReady || Date.now() > last.startedAt + RELAUNCH_MS);
-		const engine = !last || rested ? this.launch() : last;
+		const engine = !last || rested ? this.launch(launcher) : last;
 		const patience = AbortSignal.timeout(Math.max(0, engine.startedAt + TURN_PATIENCE_MS - Date.now()));
 		const stop = AbortSignal.any([...(needed ? [] : [patience]), ...(signal ? [signal] : [])]);
 		const stopped = new Promise((resolve) => stop.addEventListener("abort", resolve));
@@ -143,20 +182,21 @@ export class Link {
 		return engine.isReady ? engine : undefined;
 	}
 
-	private launch(): Engine {
+	private launch(launcher: Launcher): Engine {
 		const { ctx } = this;
 		// The engine reads what is already there from the file, so a large session costs Pi nothing.
 		this.known = new Set(ctx.sessionManager.getEntries().map((entry) => entry.id));
-		this.engine = new Engine(this.launcher, this.services!, {
+		this.engine = new Engine(launcher, this.services!, {
 			protocol: PROTOCOL,
-			agentDir: getAgentDir(),
+			agentDir: this.agentDir,
 			cwd: ctx.cwd,
 			mode: ctx.mode,
 			sessionFile: ctx.sessionManager.getSessionFile(),
 			canBill: "appendUsage" in this.pi,
-			takenCommands: this.takenCommands,
+			takenCommands: this.commands.taken,
 			memory: this.memory,
 		});
+		this.engine.ready.then(() => this.setup?.engineStarted()).catch(() => {});
 		return this.engine;
 	}
 }

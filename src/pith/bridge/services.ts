@@ -1,13 +1,13 @@
 /** What Pi does at the engine's request. */
 import {
 	type ExtensionCommandContext,
-	getAgentDir,
 	hasTrustRequiringProjectResources,
 	parseArgs,
 	ProjectTrustStore,
 	type SessionBeforeCompactEvent,
 	type SessionManager,
 } from "@earendil-works/pi-coding-agent";
+import { isPiCommand } from "./embedding.ts";
 import type { Serving } from "./engine.ts";
 import type { Link } from "./link.ts";
 import { modelServices } from "./models.ts";
@@ -56,9 +56,9 @@ export function services(link: Link, pending: Pending): Serving<Exclude<keyof Se
 		branch: () => ctx.sessionManager.getBranch(),
 		trust: () => ({
 			trusted: ctx.isProjectTrusted(),
-			saved: new ProjectTrustStore(getAgentDir()).get(ctx.cwd),
+			saved: new ProjectTrustStore(link.agentDir).get(ctx.cwd),
 			byDefault: link.settings().getDefaultProjectTrust(),
-			approved: parseArgs(process.argv.slice(2)).projectTrustOverride,
+			approved: isPiCommand() ? parseArgs(process.argv.slice(2)).projectTrustOverride : undefined,
 			asked,
 		}),
 
