@@ -206,3 +206,15 @@ def test_the_status_counts_down_under_any_policy_and_names_its_unit(world):
     world.configure(auto={"thresholdTokens": 70})
     assert "Did you mean 70%?" in pi.command("/pith") + "".join(pi.complaints())
     assert pi.statuses()[-1] == "pith · auto-compact @70 tokens used"
+
+
+def test_doctor_checks_the_running_pi_and_names_a_broken_config(world):
+    pi = world.start()
+    healthy = pi.command("/pith doctor")
+    assert ("is running" in healthy, "pith style" in healthy, "FAIL" in healthy) == (
+        True,
+        True,
+        False,
+    )
+    world.configure(style="pithy")
+    assert "FAIL config: " in pi.command("/pith doctor")

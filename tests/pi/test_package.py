@@ -22,8 +22,10 @@ from rig.packaging import (
     script,
     succeed,
 )
+from rig.provider import Reply
 from rig.scripts import steps
-from rig.world import MODULES, eventually
+from rig.terminal import ENTER, Terminal
+from rig.world import MODULES, PRICES, eventually
 
 PI = MODULES / ".bin/pi"
 
@@ -75,6 +77,23 @@ def setup_processes(cache):
     return found
 
 
+def test_pi_install_and_one_enter_lead_to_notes(world, provider, index, repository):
+    succeed(world, PI, "install", repository[1])
+    put_on_path(world, python3=PYTHON)
+    index.open()
+    world.add_model("main/chat", 100_000, cost=PRICES)
+    provider.summarize = Reply("## Learned\n- The heron flag is 7.")
+    terminal = Terminal(world, ready="recommended policy?", is_first_start=True)
+    terminal.press(ENTER)
+    terminal.see("compacts in")
+    provider.chat.extend([*steps(30, 3000, hold=world.between_jobs), Reply("done now")])
+    terminal.command("go")
+    terminal.see("done now")
+    [request] = provider.summary_requests
+    assert (request.is_fork, "n1 The heron" in provider.chat_requests[-1].text) == (True, True)
+    assert provider.requests.index(request) < len(provider.requests) - 1
+
+
 def test_a_git_url_works_with_python_and_no_uv_whatever_the_project_holds(world, index, repository):
     succeed(world, PI, "install", repository[1])
     put_on_path(world, **{"python3.11": PYTHON})
@@ -105,6 +124,23 @@ def test_a_git_url_works_with_python_and_no_uv_whatever_the_project_holds(world,
     pi = world.start()
     greeting(pi)
     assert not [status for status in pi.statuses() if "setting up" in str(status)]
+
+
+def test_pi_install_and_one_enter_lead_to_notes(world, provider, index, repository):
+    succeed(world, PI, "install", repository[1])
+    put_on_path(world, python3=PYTHON)
+    index.open()
+    world.add_model("main/chat", 100_000, cost=PRICES)
+    provider.summarize = Reply("## Learned\n- The heron flag is 7.")
+    terminal = Terminal(world, ready="recommended policy?", is_first_start=True)
+    terminal.press(ENTER)
+    terminal.see("compacts in")
+    provider.chat.extend([*steps(30, 3000, hold=world.between_jobs), Reply("done now")])
+    terminal.command("go")
+    terminal.see("done now")
+    [request] = provider.summary_requests
+    assert (request.is_fork, "n1 The heron" in provider.chat_requests[-1].text) == (True, True)
+    assert provider.requests.index(request) < len(provider.requests) - 1
 
 
 def test_a_git_url_works_with_uv_alone_and_an_update_spares_a_running_pi(

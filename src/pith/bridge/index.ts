@@ -57,7 +57,9 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, source: Launcher | Insta
 			getArgumentCompletions: async (prefix) => (await link.ask("complete", { name, prefix })) ?? null,
 			async handler(args, ctx) {
 				const escape = new AbortController();
-				pending.command = { ctx, abort: () => escape.abort() };
+				// An earlier command may still be waiting, and Escape ends both.
+				const earlier = pending.command?.abort;
+				pending.command = { ctx, abort: () => (earlier?.(), escape.abort()) };
 				await link
 					.ask("command", { name, args }, { needed: true, once: true, signal: escape.signal })
 					.catch((error) => link.notify(messageOf(error), "error"));

@@ -34,7 +34,7 @@ def install(stock: bool) -> Report:
     else:
         lines = ["Pith is installed as a Pi package, and needs no loader."]
     if stock:  # This answers the question that Pith asks at its first start.
-        write_text(places.state_dir / "asked", "")
+        write_text(places.asked, "")
     predecessors = still_installed(places)
     existing = [path.name for path in config_paths(places) if os.path.lexists(path)]
     if writes_policy := not (stock or existing or predecessors):

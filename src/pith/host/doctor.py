@@ -20,7 +20,7 @@ from pith.policy.reading import read_bytes
 from pith.policy.resolve import load_policy, policy_errors
 
 OLDEST_PI = (1, 4, 0)
-HOW_TO_TURN_ON = 'For the recommended policy, run /compaction-settings and choose "Recommended".'
+HOW_TO_TURN_ON = "For the recommended policy, run /pith on in Pi."
 _PI_NEEDED = "Pith needs Pi 1.4.0 or a later 1.x, on Node 22.19 or later"
 
 

@@ -1,5 +1,7 @@
 """`/pith`: the state of compaction, and acting on it by hand."""
 
+import asyncio
+
 from pith.compaction.corrections import revision
 from pith.compaction.history import latest_with_new_cut
 from pith.compaction.lifecycle import events
@@ -8,6 +10,7 @@ from pith.display import short_tokens
 from pith.errors import ConfigError
 from pith.host.command_call import CommandCall, UsageError
 from pith.host.commands import corrections
+from pith.host.doctor import diagnose
 from pith.host.greeting import HOW_TO_TURN_ON, summarizer_text, turn_on
 from pith.host.pi_session import PiSession
 from pith.host.protocol.services import Compact
@@ -73,6 +76,9 @@ async def run(call: CommandCall) -> None:
             await corrections.forget(call, rest)
         case ["recall", _, *_]:
             await show_recall(session, rest)
+        case ["doctor"]:
+            diagnosis = await asyncio.to_thread(diagnose, await session.places())
+            session.notifier.answer("\n".join(diagnosis.lines))
         case _:
             raise UsageError
 
