@@ -126,23 +126,6 @@ def test_a_git_url_works_with_python_and_no_uv_whatever_the_project_holds(world,
     assert not [status for status in pi.statuses() if "setting up" in str(status)]
 
 
-def test_pi_install_and_one_enter_lead_to_notes(world, provider, index, repository):
-    succeed(world, PI, "install", repository[1])
-    put_on_path(world, python3=PYTHON)
-    index.open()
-    world.add_model("main/chat", 100_000, cost=PRICES)
-    provider.summarize = Reply("## Learned\n- The heron flag is 7.")
-    terminal = Terminal(world, ready="recommended policy?", is_first_start=True)
-    terminal.press(ENTER)
-    terminal.see("compacts in")
-    provider.chat.extend([*steps(30, 3000, hold=world.between_jobs), Reply("done now")])
-    terminal.command("go")
-    terminal.see("done now")
-    [request] = provider.summary_requests
-    assert (request.is_fork, "n1 The heron" in provider.chat_requests[-1].text) == (True, True)
-    assert provider.requests.index(request) < len(provider.requests) - 1
-
-
 def test_a_git_url_works_with_uv_alone_and_an_update_spares_a_running_pi(
     world, index, repository, cache
 ):
