@@ -6,12 +6,10 @@ from itertools import count, product
 
 from in_pi import world_with
 
-from pith.policy.formats import RECOMMENDED
 from rig.provider import Reply, Until, message_text
 from rig.scripts import filler, replay, steps
 from rig.world import eventually
 
-POLICY = RECOMMENDED | {"auto": RECOMMENDED["auto"] | {"background": True}}
 PRICES = {"input": 5, "output": 25, "cacheRead": 0.5, "cacheWrite": 6.25}
 CHEAP_READS = PRICES | {"cacheRead": 0.25}
 LINE_CHARACTERS = 160  # Of a note. Models write fewer lines than are asked for; this writes all.
@@ -44,9 +42,7 @@ def realistic_summaries(provider):
     return summarize
 
 
-def priced_world(world, system, window, prices, cache_seconds=300):
-    if system == "pith":
-        world.configure(**POLICY)
+def priced_world(world, window, prices, cache_seconds=300):
     world.add_model("main/chat", window, cost=prices, promptCache={"short": cache_seconds})
     world.provider.cache.seconds = cache_seconds
     world.provider.summarize = realistic_summaries(world.provider)
@@ -56,7 +52,7 @@ def priced_world(world, system, window, prices, cache_seconds=300):
 def session_bill(path, system, window, prices, has_pauses):
     """Dollars, and the number of compactions."""
     with world_with("recommended" if system == "pith" else "stock") as world:
-        pi = priced_world(world, system, window, prices, CACHE_SECONDS if has_pauses else 300)
+        pi = priced_world(world, window, prices, CACHE_SECONDS if has_pauses else 300)
         provider, before = world.provider, None
         for prompt, replies in replay(path, 10**9):
             sent = [reply.recorded_at for reply in replies if reply.recorded_at]
@@ -95,7 +91,7 @@ def cold_return(_, rounds=3):
         waits = []
         for _ in range(rounds):
             with world_with("recommended" if system == "pith" else "stock") as world:
-                pi = priced_world(world, system, 1_000_000, PRICES, CACHE_SECONDS)
+                pi = priced_world(world, 1_000_000, PRICES, CACHE_SECONDS)
                 pi.prompt("go", *steps(47, 2000))
                 time.sleep(2.5 * CACHE_SECONDS)
                 sent = time.perf_counter()

@@ -22,13 +22,15 @@ from rig.provider import SUMMARY, Call, Reply
 from rig.scripts import filler, replay, steps
 from rig.world import World
 
+# The rig's server is local, and "auto" would take it for one that serves one request at a time.
 POLICIES = {
     "stock": None,
     "native": {"auto": {"background": True}},
-    "recommended": RECOMMENDED | {"model": "side/sum"},
+    "recommended": RECOMMENDED | {"auto": RECOMMENDED["auto"] | {"background": True}},
     "extractive": {"style": "extractive"},
 }
 TURN_SECONDS, SUMMARY_SECONDS = 0.2, 2.0
+COMMANDS = ["/pith preview", "/pith compact", "/pith", "/pith pin Use tabs.", "/pith forget p1", "/pith undo"]
 THINKING_SECONDS = 0.05  # A faster reply than any model gives.
 
 
@@ -133,11 +135,11 @@ def commands_and_memory(recordings):
             write_large(path, recordings, megabytes=megabytes, cwd=world.project)
             pi = world.start("--session", path)
             pi.prompt("go", *steps(12, 3000, delay=0.3))
-            for command in ("/pith", "/pith preview", "/pith recall theme colors", "/pith compact"):
+            for command in COMMANDS:
                 pi.command("/pith")
                 started = time.perf_counter()
                 pi.request("prompt", message=command)
-                name = command.removesuffix(" theme colors")
+                name = " ".join(command.split()[:2])
                 figures[f"{megabytes} MB: {name}, ms"] = 1000 * (time.perf_counter() - started)
             status = Path(f"/proc/{world.engines()[0]}/status").read_text()
             peak = int(status.partition("VmHWM:")[2].split()[0]) / 1000

@@ -7,6 +7,8 @@ import bill
 import cli
 import editor
 import in_pi
+import python_api
+import views
 
 PARTS = {
     "replay": in_pi.recorded_replay,
@@ -16,8 +18,10 @@ PARTS = {
     "turns": in_pi.ordinary_turns,
     "start": in_pi.start_up,
     "commands": in_pi.commands_and_memory,
+    "views": views.measure,
     "soak": in_pi.soak,
     "cli": cli.measure,
+    "api": python_api.measure,
     "editor": lambda _: editor.measure(),
 }
 
