@@ -30,7 +30,14 @@ POLICIES = {
     "extractive": {"style": "extractive"},
 }
 TURN_SECONDS, SUMMARY_SECONDS = 0.2, 2.0
-COMMANDS = ["/pith preview", "/pith compact", "/pith", "/pith pin Use tabs.", "/pith forget p1", "/pith undo"]
+COMMANDS = [
+    "/pith preview",
+    "/pith compact",
+    "/pith",
+    "/pith pin Use tabs.",
+    "/pith forget p1",
+    "/pith undo",
+]
 THINKING_SECONDS = 0.05  # A faster reply than any model gives.
 
 

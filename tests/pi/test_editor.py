@@ -68,7 +68,7 @@ def test_defaults_are_staged_and_then_saved_or_discarded(world, provider):
     world.write("compaction.json", {"$schema": "mine", "defaults": {"effort": "low"}})
     pi.choose("Save changes")
     pi.see("Now in effect for main/chat: style pith", "pith · sum · auto-compact @")
-    auto = {"background": "auto", "thresholdTokens": 1_500_000}
+    auto = RECOMMENDED["auto"] | {"thresholdTokens": 1_500_000}
     added = {"effort": "low", "model": "side/sum", "auto": auto, "instructions": "one\ntwo"}
     assert world.read("compaction.json") == {"$schema": "mine", "defaults": RECOMMENDED | added}
 

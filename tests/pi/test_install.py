@@ -17,7 +17,7 @@ from rig.packaging import (
 def test_install_writes_the_recommended_policy_once_and_uninstall_keeps_it(world):
     world.uninstall()
     assert world.pith("doctor").returncode == 1
-    assert "/compaction-settings" in world.pith("install", "--stock").stdout
+    assert "/pith on" in world.pith("install", "--stock").stdout
     assert not (world.agent_dir / "compaction.json").exists()
     assert (world.agent_dir / "pith/asked").read_text() == ""
     assert "\n".join(WHAT_RECOMMENDED_DOES) in world.pith("install").stdout

@@ -78,7 +78,7 @@ def test_cpt_model_waits_for_the_run_and_changes_only_the_model(world, provider)
     eventually(lambda: provider.requests)
     pi.command("/cpt model")
     pi.command("/pith")  # Answered after the command before it has begun.
-    pi.see("/cpt turns it on.", without="escape cancel")
+    pi.see("/pith on turns it on.", without="escape cancel")
     release.set()
     pi.see("escape cancel", "> → ✓ sum [side]")
     close(pi, ESC)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pith.compaction.checkpoint.fitting import Passage, fit
 from pith.compaction.history import pith_details
-from pith.compaction.text import GAP, ending, labelled, shortened
+from pith.compaction.text import GAP, ending, excerpt, labelled, shortened, two_ends
 from pith.display import counted
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry
@@ -73,7 +73,7 @@ def user_words_section(branch: Branch, end: int, room: int, instructions: str = 
     # Each passage is made only if it is reached, since a long session has many.
     makers = [(position, partial(_instructions, text)) for text, position in said.items()]
     makers += [
-        (branch.user_positions[number - 1], partial(_passage, branch, number, message, count))
+        (branch.user_positions[number - 1], partial(_passage, branch, number, message, count, room))
         for number, message in _messages(branch, count)
     ]
     makers.sort(key=lambda pair: pair[0], reverse=True)
@@ -90,13 +90,14 @@ def _messages(branch: Branch, count: int) -> Iterator[tuple[int, UserMessage]]:
             yield number, message
 
 
-def _passage(branch: Branch, number: int, message: UserMessage, count: int) -> Passage:
+def _passage(branch: Branch, number: int, message: UserMessage, count: int, room: int) -> Passage:
     position = branch.user_positions[number - 1]
     typed, attached = _typed_and_attached(message)
+    typed = excerpt(typed, room)  # Masking is slow, so it is done once for all limits.
     question = _question_before(branch, position)
 
     def show(limit: int) -> str:
-        text = shortened(typed, limit * _LAST_MESSAGE_FACTOR if number == count else limit, 0.6)
+        text = two_ends(typed, limit * _LAST_MESSAGE_FACTOR if number == count else limit, 0.6)
         label = f"{number}."
         if attached or GAP in text:
             label += f" [{branch.entries[position].id}]"

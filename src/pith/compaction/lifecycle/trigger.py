@@ -83,11 +83,14 @@ def cut_rule(reason: Reason) -> CutRule:
 def is_good_enough(summary: Summary, demand: Demand) -> bool:
     """Whether a finished summary can be committed as it is.
 
-    A long tail is worth a wait only if someone expects one anyway, or if it leaves no room.
+    A long tail is worth a wait if someone expects one anyway, if it leaves no room, or if there
+    is no background work and the wait would only come a few turns later.
     """
-    if not _is_outgrown(summary, demand.now):
+    now = demand.now
+    if not _is_outgrown(summary, now):
         return True
-    return demand.reason == "threshold" and leaves_room(summary, demand.now)
+    lasts = now.background or now.tokens_after(summary) < now.budgets.prepare
+    return demand.reason == "threshold" and lasts and leaves_room(summary, now)
 
 
 def leaves_room(summary: Summary, now: Facts) -> bool:
