@@ -12,7 +12,8 @@ def pytest_generate_tests(metafunc):
     """Under the mark `every_api`, the recommended policy is also tried on the other APIs."""
     if "configure" in metafunc.fixturenames:
         apis = OTHER_APIS if metafunc.definition.get_closest_marker("every_api") else []
-        metafunc.parametrize("configure", [*POLICIES, *apis], indirect=True)
+        others = [pytest.param(api, marks=pytest.mark.slow) for api in apis]
+        metafunc.parametrize("configure", [*POLICIES, *others], indirect=True)
 
 
 @pytest.fixture

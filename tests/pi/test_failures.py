@@ -108,7 +108,8 @@ def test_an_abort_cancels_the_request_writes_nothing_and_starts_no_fallback(worl
     eventually(lambda: request.hung_up)
     assert pi.entries() == entries
     assert (len(provider.summary_requests), pi.complaints()) == (1, [])
-    assert [end["outcome"] for end in world.log("compaction_end")] == ["cancelled"]
+    [end] = world.log("compaction_end")
+    assert (end["outcome"], end["durationMs"] > 0) == ("cancelled", True)
 
 
 def test_escape_ends_a_wait_at_piths_own_threshold(world, provider, configure):

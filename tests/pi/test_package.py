@@ -27,6 +27,8 @@ from rig.scripts import steps
 from rig.terminal import ENTER, Terminal
 from rig.world import MODULES, PRICES, eventually
 
+pytestmark = pytest.mark.slow
+
 PI = MODULES / ".bin/pi"
 
 

@@ -144,6 +144,22 @@ def test_a_hit_is_the_place_with_most_of_the_words():
     assert hit.snippet == "the quartz of the heron"
 
 
+def test_a_second_search_sees_what_was_added_redacted_or_forgotten_since_the_first():
+    session = SessionBuilder()
+    first, second = session.user("heron one"), session.user("heron two")
+    branch = session.branch()
+
+    def found_after(_new_id):
+        branch.append(session.branch().entries[-1])
+        return {hit.id for hit in search(branch, "heron", everything=True)}
+
+    third = session.user("heron three")
+    assert found_after(third) == {first, second, third}
+    assert found_after(session.context_edit(first, "gone")) == {second, third}
+    forgetting = session.entry("custom", customType="pith-forget", data={"id": second})
+    assert found_after(forgetting) == {third}
+
+
 def test_the_same_words_are_one_hit():
     session = SessionBuilder()
     reads = [session.read("a.py", "LIMIT = 45") for _ in range(20)]

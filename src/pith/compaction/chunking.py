@@ -24,14 +24,16 @@ class Room(NamedTuple):
 
     request: int
     reply: int
+    longest_reply: int = AMPLE_REPLY_WEIGHT  # Room beyond this does not help a reply to end.
 
     @classmethod
     def of(cls, limits: Limits, density: float) -> "Room":
         per_token = min(PI_CHARS_PER_TOKEN, CHARS_PER_TOKEN / density)
-        return cls(int(limits.usable * per_token), int(limits.reply * per_token))
+        longest = min(int(limits.max_output * per_token) or AMPLE_REPLY_WEIGHT, AMPLE_REPLY_WEIGHT)
+        return cls(int(limits.usable * per_token), int(limits.reply * per_token), longest)
 
     def less(self, prompt_weight: int) -> "Room":
-        return Room(self.request - prompt_weight, self.reply)
+        return self._replace(request=self.request - prompt_weight)
 
 
 async def fold(pieces: Sequence[Piece], previous: str | None, ask: Ask, room: Room) -> str:
@@ -57,7 +59,7 @@ async def fold(pieces: Sequence[Piece], previous: str | None, ask: Ask, room: Ro
         except TooLongError as error:
             problem, accepted = error, sent * 2 // 3
         except CutOffError as error:
-            if whole - sent > AMPLE_REPLY_WEIGHT:
+            if whole - sent > room.longest_reply:
                 raise
             problem, reply = error, (whole - sent) * 4 // 3
         else:

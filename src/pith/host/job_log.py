@@ -1,5 +1,9 @@
 """The log's lines for jobs and their requests."""
 
+import time
+from collections.abc import Callable
+from pathlib import Path
+
 import msgspec
 
 from pith.compaction.lifecycle.effects import EndJob, ReportFailure, StartJob
@@ -12,8 +16,13 @@ from pith.policy.policy import Policy
 
 
 class JobLog(Log):
+    def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
+        super().__init__(path, warn)
+        self._started: dict[str, float] = {}  # A job that is stopped reports no duration itself.
+
     def job_started(self, start: StartJob, session_file: str | None, state: PiState) -> None:
         job = start.plan.job
+        self._started[job.id] = time.monotonic()
         self.write(
             job.id,
             "compaction_start",
@@ -39,11 +48,13 @@ class JobLog(Log):
 
     def job_ended(self, end: EndJob, figures: Figures | None) -> None:
         """`figures` are those of the job's compaction, if it made one."""
+        now = time.monotonic()
+        elapsed_ms = round(1000 * (now - self._started.pop(end.job.id, now)))
         self.write(
             end.job.id,
             "compaction_end",
             outcome=end.outcome,
-            durationMs=end.duration_ms,
+            durationMs=end.duration_ms or elapsed_ms,
             style=end.job.style,
             waitedMs=figures.waited_ms if figures else 0,
             tokensAfter=figures.tokens_after if figures else None,

@@ -11,6 +11,7 @@ from pith.compaction.text import excerpt, one_line
 from pith.display import counted
 from pith.session.branch import Branch
 from pith.session.messages import ToolResult, UserMessage
+from pith.session.per_entry import PerEntry
 from pith.session.tokens import weight
 
 SKILLS = "## Skills loaded"
@@ -51,7 +52,7 @@ def file_sections(branch: Branch, end: int, room: int) -> list[str]:
 
 def _paths(branch: Branch, end: int) -> _Paths:
     paths = _Paths()
-    for use in _uses(branch, end):
+    for use in _USES.before(branch, end):
         table = paths.changed if use.changes else paths.read
         paths.unrecorded_changes += use.changes and not use.paths
         for path in use.paths:
@@ -61,16 +62,17 @@ def _paths(branch: Branch, end: int) -> _Paths:
     return paths
 
 
-def _uses(branch: Branch, end: int) -> Iterator[FileUse]:
-    for position in branch.result_positions[: bisect_left(branch.result_positions, end)]:
-        if not isinstance(result := branch.recorded(position), ToolResult):
-            continue
+def _uses_at(branch: Branch, position: int) -> Iterator[FileUse]:
+    if isinstance(result := branch.recorded(position), ToolResult):
         call = None if result.is_error else call_of(branch, position, result)
         if call and (use := file_use(call)):
             yield use
         for nested in result.nested_calls.calls if result.nested_calls else ():
             if nested.status == "ok" and (use := file_use(nested)):
                 yield use
+
+
+_USES = PerEntry(_uses_at)
 
 
 def _skills(branch: Branch, end: int, paths: _Paths) -> list[str]:

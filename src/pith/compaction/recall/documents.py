@@ -33,7 +33,7 @@ def note_document(note: Note, is_retired: bool) -> Document:
 
 
 def entry_document(item: Item) -> Document:
-    return Document(item.id, _kind(item.message), _text(item.message))
+    return Document(item.id, _kind(item.message), searched_text(item.message))
 
 
 def surroundings(branch: Branch, entry_id: str) -> tuple[str, str]:
@@ -62,7 +62,7 @@ def _call_text(call: ToolCall) -> str:
     return f"Call: {call.name}\n{arguments_text(call)}".rstrip("\n")
 
 
-def _text(message: Message) -> str:
+def searched_text(message: Message) -> str:
     """Recall's own calls and answers are copies, and are passed over."""
     match message:
         case AssistantMessage():

@@ -2,15 +2,23 @@
 
 import math
 import re
+from collections.abc import Iterator
 from itertools import accumulate, islice
 from typing import NamedTuple
 
 from pith.compaction.notes.stored import all_notes
-from pith.compaction.recall.documents import Document, entry_document, note_document, surroundings
+from pith.compaction.recall.documents import (
+    Document,
+    entry_document,
+    note_document,
+    searched_text,
+    surroundings,
+)
 from pith.compaction.recall.opening import PAGE_TOKENS, pages
 from pith.errors import SessionError
-from pith.session.branch import Branch
+from pith.session.branch import Branch, Item
 from pith.session.marks import is_own_shortening
+from pith.session.per_entry import PerEntry
 from pith.session.tokens import weight
 
 HITS = 8
@@ -50,13 +58,15 @@ def search(
     phrase = " ".join(query[:_MAX_QUERY].split()).strip("\"'`").strip()
     if not phrase:
         raise SessionError("recall needs a query with something to search for")
-    documents = _documents(branch, everything)
+    notes, entries = _notes(branch, everything), _entries(branch, everything)
+    texts = [*(_folded(note.text) for note in notes), *(entry.text for entry in entries)]
     terms = _terms(phrase)
-    scores, rarest = _scores([document.text for document in documents], terms, phrase)
+    scores, rarest = _scores(texts, terms, phrase)
     best = sorted(scores, key=lambda index: (scores[index], index), reverse=True)
     hits: dict[str, Hit] = {}
     for index in best[: limit * _CANDIDATES_PER_HIT]:
-        document = documents[index]
+        is_note = index < len(notes)
+        document = notes[index] if is_note else entry_document(entries[index - len(notes)].item)
         match = _best_match(document.text, phrase, rarest[index], terms)
         snippet = _snippet(document.text, *match)
         if snippet not in hits:
@@ -68,16 +78,37 @@ def search(
     return list(hits.values())
 
 
-def _documents(branch: Branch, everything: bool) -> list[Document]:
+class _Searchable(NamedTuple):
+    item: Item
+    text: bytes  # See `_folded`.
+
+
+def _searchable_at(branch: Branch, position: int) -> Iterator[_Searchable]:
+    if (message := branch.recorded(position)) is not None:
+        item = Item(branch.entries[position].id, message)
+        yield _Searchable(item, _folded(searched_text(message)))
+
+
+_SEARCHABLE = PerEntry(_searchable_at)
+
+
+def _folded(text: str) -> bytes:
+    """With ASCII letters in lower case, which is several times faster than lowering all."""
+    return text.encode("utf-8", "replace").lower()
+
+
+def _entries(branch: Branch, everything: bool) -> list[_Searchable]:
     if everything:
-        items, checkpoint = branch.history(), ""
-    else:
-        shortened = {edit.target_id for edit in branch.edits if is_own_shortening(edit)}
-        items = branch.history(0, branch.start)
-        items += [item for item in branch.history(branch.start) if item.id in shortened]
-        checkpoint = branch.compaction.summary if branch.compaction else ""
-    notes = [note_document(*pair) for pair in all_notes(branch) if pair[0].text not in checkpoint]
-    return [*notes, *map(entry_document, items)]
+        return _SEARCHABLE.before(branch, len(branch))
+    shortened = {edit.target_id for edit in branch.edits if is_own_shortening(edit)}
+    kept = [p for p in range(branch.start, len(branch)) if branch.entries[p].id in shortened]
+    dropped = _SEARCHABLE.before(branch, branch.start)
+    return dropped + [found for position in kept for found in _searchable_at(branch, position)]
+
+
+def _notes(branch: Branch, everything: bool) -> list[Document]:
+    checkpoint = branch.compaction.summary if branch.compaction and not everything else ""
+    return [note_document(*pair) for pair in all_notes(branch) if pair[0].text not in checkpoint]
 
 
 def _terms(phrase: str) -> list[str]:
@@ -89,20 +120,15 @@ def _terms(phrase: str) -> list[str]:
 
 
 def _scores(
-    texts: list[str], terms: list[str], phrase: str
+    texts: list[bytes], terms: list[str], phrase: str
 ) -> tuple[dict[int, float], dict[int, str]]:
     """The score of each text that matches at all, and the rarest term in it."""
-    # Lowering bytes is several times faster, and is enough unless the query has other capitals.
-    simple = all(c.isascii() or c.lower() == c.upper() for c in phrase)
-
-    def fold(text: str) -> bytes:
-        return (text if simple else text.lower()).encode("utf-8", "replace").lower()
-
-    folded = list(map(fold, texts))
+    if not all(c.isascii() or c.lower() == c.upper() for c in phrase):
+        texts = [text.decode().lower().encode() for text in texts]
     holders = {}
     for term in terms:
-        needle = fold(term)
-        holders[term] = [index for index, text in enumerate(folded) if needle in text]
+        needle = _folded(term)
+        holders[term] = [index for index, text in enumerate(texts) if needle in text]
     scores: dict[int, float] = {}
     rarest: dict[int, str] = {}
     total = 0.0
@@ -113,10 +139,10 @@ def _scores(
             scores[index] = scores.get(index, 0) + rarity
             rarest.setdefault(index, term)
     # A match of the whole phrase, whatever its spacing, outranks any match of its words.
-    whole = re.compile(rb"\s+".join(map(re.escape, fold(phrase).split())))
+    whole = re.compile(rb"\s+".join(map(re.escape, _folded(phrase.lower()).split())))
     exact = re.compile(rb"(?<!\w)%b(?!\w)" % whole.pattern)
     for index, score in scores.items():
-        text = folded[index]
+        text = texts[index]
         # A long text holds many words by chance.
         scores[index] = score / total / (1 + math.log1p(len(text) / 1000) / 8)
         if score == total and (match := whole.search(text)):
