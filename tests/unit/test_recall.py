@@ -160,6 +160,13 @@ def test_a_second_search_sees_what_was_added_redacted_or_forgotten_since_the_fir
     assert found_after(forgetting) == {third}
 
 
+def test_the_end_of_a_long_chinese_query_counts():
+    session = SessionBuilder()
+    wanted = session.user("数据库迁移方案已定")
+    hits = search(session.branch(), "我们之前讨论过的数据库迁移方案", everything=True)
+    assert [hit.id for hit in hits] == [wanted]
+
+
 def test_the_same_words_are_one_hit():
     session = SessionBuilder()
     reads = [session.read("a.py", "LIMIT = 45") for _ in range(20)]

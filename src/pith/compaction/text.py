@@ -1,6 +1,8 @@
 """Shortening and quoting session text. Sizes are weights, as in `pith.session.tokens`."""
 
 import re
+from collections.abc import Callable
+from functools import cache
 
 from pith.masking import mask
 from pith.session.tokens import head, tail, weight
@@ -21,14 +23,19 @@ def excerpt(text: str, length: int) -> str:
     return f"{start[:length]}\n{GAP}\n{end[-length:]}"
 
 
+def masked_once(text: str, length: int) -> Callable[[], str]:
+    """An `excerpt` that is made at its first use, for a text that is then tried at many sizes."""
+    return cache(lambda: excerpt(text, length))
+
+
 def shortened(text: str, limit: int, start_share: float = 0.5) -> str:
     """`text` masked and within `limit`, less its middle."""
     return two_ends(excerpt(text, limit), limit, start_share)
 
 
 def ending(text: str, limit: int) -> str:
-    """The end of `text`, masked and within `limit`, from the start of a line or a word."""
-    text = excerpt(text, limit).strip()
+    """The end of `text` within `limit`, from the start of a line or a word."""
+    text = text.strip()
     if weight(text) <= limit:
         return text
     return "…" + _to_boundary(tail(text, limit - weight("…"))[::-1])[::-1]

@@ -29,22 +29,18 @@ def forget_queued_inputs(session: PiSession) -> None:
 
 def mark_if_sent_by_extension(session: PiSession, message: UserMessage) -> None:
     """The message is not an entry yet, so the mark comes right before it."""
-    waiting = session.memory.sent_prompts
-    if (origin := _origin(message, waiting)) is None:
-        return
-    # A run has begun, so any other prompt that was not queued has been handled or refused.
-    session.memory.sent_prompts = [s for s in waiting if s.is_queued and s is not origin]
-    if origin.is_extensions and session.files.has_config:
+    waiting, checksum = session.memory.sent_prompts, _checksum(message.text)
+    same_text = [sent for sent in waiting if sent.checksum == checksum]
+    candidates = same_text or [sent for sent in waiting if not sent.is_queued]
+    if candidates:
+        origin = candidates[-1]
+        is_extensions = origin.is_extensions
+        # A run has begun, so any other prompt that was not queued has been handled or refused.
+        session.memory.sent_prompts = [s for s in waiting if s.is_queued and s is not origin]
+    else:  # A queued prompt has been expanded. In doubt, it is the user's.
+        is_extensions = bool(waiting) and all(sent.is_extensions for sent in waiting)
+    if is_extensions and session.files.has_config:
         session.bridge.tell(Append(SENT_BY_EXTENSION, {"timestamp": message.timestamp}))
-
-
-def _origin(message: UserMessage, waiting: list[SentPrompt]) -> SentPrompt | None:
-    """If the text has changed and several queued prompts could be it, the user's is taken."""
-    checksum = _checksum(message.text)
-    same_text = [sent for sent in reversed(waiting) if sent.checksum == checksum]
-    not_queued = [sent for sent in reversed(waiting) if not sent.is_queued]
-    users = [sent for sent in waiting if not sent.is_extensions]
-    return next(iter(same_text or not_queued or users or waiting), None)
 
 
 def _checksum(text: str) -> int:

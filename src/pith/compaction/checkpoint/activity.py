@@ -16,7 +16,7 @@ from pith.compaction.calls import (
 )
 from pith.compaction.checkpoint.fitting import Passage, fit, total_weight
 from pith.compaction.checkpoint.user_words import message_number
-from pith.compaction.text import ending, excerpt, one_line, quoted, shortened
+from pith.compaction.text import ending, masked_once, one_line, quoted, two_ends
 from pith.session.branch import Branch
 from pith.session.messages import (
     AssistantMessage,
@@ -34,6 +34,7 @@ HEADING = "## What happened"
 _INTRO = f"{HEADING}\nExcerpts, oldest first. A later one may outdate an earlier one."
 _DIVIDER_WEIGHT = 32
 _LAST_LINES = 6
+_LONGEST_COMMAND, _LONGEST_EDIT = 600, 1500
 _STATUS = re.compile(r"Command (?:exited with code (\d+)|(timed out|aborted)).*")
 
 
@@ -70,8 +71,8 @@ def activity_section(branch: Branch, start: int, end: int, room: int) -> str:
     kinds = [
         _Kind(events.closings, 0.5, 700, room),
         _Kind(events.remarks, 0.45, 300, 2000),
-        _Kind(events.commands, 0.65, 120, 600),
-        _Kind(events.edits, 1, 160, 1500),
+        _Kind(events.commands, 0.65, 120, _LONGEST_COMMAND),
+        _Kind(events.edits, 1, 160, _LONGEST_EDIT),
     ]
     shown: list[list[str]] = [[] for _ in kinds]
     # The second pass hands on the room that a later kind did not need.
@@ -107,13 +108,13 @@ def _events(branch: Branch, start: int, end: int, room: int) -> _Events:
             case AssistantMessage() as reply if text := reply.text.strip():
                 is_remark = reply.calls or reply.failed
                 author = "Assistant, interrupted" if reply.failed else "Assistant"
-                event = _Event(position, _speech(entry_id, author, text))
+                event = _Event(position, _speech(entry_id, author, text, room))
                 (remarks if is_remark else closings).append(event)
             case CustomMessage() as message if text := message.text.strip():
-                remarks.append(_Event(position, _speech(entry_id, "An extension", text)))
+                remarks.append(_Event(position, _speech(entry_id, "An extension", text, room)))
             case BranchSummary(summary=text):
                 author = "Summary of a branch that was left"
-                closings.append(_Event(position, _speech(entry_id, author, text)))
+                closings.append(_Event(position, _speech(entry_id, author, text, room)))
             case ToolResult() as result if len(commands) + len(edits) < most:
                 if (call := call_of(branch, position, result)) is None or call.name == RECALL_TOOL:
                     continue
@@ -138,9 +139,11 @@ def _events(branch: Branch, start: int, end: int, room: int) -> _Events:
     return events
 
 
-def _speech(entry_id: str, author: str, text: str) -> Passage:
+def _speech(entry_id: str, author: str, text: str, room: int) -> Passage:
+    safe_text = masked_once(text, room)
+
     def show(limit: int) -> str:
-        part = shortened(text, limit, 0.6)
+        part = two_ends(safe_text(), limit, 0.6)
         label = author if part == text else f"[{entry_id}] {author}"
         return (
             f"- {label}: {part}" if part.splitlines() == [part] else f"- {label}:\n{quoted(part)}"
@@ -162,9 +165,11 @@ def _runs(entry_id: str, call: ToolCall, result: ToolResult, cwd: str) -> Iterat
 
 
 def _edit(entry_id: str, title: str, written: str) -> Passage:
+    safe_title, safe_text = masked_once(title, 200), masked_once(written, _LONGEST_EDIT)
+
     def show(limit: int) -> str:
-        line = f"- [{entry_id}] `{one_line(excerpt(title, 200), 200)}`"
-        text = " ".join(shortened(written, limit, 0.7).split())
+        line = f"- [{entry_id}] `{one_line(safe_title(), 200)}`"
+        text = " ".join(two_ends(safe_text(), limit, 0.7).split())
         return f"{line} wrote: {text}" if text else line
 
     return show
@@ -189,11 +194,13 @@ def _ending(output: str, failed: bool | None) -> tuple[str, str]:
 def _run(entry_id: str, prefix: str, command: str, status: str, output: str) -> Passage:
     if status == "exit 0" and " | " in command:  # An earlier part of the pipe may have failed.
         status = "exit 0 from the pipe's last command"
+    safe_command = masked_once(command, _LONGEST_COMMAND)
+    safe_output = masked_once(output, _LONGEST_COMMAND)
 
     def show(limit: int) -> str:
-        title = " ".join(shortened(command, limit, 0.6).split())
+        title = " ".join(two_ends(safe_command(), limit, 0.6).split())
         line = f"- [{entry_id}] {prefix}`{title}`" + (f" → {status}" if status else "")
-        lines = [line for line in ending(output, limit).splitlines() if line.strip()]
+        lines = [line for line in ending(safe_output(), limit).splitlines() if line.strip()]
         if len(lines) > _LAST_LINES:
             lines = [f"…{lines[-_LAST_LINES]}", *lines[1 - _LAST_LINES :]]
         last_lines = "" if output == "(no output)" else quoted("\n".join(lines))

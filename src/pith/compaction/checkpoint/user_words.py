@@ -138,7 +138,7 @@ def _question_before(branch: Branch, position: int) -> str:
     for earlier in range(position - 1, -1, -1):
         match branch.recorded(earlier):
             case AssistantMessage() as reply:
-                return "" if reply.calls else reply.text.strip()
+                return "" if reply.calls else excerpt(reply.text, _LONGEST_QUOTE).strip()
             case UserMessage():
                 return ""
     return ""

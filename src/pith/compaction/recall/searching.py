@@ -23,7 +23,7 @@ from pith.session.tokens import weight
 
 HITS = 8
 
-_MAX_TERMS = 6
+_MAX_WORDS, _MAX_PAIRS = 6, 16
 _MAX_QUERY = 1000
 _CANDIDATES_PER_HIT = 25  # This bounds the time when most matches are repeats.
 _MATCHES_COMPARED = 200
@@ -112,11 +112,16 @@ def _notes(branch: Branch, everything: bool) -> list[Document]:
 
 
 def _terms(phrase: str) -> list[str]:
-    """The longest words of a query. Dense scripts are searched by pairs of characters."""
-    terms = []
+    """The longest words of a query, and for dense scripts pairs of characters from all over it."""
+    words, pairs = [], []
     for dense, word in re.findall(rf"([{_DENSE}]+)|([^\W{_DENSE}]+)", phrase.lower()):
-        terms += [word] if word else [dense[i : i + 2] for i in range(max(len(dense) - 1, 1))]
-    return sorted(dict.fromkeys(terms), key=weight, reverse=True)[:_MAX_TERMS] or [phrase.lower()]
+        if word:
+            words.append(word)
+        else:
+            pairs += [dense[i : i + 2] for i in range(max(len(dense) - 1, 1))]
+    longest = sorted(dict.fromkeys(words), key=weight, reverse=True)[:_MAX_WORDS]
+    spread = pairs[:: len(pairs) // _MAX_PAIRS + 1]
+    return [*longest, *dict.fromkeys(spread)] or [phrase.lower()]
 
 
 def _scores(

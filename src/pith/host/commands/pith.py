@@ -1,12 +1,13 @@
 """`/pith`: the state of compaction, and acting on it by hand."""
 
 import asyncio
+from bisect import bisect_left
 
 from pith.compaction.corrections import revision
 from pith.compaction.history import latest_with_new_cut
 from pith.compaction.lifecycle import events
 from pith.compaction.preview import preview
-from pith.display import short_tokens
+from pith.display import counted, short_tokens
 from pith.errors import ConfigError
 from pith.host.command_call import CommandCall, UsageError
 from pith.host.commands import corrections
@@ -114,7 +115,7 @@ async def _show(session: PiSession) -> None:
         return
     revised = revision(now)
     text = revised.summary if revised else branch.compaction.summary
-    dropped = short_tokens(branch.span_tokens(0, branch.start))
+    dropped = counted(bisect_left(branch.reply_positions, branch.start), "turn")
     figures = (
         f"{short_tokens(branch.summary_tokens())} tokens stand for {dropped}. "
         f"{report_line(latest_with_new_cut(branch) or branch.compaction)}"
