@@ -25,7 +25,7 @@ from rig.packaging import (
 from rig.provider import Reply
 from rig.scripts import steps
 from rig.terminal import ENTER, Terminal
-from rig.world import MODULES, PRICES, eventually
+from rig.world import MODULES, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -83,17 +83,19 @@ def test_pi_install_and_one_enter_lead_to_notes(world, provider, index, reposito
     succeed(world, PI, "install", repository[1])
     put_on_path(world, python3=PYTHON)
     index.open()
-    world.add_model("main/chat", 100_000, cost=PRICES)
     provider.summarize = Reply("## Learned\n- The heron flag is 7.")
     terminal = Terminal(world, ready="recommended policy?", is_first_start=True)
     terminal.press(ENTER)
     terminal.see("compacts in")
-    provider.chat.extend([*steps(30, 3000, hold=world.between_jobs), Reply("done now")])
+    # The rig's server is local, so the notes are written while the agent is idle.
+    provider.chat.extend([*steps(24, 3000), Reply("nearly full")])
     terminal.command("go")
+    terminal.see("nearly full", "· ready")
+    provider.chat.extend([*steps(6, 3000, "more"), Reply("done now")])
+    terminal.command("more")
     terminal.see("done now")
-    [request] = provider.summary_requests
-    assert (request.is_fork, "n1 The heron" in provider.chat_requests[-1].text) == (True, True)
-    assert provider.requests.index(request) < len(provider.requests) - 1
+    assert provider.summary_requests[0].is_fork
+    assert "n1 The heron flag is 7." in provider.chat_requests[-1].text
 
 
 def test_a_git_url_works_with_python_and_no_uv_whatever_the_project_holds(world, index, repository):
