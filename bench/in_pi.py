@@ -36,6 +36,7 @@ COMMANDS = [
     "/pith",
     "/pith pin Use tabs.",
     "/pith forget p1",
+    "/pith recall theme colors",
     "/pith undo",
 ]
 THINKING_SECONDS = 0.05  # A faster reply than any model gives.
