@@ -86,7 +86,7 @@ def test_cpt_model_waits_for_the_run_and_changes_only_the_model(world, provider)
     open_picker(pi, "/cpt model")
     world.write("dotfiles/cpt.json", SUM | {"thinkingLevel": "high", "showStatus": False})
     pi.choose("chat")
-    pi.see("Saved: main/chat.", "Pith is off for this session, until /cpt.")
+    pi.see("Saved: main/chat.", "Pith is off for this session, until /pith on.")
     kept = {"thinkingLevel": "high", "showStatus": False}
     assert link.is_symlink()
     assert world.read("pi-cpt.json") == {"provider": "main", "model": "chat", **kept}
