@@ -16,6 +16,8 @@ from rig.provider import Reply
 from rig.scripts import RECORDINGS, filler, recording, steps
 from rig.world import PRICES, eventually
 
+pytestmark = pytest.mark.slow
+
 
 def result_of(done):
     assert done.returncode == 0, done.stderr

@@ -11,6 +11,8 @@ from rig.builder import SessionBuilder
 from rig.provider import Call, Reply
 from rig.scripts import PIXEL, filler, steps
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def recommended(world):

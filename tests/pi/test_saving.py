@@ -11,6 +11,8 @@ from rig.provider import Reply
 from rig.scripts import filler, step, steps
 from rig.world import PRICES, eventually
 
+pytestmark = pytest.mark.slow
+
 POLICY = RECOMMENDED | {"auto": {"background": True, "saveCost": True}}
 NOTES = "## Learned\n- The heron flag is 7.\n## Open\n- Go on."
 CACHE_SECONDS = 3
