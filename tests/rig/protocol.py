@@ -5,7 +5,7 @@ from typing import get_args
 
 from msgspec import inspect
 
-from pith.host.protocol import Call, Message, events, method_of, result_type, services
+from pith.host.protocol import Call, Message, events, result_type, services
 
 HEADER = "/** Generated from `host/protocol` by `scripts/protocol`. Do not edit. */\n"
 SCALARS = {
@@ -68,7 +68,7 @@ class Generator:
                 result = result_type(kind) if issubclass(kind, Call) else None
                 answer = self.type(inspect.type_info(result), not from_engine)
                 row = f"{{ params: {row}; result: {answer} }}"
-            rows.append(f"\t{method_of(kind)}: {row};\n")
+            rows.append(f"\t{kind.__struct_config__.tag}: {row};\n")
         return f"export interface {name} {{\n{''.join(rows)}}}\n"
 
 

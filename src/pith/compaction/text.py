@@ -23,7 +23,7 @@ def excerpt(text: str, length: int) -> str:
     return f"{start[:length]}\n{GAP}\n{end[-length:]}"
 
 
-def masked_once(text: str, length: int) -> Callable[[], str]:
+def lazy_excerpt(text: str, length: int) -> Callable[[], str]:
     """An `excerpt` that is made at its first use, for a text that is then tried at many sizes."""
     return cache(lambda: excerpt(text, length))
 

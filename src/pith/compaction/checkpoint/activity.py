@@ -16,7 +16,7 @@ from pith.compaction.calls import (
 )
 from pith.compaction.checkpoint.fitting import Passage, fit, total_weight
 from pith.compaction.checkpoint.user_words import message_number
-from pith.compaction.text import ending, masked_once, one_line, quoted, two_ends
+from pith.compaction.text import ending, lazy_excerpt, one_line, quoted, two_ends
 from pith.session.branch import Branch
 from pith.session.messages import (
     AssistantMessage,
@@ -140,7 +140,7 @@ def _events(branch: Branch, start: int, end: int, room: int) -> _Events:
 
 
 def _speech(entry_id: str, author: str, text: str, room: int) -> Passage:
-    safe_text = masked_once(text, room)
+    safe_text = lazy_excerpt(text, room)
 
     def show(limit: int) -> str:
         part = two_ends(safe_text(), limit, 0.6)
@@ -165,7 +165,7 @@ def _runs(entry_id: str, call: ToolCall, result: ToolResult, cwd: str) -> Iterat
 
 
 def _edit(entry_id: str, title: str, written: str) -> Passage:
-    safe_title, safe_text = masked_once(title, 200), masked_once(written, _LONGEST_EDIT)
+    safe_title, safe_text = lazy_excerpt(title, 200), lazy_excerpt(written, _LONGEST_EDIT)
 
     def show(limit: int) -> str:
         line = f"- [{entry_id}] `{one_line(safe_title(), 200)}`"
@@ -194,8 +194,8 @@ def _ending(output: str, failed: bool | None) -> tuple[str, str]:
 def _run(entry_id: str, prefix: str, command: str, status: str, output: str) -> Passage:
     if status == "exit 0" and " | " in command:  # An earlier part of the pipe may have failed.
         status = "exit 0 from the pipe's last command"
-    safe_command = masked_once(command, _LONGEST_COMMAND)
-    safe_output = masked_once(output, _LONGEST_COMMAND)
+    safe_command = lazy_excerpt(command, _LONGEST_COMMAND)
+    safe_output = lazy_excerpt(output, _LONGEST_COMMAND)
 
     def show(limit: int) -> str:
         title = " ".join(two_ends(safe_command(), limit, 0.6).split())

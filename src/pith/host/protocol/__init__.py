@@ -23,10 +23,6 @@ class Call(Message, Generic[R]):
     """A message that is answered with an `R`."""
 
 
-def method_of(kind: type[Message]) -> str:
-    return str(kind.__struct_config__.tag)
-
-
 @cache
 def result_type(kind: type[Message]) -> Any:
     bases = getattr(kind, "__orig_bases__", ())
