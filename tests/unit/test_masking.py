@@ -85,6 +85,34 @@ mysqldump -p'§' shop
 sshpass -p § ssh example.org
 docker login -u me -p § example.org
 redis-cli -h example.org -a § ping
+twine -p §
+python -m twine upload -u me -p § dist/*
+mongosh --host db -u me -p '§'
+sqlcmd -S db -U sa -P §
+ldapsearch -x -D cn=admin -w §
+unzip -P § a.zip
+7z x -p§ a.7z
+sshpass -p § ssh -p 22 example.org
+smbclient //host/share -U me%§
+http -a me:§ example.org
+openssl rsa -in a.pem -passin pass:§
+keytool -list -storepass §
+htpasswd -bc .htpasswd me §
+get(url, auth=("admin", "§"))
+session.auth = ('admin', '§')
+get(url, auth=HTTPBasicAuth(\"admin\", \"§\"))
+smtp.login(user, "§")
+new NetworkCredential("me", "§");
+db.example.org:5432:shop:app:§
+db.example.com:25060:shop:app:§
+*:*:*:postgres:§
+echo "localhost:5432:*:app:§" > ~/.pgpass
+machine example.org login me password §
+https://example.org/a?sv=2024&sig=§&sp=r
+Open https://example.org/a?Signature=§.
+https://example.org/a?a=1&amp;X-Amz-Signature=§
+[file](https://example.org/a?X-Goog-Signature=§)
+The client secret: §
 postgres://admin:§@db.example.org/app
 redis://:§@localhost:6379
 Server=db;User Id=sa;Password=§;Encrypt=true
@@ -108,7 +136,10 @@ auth: { user: "a", pass: "§" }
 My password is §, so log in with that.
 Use password: § and then open the dashboard.
 Set the API key to `§` first.
-machine example.org login me password §
+Here is the token: §
+user: me pass: §
+The admin pass: §
+DB_PASSWORD_SECRET=§
 ENV DB_PASSWORD §
 requirepass §
 define('DB_PASSWORD', '§');
@@ -120,6 +151,9 @@ https://example.org/maps?key=§&zoom=2
 Cookie: lang=en; session=§
 https://hooks.slack.com/services/§
 Use the token § for now.
+existingSecret: §
+All tests pass: §
+--color-token: §
 """.strip().splitlines()
 CREDENTIALS = [
     *((place, value) for place in SURE_PLACES for value in ("swordfish", "hunter2", BODY)),
@@ -132,6 +166,9 @@ CREDENTIALS = [
     ),
     ('password = "§"', "correct horse battery staple"),
     ('{"password": "§"}', r"it\"s-9"),
+    ("me:§", f"$apr1$salt${BODY}"),
+    ("db:5432:shop:app:§", r"a\:b"),
+    ("JWT_SECRET=§", "my-dev-secret"),
     ("api_key: §", BODY * 200),
     ("The key § was refused.", "sk-short1"),
 ]
@@ -216,6 +253,43 @@ adds an Authorization: Bearer header
 device authorization, token exchange and refresh
 credential: X509Credential | undefined
 user_pass = "%s:%s" % pair
+imagePullSecret: regcred
+imagePullSecrets: [regcred]
+existingSecret: postgres-auth
+existingSecretPasswordKey: pg16-password
+tlsSecret: "example-org-2024"
+secretName: db-v2
+secretKeyRef: {name: db-v2, key: password}
+image_pull_secret = "regcred"
+helm install --set auth.existingSecret=pg16 db
+nginx.ingress.kubernetes.io/auth-secret: basic-auth
+All tests pass: test_v2_export
+Checks pass: python312
+--- PASS: TestV2Export (0.00s)
+Unexpected token: h1Element
+The lexer emits a token: utf8_string
+Here is the secret: caching.
+--color-token: #ff00aa
+--heading-token: Inter;
+ACCENT_TOKEN="#ff00aa"
+designToken: "heading2"
+token: 1.25rem
+file.py:12:3:name:text
+file.py:5432:3:name:text
+file.py:1234:else:name:text
+2027-01-02T17:13:13:123:abc
+2001:5432:abcd:ef01:a:b:c:d and fe80:5432:ab:cd::1 and aa:12:bb:cc:dd:ee
+sig=inspect.signature(f)
+check(a, sig=sig, signature=other)
+https://example.org/a?sig={signature}
+auth=(user, password)
+requireAuth("admin", "editor")
+def login(user, password):
+docker run --name mongo -p 27017:27017 mongo
+docker exec mongo mkdir -p data
+pip install twine && pytest -p xdist
+twine upload -p $PYPI_TOKEN
+unzip -p a.zip readme
 commit 3f786850e387550fdab836ed7e6dc881de23001b
 """.strip().splitlines()
 
@@ -247,7 +321,10 @@ def test_a_long_key_does_not_hide_the_password_after_it():
 
 @pytest.mark.parametrize(
     "unit",
-    ["sk-", "eyJ", "eyJaaaaaaaa.", "://a:", "TOKEN=", 'key="', BEGIN, "Bearer ", "curl -u "],
+    [
+        *("sk-", "eyJ", "eyJaaaaaaaa.", "://a:", "TOKEN=", 'key="', BEGIN, "Bearer ", "curl -u "),
+        *("twine -p ", "auth=(", "a:5432:", "?sig=.", "htpasswd -b", "a pass: "),
+    ],
 )
 def test_a_long_run_of_near_misses_does_not_hide_the_key_after_it(unit):
     assert mask(f"{unit * 20_000} ! ghp_{BODY}").endswith(" ! [masked]")

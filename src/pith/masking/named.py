@@ -48,6 +48,21 @@ _SURE_NAME = (
 )
 _LIKELY_NAME = r"(?:token|(?<![a-z])pass|(?<![a-z])auth|authorization|credentials?)$"
 _CREDENTIAL_WORD = r"pass(?:word|wd)?|pwd?|secret|token|key|credentials?"
+# Such a name says which stored secret to use, or which entry of it.
+_REFERENCE_NAME = (
+    r"existing\w*(?:secret|key)$|(?:pull|tls|ssl|(?<![a-z])ca|cert(?:ificate)?s?|credentials?|creds"
+    r"|password|registry|docker|config|from|env_?vars|external|sealed|k8s|kubernetes)_?secret$"
+)
+_DESIGN_NAME = r"(?:colou?r|design|theme|style|font|spacing|size|radius|shadow|border)\w*token$"
+# After these words, "pass", "token" and "secret" mean a credential even in a sentence.
+_OWNER = (
+    r"(?i)\b(?:(?:my|your|client|app|api|jwt|webhook|shared|signing|session|consumer|oauth|wifi"
+    r"|generated)|(?:user|username|login)\b.*) $"
+)
+_SPEAKER = (
+    r"(?i)\b(?:(?:test|check|case|spec|suite|build|linter)s?|all|both|they|now|still|should"
+    r"|first|second|next|last|unexpected|unknown) $"
+)
 
 
 class _Candidate:
@@ -109,15 +124,49 @@ def _is_credential(found: _Candidate) -> bool:
         return is_key and values.is_random(value)
     if values.is_placeholder(value) or found.after.startswith("...") or _is_code(found):
         return False
+    if _is_about_something_else(found, is_sure) and not values.is_random(value):
+        return False
     if not found.is_assignment:
         return values.is_random(value) or (is_sure and values.is_mixed(value))
     if not (is_sure or found.is_variable or found.is_option):
-        return values.is_mixed(value) and not value.startswith("#")  # That would be a colour.
+        return values.is_mixed(value)
     if value.isdigit():
         return is_sure and len(value) >= 4
     if found.is_quoted or found.is_element:
         return not _is_label(value)
     return values.is_mixed(value) or _is_literal_word(found)
+
+
+def _is_about_something_else(found: _Candidate, is_sure: bool) -> bool:
+    """Whether it refers to a stored secret, is a design token, or is a word of a sentence."""
+    name, value = found.name.lower().replace("-", "_"), found.value
+    is_reference = re.search(_REFERENCE_NAME, name) or (
+        name.endswith("secret") and re.search(r"-(?:tls|certs?|creds|credentials|auth)$", value)
+    )
+    # A variable of the environment is as likely to hold the secret, so its value has to be a name.
+    if is_reference and (not found.is_variable or values.is_words(value) or value.isalpha()):
+        return bool(re.fullmatch(r"[a-z\d][a-z\d_./-]*|[A-Z_]+", value))
+    is_css = found.is_option and found.separator.startswith(":")
+    if values.is_style(value) and (is_css or not is_sure):
+        return True
+    if not is_sure and (is_css or re.search(_DESIGN_NAME, name)):
+        return name != "__token" or not values.is_mixed(value)
+    return name in ("pass", "token", "secret") and _is_prose(found)
+
+
+def _is_prose(found: _Candidate) -> bool:
+    """Whether the name is the last word before the colon of a sentence or of a test's result."""
+    word, value = found.name.lower(), found.value
+    if not found.separator.startswith(":") or re.search(_OWNER, found.before):
+        return False
+    if word == "pass" and re.match(r"[Tt]ests?(?:[A-Z]|[_/-][A-Za-z])", value):
+        return True
+    has_qualifier = re.search(_SURE_NAME, found.long_name.removesuffix("secret"))
+    if has_qualifier or not re.search(r"(?<!\\)[A-Za-z\d] $", found.before):
+        return False
+    # What looks like "hunter2" is still a credential, unless a test or a parser is speaking.
+    is_spoken = re.search(_SPEAKER, found.before)
+    return bool(is_spoken) or values.is_words(value) or not values.is_mixed(value)
 
 
 def _is_code(found: _Candidate) -> bool:

@@ -31,6 +31,17 @@ def is_vocabulary(value: str) -> bool:
     return bool(re.match(_VOCABULARY, value))
 
 
+def is_style(value: str) -> bool:
+    """A colour, a length or a step on a palette, such as "#f0a", "1.5rem" or "gray-100"."""
+    style = r"#[\da-fA-F]{3,8}|-?[\d.]+(?:px|r?em|pt|v[hw]|m?s|%)|(?:[a-z]+[.-])+(?:[1-9]00|50)"
+    return bool(re.fullmatch(style, value))
+
+
+def is_words(value: str) -> bool:
+    """It is a name of several words, such as "test_v2_export" or "parseV2Header"."""
+    return bool(re.search(r"[A-Za-z\d][_./-][A-Za-z]|[a-z]{3}[A-Z]", value))
+
+
 def is_path(value: str) -> bool:
     return bool(re.match(r"(?:~|\.{1,2})/|/[a-z]+(?:/|$)|/Users/|[A-Z]:(?:\\|$)", value))
 
