@@ -20,7 +20,8 @@ TARGET_TOKENS = 72_000
 FULL_TOKENS = range(60_000, 100_001)
 SMALL_TOKENS = range(5_000, 60_000)  # What a recording may drop if it has no full case.
 LEAST_NEXT_TOKENS = 1_000
-CHAIN_STEPS = 4
+CHAIN_STEPS = 6
+LEAST_STEP_TOKENS = 12_000
 REPLAYED_TOOLS = {"read", "bash", "edit", "write"}
 
 
@@ -34,6 +35,8 @@ class Case:
     first_kept: int
     live: int
     end: int
+    window: int = 200_000
+    is_in_chain: bool = False
     previous: "Case | None" = None  # The step before this one in a chain.
 
     @property
@@ -43,7 +46,7 @@ class Case:
 
     @property
     def is_scored(self):
-        return len(self.steps) in (1, CHAIN_STEPS)
+        return not self.is_in_chain or len(self.steps) == CHAIN_STEPS
 
     @property
     def dropped_tokens(self):
@@ -54,11 +57,9 @@ class Case:
 
 
 def plan_cases(recordings: list[Recording]) -> list[Case]:
-    """Every first compaction, then the later steps of a chain on the longest recording."""
+    """Every first compaction, then a chain on each recording that is long enough for one."""
     cases = [case for recording in recordings for case in _first_compactions(recording)]
-    if not cases:
-        return []
-    return cases + _later_steps(max(cases, key=lambda case: _tokens(case.recording.entries)))
+    return cases + [step for recording in recordings for step in _chain(recording)]
 
 
 def _first_compactions(recording):
@@ -74,19 +75,29 @@ def _first_compactions(recording):
     return cases
 
 
-def _later_steps(first):
-    """The rest of a chain, or nothing if the recording is too short for all of it."""
-    last = first
-    for number in range(2, CHAIN_STEPS + 1):
-        name = f"{first.recording.name}-chain-{number}"
-        step = _best_case(name, first.recording, last.first_kept, FULL_TOKENS, last.end)
+def _chain(recording):
+    """Compactions in a row that share the recording evenly, or none if it is too short.
+
+    Short steps get a smaller window, so that their notes outgrow the cap as well.
+    """
+    droppable = _tokens(recording.entries) - KEEP_RECENT_TOKENS - 2 * LEAST_NEXT_TOKENS
+    if droppable < CHAIN_STEPS * LEAST_STEP_TOKENS:
+        return []
+    window = 200_000 if droppable > CHAIN_STEPS * 40_000 else 128_000
+    last = None
+    for number in range(1, CHAIN_STEPS + 1):
+        start, earliest_live = (last.first_kept, last.end) if last else (0, 0)
+        left = droppable - _tokens(recording.entries[:start])
+        target = min(left // (CHAIN_STEPS + 1 - number), TARGET_TOKENS)
+        name, allowed = f"{recording.name}-chain-{number}", range(target // 2, FULL_TOKENS.stop)
+        step = _best_case(name, recording, start, allowed, earliest_live, target)
         if step is None:
             return []
-        last = replace(step, previous=last)
-    return last.steps[1:]
+        last = replace(step, window=window, is_in_chain=True, previous=last)
+    return last.steps
 
 
-def _best_case(name, recording, start, allowed_tokens, earliest_live=0):
+def _best_case(name, recording, start, allowed_tokens, earliest_live=0, target=TARGET_TOKENS):
     """The compaction of the context from `start` on whose size is nearest to the target."""
     entries, candidates = recording.entries, []
     for live, end in _replayable_runs(entries, max(start, earliest_live)):
@@ -99,7 +110,7 @@ def _best_case(name, recording, start, allowed_tokens, earliest_live=0):
                 and _tokens(entries[end:]) >= LEAST_NEXT_TOKENS
             ):
                 candidates.append(case)
-    return min(candidates, key=lambda case: abs(case.dropped_tokens - TARGET_TOKENS), default=None)
+    return min(candidates, key=lambda case: abs(case.dropped_tokens - target), default=None)
 
 
 def _replayable_runs(entries, start):

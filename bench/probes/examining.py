@@ -16,7 +16,7 @@ CATEGORIES = {
     "facts": 4,
     "names": 2,
 }
-CHAIN_CATEGORIES = {"old": 10, "changed": 4, "new": 10}
+CHAIN_CATEGORIES = {"old": 15, "changed": 6, "new": 15}
 NEXT_CHARS = 30_000
 NEXT_MESSAGE_CHARS = 3_000
 

@@ -25,10 +25,13 @@ class Progress:
         for case in self._cases:
             earlier = [self._questions[step.name] for step in case.steps[:-1]]
             self._questions[case.name] = self._attempt(examine, case, earlier)
-            for system in self._systems:
+            for system in self._systems_of(case):
                 self._checkpoints[case.name, system] = self._compact(case, system)
             if case.is_scored and self._questions[case.name]:
                 self._score(case, self._questions[case.name])
+
+    def _systems_of(self, case):
+        return [s for s in self._systems if not (case.is_in_chain and s == "transcript")]
 
     def _compact(self, case, system):
         previous = case.previous and self._checkpoints[case.previous.name, system]
@@ -38,8 +41,8 @@ class Progress:
         return self._attempt(make_checkpoint, case, system, previous)
 
     def _score(self, case, questions):
-        answers = dict.fromkeys(self._systems)
-        for system in self._systems:
+        answers = dict.fromkeys(self._systems_of(case))
+        for system in answers:
             if checkpoint := self._checkpoints[case.name, system]:
                 answers[system] = self._attempt(answer, case, system, checkpoint.text, questions)
         if not all(answers.values()):

@@ -19,17 +19,23 @@ class Score(NamedTuple):
 
 
 def score_table(scores: list[Score], cases: list[Case], systems: list[str]) -> str:
-    rows = [["", *systems]]
-    for title, steps, categories in (
-        ("After one compaction", 1, CATEGORIES),
-        (f"After {CHAIN_STEPS} in a row", CHAIN_STEPS, CHAIN_CATEGORIES),
+    tables = []
+    for title, is_in_chain, categories in (
+        ("After one compaction", False, CATEGORIES),
+        (f"After {CHAIN_STEPS} in a row", True, CHAIN_CATEGORIES),
     ):
-        names = [case.name for case in cases if len(case.steps) == steps]
-        columns = [[s for s in scores if s.system == n and s.case.name in names] for n in systems]
-        if columns[0]:
-            rows.append([f"{title} ({len(columns[0])} of {len(names)} cases graded)"])
-            rows += _section(columns, categories)
-    widths = [max(len(row[n]) for row in rows if row[1:]) + 2 for n in range(len(systems) + 1)]
+        group = [score for score in scores if score.case.is_in_chain == is_in_chain]
+        columns = [own for name in systems if (own := [s for s in group if s.system == name])]
+        if columns:
+            count = sum(case.is_scored and case.is_in_chain == is_in_chain for case in cases)
+            heading = f"{title} ({len(columns[0])} of {count} cases graded)"
+            names = [column[0].system for column in columns]
+            tables.append(_aligned([[heading, *names], *_section(columns, categories)]))
+    return "\n\n".join(tables)
+
+
+def _aligned(rows):
+    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
     return "\n".join(
         row[0].ljust(widths[0]) + "".join(map(str.rjust, row[1:], widths[1:])) for row in rows
     )

@@ -17,9 +17,10 @@ from rig.world import World
 SYSTEMS = {
     "stock": None,
     "pith": RECOMMENDED,
+    "transcript": RECOMMENDED | {"model": "side/sum"},  # Another model cannot be sent a fork.
     "extractive": {"style": "extractive", "recall": True},
 }
-MODEL, WINDOW_TOKENS = "main/chat", 200_000
+MODEL = "main/chat"
 # With a price, Pith might compact by itself to save money before it is asked to.
 NO_PRICES = {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0}
 # Each Pi runs in a new temporary folder. In a saved session, this stands for that folder.
@@ -38,7 +39,8 @@ def compact_in_pi(case: Case, system: str, session: str | None, summarize) -> Ou
     `summarize` is given each summary request and the scratch folder, and returns the reply's text.
     """
     with tempfile.TemporaryDirectory() as root, closing(World(Path(root))) as world:
-        world.add_model(MODEL, WINDOW_TOKENS, cost=NO_PRICES)
+        for model in (MODEL, "side/sum"):
+            world.add_model(model, case.window, cost=NO_PRICES)
         if SYSTEMS[system] is None:
             world.uninstall()
         else:
