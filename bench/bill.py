@@ -1,5 +1,6 @@
 """What a recorded session costs in real Pi, with and without Pith, on the rig's caching server."""
 
+import json
 import re
 import time
 from itertools import count, product
@@ -19,19 +20,28 @@ SUMMARY_TURNS = 6  # The turns that the agent takes while a summary is written.
 TIME_SCALE, CACHE_SECONDS = 150, 2
 
 
+def last_paths(request):
+    """The summarizer asks to keep the three files that were used last."""
+    calls = [call for message in request.messages for call in message.get("tool_calls") or []]
+    paths = [json.loads(call["function"]["arguments"]).get("path") for call in reversed(calls)]
+    return ", ".join(list(dict.fromkeys(filter(None, paths)))[:3])
+
+
 def realistic_summaries(provider):
     numbers = count()
 
     def summarize(request):
         question = message_text(request.messages[-1])
         text = f"## Goal\n{filler('summary', STOCK_SUMMARY_TOKENS)}"
-        if asked := re.search(r"Write about (\d+) lines", question):
-            retire = re.search(r"retire at least (\d+)", question)
-            known = re.findall(r"(?m)^- (n\d+) ", request.text)[: int(retire[1]) if retire else 0]
+        if asked := re.search(r"Write at least (\d+) lines", question):
+            shelve = re.search(r"name at least\s(\d+) notes", question)
+            known = re.findall(r"(?m)^- (n\d+) \d", request.text)[: int(shelve[1]) if shelve else 0]
             notes = (
                 f"- {next(numbers)} ".ljust(LINE_CHARACTERS, ".") for _ in range(int(asked[1]))
             )
-            text = "\n".join([f"Retire: {', '.join(known) or 'none'}", "## Learned", *notes])
+            kept = re.findall(r"(?m)^- (n\d+) \D", request.text)
+            commands = [f"Retire: {', '.join(kept)}", f"Shelve: {', '.join(known)}"]
+            text = "\n".join([*commands, "## Learned", *notes, f"Keep: {last_paths(request)}"])
         turns, deadline = len(provider.chat_requests) + SUMMARY_TURNS, time.monotonic() + 0.4
 
         def is_written():

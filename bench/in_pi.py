@@ -18,7 +18,7 @@ from statistics import median
 from large import write_large
 
 from pith.policy.formats import RECOMMENDED
-from rig.provider import SUMMARY, Call, Reply
+from rig.provider import SUMMARY, Call, Reply, enough
 from rig.scripts import filler, replay, steps
 from rig.world import World
 
@@ -66,7 +66,7 @@ def compaction_pauses(name, make_runs, rounds=3):
     taken = defaultdict(list)
     for _, policy in product(range(rounds), POLICIES):
         with world_with(policy) as world:
-            world.provider.summarize = Reply(SUMMARY, delay=SUMMARY_SECONDS)
+            world.provider.summarize = enough(SUMMARY, delay=SUMMARY_SECONDS)
             pi = world.start()
             for prompt, replies in make_runs():
                 pi.prompt(prompt, *replies)

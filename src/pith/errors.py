@@ -23,7 +23,11 @@ class SummaryError(PithError):
 
 
 class TooLongError(SummaryError):
-    """The provider refused a summary request for its size."""
+    """The provider refused a summary request for its size, or read only a part of it."""
+
+    def __init__(self, message: object = "", fitting_share: float = 2 / 3) -> None:
+        super().__init__(message)
+        self.fitting_share = fitting_share  # The next request has this share of the size.
 
 
 class CutOffError(SummaryError):

@@ -71,7 +71,7 @@ def test_background_work_removes_the_wait_unless_the_agent_outruns_it(pith, agen
     assert row(slow, "native", None)["waitedSeconds"] == 60
     assert slow["current"]["waitedSeconds"] == 0
     fast = advice_on(pith, billed_session(150, seconds=1), "--window", 200_000)
-    assert 40 < fast["current"]["waitedSeconds"] < 60
+    assert 40 < fast["current"]["waitedSeconds"] / fast["current"]["compactions"] < 60
     assert row(fast, "extractive", None)["summaries"] == 0
 
 
@@ -102,7 +102,7 @@ def test_the_answer_is_short_and_the_table_is_for_those_who_ask(pith):
 
 
 def test_each_row_that_is_cheaper_than_the_advice_says_why_it_was_passed_over(pith):
-    session = billed_session(300, prices=CHEAP_READS, misses=range(0, 300, 50))
+    session = billed_session(300, prices=CHEAP_READS, misses=range(0, 300, 10))
     shown = pith("advise", session.write(Path("s.jsonl")), "--table").out
     rows = [line for line in shown.splitlines() if line.count("$") == 5]
     best = next(index for index, line in enumerate(rows) if "*" in line)

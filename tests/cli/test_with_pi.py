@@ -110,6 +110,8 @@ def test_ctrl_c_ends_the_request_and_leaves_nothing_behind(world, provider, exam
     provider.summaries.append(Reply("late", hold=threading.Event()))
     command = [sys.executable, "-m", "pith", "compact", example, "-o", "copy.jsonl"]
     env = world.env | {"TMPDIR": str(world.project), "NODE_DISABLE_COMPILE_CACHE": "1"}
+    # A shell's background job ignores Ctrl+C, and its children would inherit that.
+    command = ["env", "--default-signal=INT", *command]
     with subprocess.Popen(command, cwd=world.project, env=env, stderr=subprocess.PIPE) as process:
         eventually(lambda: provider.requests, seconds=90)
         process.send_signal(signal.SIGINT)

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from rig.provider import SUMMARY, Reply, Until
+from rig.provider import SUMMARY, Reply, Until, enough
 from rig.scripts import recording, replay, step, steps
 from rig.world import eventually
 
@@ -177,7 +177,7 @@ def test_a_provider_with_one_slot_turns_background_work_off(world, provider, con
     configure(model="current", auto={"background": True})
     provider.one_at_a_time = True
     # A summary request stays open until some request has been refused.
-    provider.summarize = Reply(SUMMARY, hold=Until(lambda: provider.rejected))
+    provider.summarize = enough(SUMMARY, hold=Until(lambda: provider.rejected))
     pi = world.start()
     pi.prompt("go", *steps(34, 3000))
     assert len(pi.messages("toolResult")) == 34

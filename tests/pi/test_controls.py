@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from pith.policy.formats import RECOMMENDED
-from rig.provider import Reply
+from rig.provider import enough
 from rig.scripts import step, steps
 from rig.world import eventually
 
@@ -19,8 +19,8 @@ def recommended(world):
     world.configure(**POLICY)
     world.settings(compaction={"keepRecentTokens": 2000})
     world.extension("goto", GOTO)
-    world.provider.summarize = Reply("Retire: none\n## Done\n- More.\n## Open\n- Go on.")
-    world.provider.summaries.append(Reply(NOTES))
+    world.provider.summarize = enough("Retire: none\n## Done\n- More.\n## Open\n- Go on.")
+    world.provider.summaries.append(enough(NOTES))
 
 
 def compacted(world, text="Use the staging database."):
@@ -152,7 +152,7 @@ def test_a_pin_does_not_waste_a_prepared_summary(world, provider):
 
 def test_undo_brings_back_one_compaction_at_a_time_and_keeps_what_was_said_since(world, provider):
     pi = compacted(world)
-    provider.summaries.append(Reply("Retire: n1\n## Learned\n- The heron flag is 9."))
+    provider.summaries.append(enough("Retire: n1\n## Learned\n- The heron flag is 9."))
     pi.prompt("second part", *steps(5, 1000, "second"))
     pi.compact()
     pi.prompt("said since")

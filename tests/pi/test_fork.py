@@ -3,12 +3,12 @@
 import pytest
 
 from pith.policy.formats import RECOMMENDED
-from rig.provider import APIS, Call, Reply, message_text
+from rig.provider import APIS, Call, Reply, enough, message_text
 from rig.scripts import filler, step, steps
 from rig.world import eventually
 
 POLICY = RECOMMENDED | {"auto": {"background": True}}
-NOTES = Reply("## Goal\n- Build.\n## Learned\n- The heron flag is 7.\n## Open\n- Go on.")
+NOTES = enough("## Goal\n- Build.\n## Learned\n- The heron flag is 7.\n## Open\n- Go on.")
 REDACTOR = """
 let target;
 pi.registerCommand("redact", { handler: async (id) => { target = id; } });
@@ -59,7 +59,7 @@ def test_a_fork_is_the_last_request_and_a_question_and_leaves_the_cache_alone(wo
 
 
 def test_the_question_says_where_to_stop_and_later_ones_build_on_the_notes(world, provider):
-    provider.summaries.extend([NOTES, Reply("Retire: n2\n## Learned\n- The heron flag is 8.")])
+    provider.summaries.extend([NOTES, enough("Retire: n2\n## Learned\n- The heron flag is 8.")])
     pi = with_history(world)
     first_kept = pi.compact("the flags")["data"]["firstKeptEntryId"]
     [kept] = [entry["message"] for entry in pi.entries() if entry["id"] == first_kept]
@@ -68,7 +68,7 @@ def test_the_question_says_where_to_stop_and_later_ones_build_on_the_notes(world
     assert (question.count(command["command"]), "focus: the flags" in question) == (2, True)
     pi.prompt("more", *steps(6, 2000, "more"))
     summary = pi.compact()["data"]["summary"]
-    assert ("flag is 7" in summary, "- n4 The heron flag is 8." in summary) == (False, True)
+    assert ("flag is 7" in summary, "The heron flag is 8." in summary) == (False, True)
     assert kinds(provider) == ["fork", "fork"]
     assert provider.summary_requests[1].text.count("- n2 The heron flag is 7.") == 1
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from rig.builder import SessionBuilder
+from rig.chain import notes
 from rig.provider import Reply
 from rig.scripts import filler
 from rig.world import PI_RELEASE
@@ -47,7 +48,7 @@ def canned_reply(request, summary="The password is swordfish."):
             {key: "right" if "fish" in text else "wrong" for key, text in row} for row in rows
         )
         return "\n".join(json.dumps({"id": n} | row) for n, row in enumerate(grades, 1))
-    return f"## Goal\n- Do the tasks.\n\n## Learned\n- {summary}\n"
+    return f"## Goal\n- Do the tasks.\n\n## Learned\n- {summary}\n{notes(20)}"
 
 
 @pytest.mark.slow
@@ -85,7 +86,8 @@ def test_replies_from_files_and_from_a_model_lead_to_scores(world):
     assert "swordfish" in (case / "stock-checkpoint.md").read_text()
 
     reply("examiner")
-    assert totals(run("--model", "side/sum")) == ["20", "20", "0"]  # stock, pith, extractive
+    # The systems are stock, pith, transcript and extractive.
+    assert totals(run("--model", "side/sum")) == ["20", "20", "20", "0"]
 
     # Without its folders, one system is tested again, and the old grades are not used for it.
     for path in case.glob("pith-*/"):
@@ -93,5 +95,5 @@ def test_replies_from_files_and_from_a_model_lead_to_scores(world):
     assert pending(run()) == ["pith-summarizer-1"]
     reply("pith-summarizer-1", summary="Nothing was learned.")
     asked = len(world.provider.requests)
-    assert totals(run("--model", "side/sum")) == ["20", "0", "0"]
+    assert totals(run("--model", "side/sum")) == ["20", "0", "20", "0"]
     assert len(world.provider.requests) == asked + 2  # One reader and the grader.

@@ -5,6 +5,7 @@ without its result. A fork, or a request with no tools, is a summary request.
 """
 
 import json
+import re
 import select
 import sys
 import threading
@@ -23,7 +24,7 @@ from rig.request import Request
 from rig.tokens import count_tokens, message_text
 
 SUMMARY = "## Goal\nFinish the work.\n\n## Progress\n- Summary number {number}.\n"
-_call_numbers = count(1)
+_call_numbers, _detail_numbers = count(1), count(1)
 
 
 @dataclass
@@ -56,6 +57,19 @@ class Reply:
     recorded_at: float = 0  # For a replayed one, when its request was sent, in Unix seconds.
 
 
+def enough(text, **fields):
+    """A reply with this text, and with just enough more notes to cover what it has read."""
+
+    def reply(request):
+        asked = re.search(r"Write at least (\d+) lines", message_text(request.messages[-1]))
+        count = int(asked[1]) // 10 + 1 if asked else 0
+        more = [f"- Detail {next(_detail_numbers)}." for _ in range(count)]
+        start = text() if callable(text) else text
+        return Reply("\n".join([start, "## Learned", *more]) if more else start, **fields)
+
+    return reply
+
+
 class Provider:
     """Listens on two ports, so that a summarizer can be on another server than the conversation."""
 
@@ -64,9 +78,10 @@ class Provider:
         self.windows = {}  # The real limit of each model.
         self.chat = deque()  # Replies, or functions from a request to a reply. Then "ok".
         self.summaries = deque()  # The same. Then `summarize`.
-        self.summarize = lambda _: Reply(SUMMARY.format(number=len(self.summary_requests)))
+        self.summarize = enough(lambda: SUMMARY.format(number=len(self.summary_requests)))
         self.one_at_a_time = False
         self.counts_reply_limit = False  # The input and the reply limit must fit together.
+        self.reads_at_most = None  # A longer prompt is cut to this size, as Ollama does.
         self.cache = PrefixCache()
         self.calls = {}
         self._lock = threading.Lock()
@@ -110,6 +125,9 @@ class Provider:
         if reply.status == 200:
             with self._lock:
                 request.cache_read, request.cache_write = self.cache.use(request.model, parts)
+            if self.reads_at_most and request.tokens > self.reads_at_most:
+                request.tokens, request.was_cut = self.reads_at_most, True
+                request.cache_read = request.cache_write = 0
         return request, reply
 
     def _next_reply(self, request):

@@ -27,6 +27,7 @@ class Request:
     output: int = 0
     hung_up: bool = False
     is_warming: bool = False
+    was_cut: bool = False  # The server read only `tokens` of a longer prompt.
 
     @property
     def model(self):

@@ -104,7 +104,10 @@ class World:
         """A file in the agent folder, or in the project's `.pi`."""
         path = (self.project / ".pi" if project else self.agent_dir) / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
+        # A running Pith may read the file at any moment, so it is replaced in one step.
+        draft = self.root / "draft"
+        draft.write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
+        draft.replace(path.resolve())
         return path
 
     def read(self, name, *, project=False):

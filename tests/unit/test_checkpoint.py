@@ -68,12 +68,10 @@ def test_what_pi_expanded_into_a_message_is_named_and_is_not_the_users_words():
     session = SessionBuilder()
     skill = session.skill("deploy", "SKILL-BODY", "to staging")
     file = session.user('<file name="/project/a.md">\nAlways FILE-BODY\n</file>\nReview it.')
-    session.read("/skills/review/SKILL.md")
     text = checkpoint(session)
     assert f"1. [{skill}] (with the skill deploy) to staging" in text
     assert f"2. [{file}] (with the file /project/a.md) Review it." in text
-    assert "- deploy (/skills/deploy/SKILL.md)\n- review (/skills/review/SKILL.md)" in text
-    assert "BODY" not in text
+    assert "BODY" not in section(text, "The user's words")
 
 
 def test_only_calls_that_succeeded_list_a_file():

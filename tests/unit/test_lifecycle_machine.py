@@ -29,7 +29,7 @@ class TagModel:
 
     async def ask(self, request):
         shown = request.user if isinstance(request, Prompt) else repr(request)
-        text = f"## Read\n{' '.join(sorted(set(TAG.findall(shown))))}."
+        text = f"## Read\n- {' '.join(sorted(set(TAG.findall(shown))))}."
         return Answer(text, [Reply(text)])
 
 

@@ -3,8 +3,10 @@
 The values here are frozen. A new format adds cases; it does not change these.
 """
 
+from pith.compaction.checkpoint.page import write_checkpoint
 from pith.compaction.jobs import stored_summary
 from pith.compaction.notes.stored import all_notes, previous_notes
+from pith.compaction.pins import pins
 from pith.policy.policy import Policy
 from pith.session.messages import CustomMessage, ToolResult, UserMessage
 from rig.builder import SessionBuilder
@@ -126,3 +128,34 @@ def test_a_cancel_of_format_2_hides_the_summary_before_it():
     built.entry("custom", customType="pith-job", data=JOB_1)
     built.entry("custom", customType="pith-cancel", data={})
     assert stored_summary(built.branch()) is None
+
+
+def test_the_notes_that_format_2_shed_come_back_and_its_skills_are_kept():
+    built = SessionBuilder()
+    built.skill("deploy", "SKILL-BODY")
+    built.bash("make", "the whole output")
+    built.assistant("Done.")
+    built.compaction("The whole checkpoint.", "00000004", details={"pith": DETAILS_2})
+    branch = built.branch()
+    text, _ = write_checkpoint(branch, 3, previous_notes(branch), cap_tokens=2000, recall=False)
+    assert all(part in text for part in ("- n2 Built it.", "- n4 /skills/deploy/", "SKILL-BODY"))
+    assert "Build it." not in text
+
+
+def test_a_pin_of_format_2_stays_a_text_and_one_of_format_3_may_be_a_file():
+    built = session()
+    built.entry("custom", customType="pith-pin", data={"text": "@override"})
+    built.entry("custom", customType="pith-pin", data={"path": "PLAN.md"})
+    assert pins(built.branch()) == [("p1", "@override", ""), ("p2", "@PLAN.md", "PLAN.md")]
+
+
+def test_the_notes_of_format_3_may_cover_nothing_and_name_kept_texts():
+    kept = {"number": 1, "section": "Kept texts", "text": "a/SKILL.md", "loadedBy": "00000001"}
+    notebook = NOTEBOOK_2 | {"notes": [kept], "retired": [], "shed": []}
+    built = session()
+    details = DETAILS_2 | {"version": 3, "notebook": notebook, "through": None}
+    built.compaction("The whole checkpoint.", "00000004", details={"pith": details})
+    assert built_on(built) == ([(1, "Kept texts", "a/SKILL.md")], 0)
+    details = {"version": 3, "style": "codex", "pinsAt": 10}
+    built.compaction("A summary.\n\n## Pinned", "00000004", details={"pith": details})
+    assert built_on(built) == ([(4, "Summary", "A summary.")], 3)

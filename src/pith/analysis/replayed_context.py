@@ -120,6 +120,8 @@ class ReplayedContext:
         tail, growth = self.budgets.tail, self.budgets.trigger - self.tokens
         if rule == "ahead" and growth > 0:
             keep = max(tail // 2, tail - growth)
+        elif rule == "ahead" and self.budgets.cause == "cost":
+            keep = tail // 2
         else:
             keep = round(tail * min(self._session.recording.density, 2))
         earliest = _cut_of(base) if base else self._first_kept

@@ -39,6 +39,7 @@ class Compacted:
     cost: float  # In dollars, where Pi reached the model. Failed attempts count.
     duration_ms: int
     fallback_reason: str | None  # Why the style that was asked for failed, if it did.
+    shortfall: str | None = None  # Why excerpts stand in beside the notes, if they do.
 
 
 async def compact_once(
@@ -68,5 +69,6 @@ async def compact_once(
         cost=summary.usage.cost.total,
         duration_ms=compaction.details["pith"]["waitedMs"],
         fallback_reason=offer.demand.fallback_reason,
+        shortfall=summary.shortfall or None,
     )
     return result, compaction

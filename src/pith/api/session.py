@@ -143,12 +143,12 @@ class Session(Generic[M]):
     @property
     def pins(self) -> dict[str, str]:
         """The pinned texts, by id."""
-        return dict(pins(self.branch))
+        return {pin.id: pin.text for pin in pins(self.branch)}
 
     def pin(self, text: str) -> str:
-        """Keep a text in every checkpoint, the present one included. Returns the pin's id."""
+        """Keep a text or the file `@PATH` in every checkpoint from now. Returns the pin's id."""
         pin = new_pin(self.branch, text)
-        self._correct(PIN_ENTRY, {"text": pin.text})
+        self._correct(PIN_ENTRY, pin.stored)
         return pin.id
 
     def forget(self, id: str) -> None:

@@ -38,6 +38,8 @@ def run(path: Path, settings: Settings, options: Options, *, as_json: bool) -> N
     result = asyncio.run(_compact(session, settings, options))
     if result.fallback_reason:
         output.note(f"The summary failed, so {result.style} was used: {result.fallback_reason}")
+    if result.shortfall:
+        output.note(f"Excerpts stand in for the summarizer's notes, because {result.shortfall}.")
     try:
         if options.target:
             session.save(options.target, overwrite=options.force)

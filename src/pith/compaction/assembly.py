@@ -5,11 +5,12 @@ from typing import Any
 
 import msgspec
 
-from pith.compaction.checkpoint.page import write_checkpoint
+from pith.compaction.checkpoint.page import pins_appendix, write_checkpoint
 from pith.compaction.file_lists import file_lists
 from pith.compaction.jobs import FORMAT, Summary
 from pith.compaction.lifecycle.states import Offered
 from pith.compaction.notes.stored import previous_notes
+from pith.compaction.pins import pin_remover
 from pith.compaction.situation import Situation
 from pith.policy.styles import STYLES
 from pith.session.messages import Record, Usage
@@ -34,22 +35,21 @@ def summary_text(
 ) -> tuple[str, dict[str, Any]]:
     """What the agent will read, and what `details.pith` must hold for the next compaction."""
     branch, first_kept = now.branch, summary.cut(now.branch).first_kept
-    if not STYLES[summary.style].is_checkpoint:
-        return summary.text + file_lists(branch, first_kept).appendix(), {}
-    has_notes = bool(summary.notebook or summary.text)
-    notes = summary.notes(branch) if has_notes else previous_notes(branch)
     cap_tokens, recall = now.budgets.summary, now.has_recall
+    # These say whether the summary needs a revision, and let one be written alike.
+    own: dict[str, Any] = {"corrections": branch.corrections, "capTokens": cap_tokens}
+    if not STYLES[summary.style].is_checkpoint:
+        text = pin_remover(branch)(summary.text) + file_lists(branch, first_kept).appendix()
+        return text + pins_appendix(branch, first_kept, cap_tokens), own | {"pinsAt": len(text)}
+    notes = summary.notes(branch) if summary.notebook or summary.text else previous_notes(branch)
     text, notebook = write_checkpoint(
         branch, first_kept, notes, cap_tokens=cap_tokens, recall=recall, instructions=instructions
     )
-    # These say whether the checkpoint needs a revision, and let one be written alike.
-    own = {"corrections": branch.corrections, "capTokens": cap_tokens, "recall": recall}
-    if not has_notes:
-        return text, own
-    return text, own | {
-        "notebook": msgspec.to_builtins(notebook),
-        "through": branch.entries[notes.end - 1].id,
-    }
+    own["recall"] = recall
+    if notebook.next_number > 1:
+        own["notebook"] = msgspec.to_builtins(notebook)
+        own["through"] = branch.entries[notes.end - 1].id if notes.end else None
+    return text, own | ({"shortfall": summary.shortfall} if summary.shortfall else {})
 
 
 def assemble(now: Situation, offer: Offered) -> Compaction:

@@ -12,10 +12,12 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from pith.policy.policy import Policy
+from pith.policy.styles import STYLES
 
 SAFETY_TOKENS = 4096  # Pi limits a reply to `window - input - 4096`.
 REPLY_TOKENS = 8192
-SUMMARY_TOKENS = 12_000
+NOTES_TOKENS = 20_000
+EXCERPTS_TOKENS = 12_000  # Excerpts fill any cap, so they get a smaller one than notes.
 MIN_TAIL_TOKENS = 250
 TYPICAL_SUMMARY_TOKENS = 2000  # For estimates of cost, in the styles that have no cap.
 ASSUMED_WINDOW = 200_000  # For a model that states none.
@@ -73,7 +75,8 @@ class Budgets:
     ) -> "Budgets":
         """`overhead` is the size of the system prompt and tools, `carried` of the summary."""
         usable, pi_line = limits.usable, limits.window - pi.reserve_tokens
-        summary = policy.summary_tokens or min(SUMMARY_TOKENS, limits.window // 10)
+        usual = NOTES_TOKENS if STYLES[policy.style].request == "notes" else EXCERPTS_TOKENS
+        summary = policy.summary_tokens or min(usual, limits.window // 10)
         summary = min(summary, usable // 2)
         # Beside a large system prompt, the tail must still leave as much again to work in.
         room = max((usable - overhead - summary) // 2, MIN_TAIL_TOKENS)

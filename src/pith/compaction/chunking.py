@@ -35,6 +35,10 @@ class Room(NamedTuple):
     def less(self, prompt_weight: int) -> "Room":
         return self._replace(request=self.request - prompt_weight)
 
+    def reply_after(self, sent_weight: int) -> int:
+        """The weight that a reply to a request of this size can have."""
+        return min(self.request + self.reply - sent_weight, self.longest_reply)
+
 
 async def fold(pieces: Sequence[Piece], previous: str | None, ask: Ask, room: Room) -> str:
     """Summarize `pieces` on top of `previous`."""
@@ -44,7 +48,8 @@ async def fold(pieces: Sequence[Piece], previous: str | None, ask: Ask, room: Ro
         waiting.appendleft(Piece(f"[Summary of earlier work] {summary}"))
         summary = None
     whole = room.request + room.reply
-    accepted, reply = room.request, room.reply  # Refusals teach better values of both.
+    # A refused request lowers the first of these, and a reply that is cut off raises the second.
+    accepted, reply = room.request, room.reply
     problem = SummaryError("the summarizer's window is too small; choose a larger model")
     while True:
         carried = weight(summary or "")
@@ -57,7 +62,7 @@ async def fold(pieces: Sequence[Piece], previous: str | None, ask: Ask, room: Ro
         try:
             summary = await ask(chunk, summary)
         except TooLongError as error:
-            problem, accepted = error, sent * 2 // 3
+            problem, accepted = error, int(sent * error.fitting_share)
         except CutOffError as error:
             if whole - sent > room.longest_reply:
                 raise

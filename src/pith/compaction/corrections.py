@@ -7,14 +7,14 @@ has the same cut as the one before it, and an undo has an earlier cut.
 from typing import NamedTuple
 
 from pith.compaction.assembly import Compaction
-from pith.compaction.checkpoint.page import write_checkpoint
+from pith.compaction.checkpoint.page import pins_appendix, write_checkpoint
 from pith.compaction.checkpoint.user_words import compact_instructions
-from pith.compaction.history import is_correction, pith_details, standing_compactions
+from pith.compaction.history import is_correction, own_summary, pith_details, standing_compactions
 from pith.compaction.jobs import FORMAT
-from pith.compaction.notes.stored import all_notes, previous_notes
-from pith.compaction.pins import pinned_section, pins
+from pith.compaction.notes.stored import all_notes, previous_notes, shed_notes
+from pith.compaction.pins import pin_remover, pins
 from pith.compaction.situation import Situation
-from pith.compaction.text import defused, one_line
+from pith.compaction.text import one_line
 from pith.display import short_tokens
 from pith.errors import SessionError
 from pith.policy.styles import STYLES
@@ -62,14 +62,16 @@ def id_to_forget(branch: Branch, name: str) -> str:
     return wanted
 
 
-def needs_revision(branch: Branch) -> bool:
-    """Whether the summary in the context was written before the latest pin or forget."""
+def needs_revision(now: Situation) -> bool:
+    """Whether the summary in the context predates a pin or a forget, or could hold more notes."""
+    branch = now.branch
     if (latest := branch.compaction) is None:
         return False
-    own = pith_details(latest)
-    if own.get("corrections", 0) == branch.corrections:
-        return False
-    return shows_forgetting(branch) or is_correction(latest) or bool(pins(branch))
+    if pith_details(latest).get("corrections", 0) == branch.corrections:
+        return _has_room_for_shed_notes(now)
+    has_old_pins = pin_remover(branch)(latest.summary) != latest.summary
+    has_appendix = is_correction(latest) or own_summary(latest) != latest.summary
+    return shows_forgetting(branch) or has_appendix or has_old_pins or bool(pins(branch))
 
 
 def shows_forgetting(branch: Branch) -> bool:
@@ -80,7 +82,7 @@ def shows_forgetting(branch: Branch) -> bool:
 
 def revision(now: Situation) -> Compaction | None:
     """The summary with today's pins and forgetting, if it lacks them."""
-    return _rewritten(now, now.branch.start, "revision") if needs_revision(now.branch) else None
+    return _rewritten(now, now.branch.start, "revision") if needs_revision(now) else None
 
 
 def undo(now: Situation) -> Compaction:
@@ -99,6 +101,21 @@ def undo(now: Situation) -> Compaction:
     return restored
 
 
+def _has_room_for_shed_notes(now: Situation) -> bool:
+    """This happens after a change to a model with a larger window."""
+    branch, budgets = now.branch, now.budgets
+    gain = budgets.summary - _cap_in_force(now)
+    if gain <= 0 or not (STYLES[now.policy.style].is_checkpoint and shows_forgetting(branch)):
+        return False
+    return now.tokens + gain * branch.scale.density < budgets.prepare and any(shed_notes(branch))
+
+
+def _cap_in_force(now: Situation, start: int | None = None) -> int:
+    standing = standing_compactions(now.branch, now.branch.start if start is None else start)
+    caps = (pith_details(compaction).get("capTokens") for compaction in standing)
+    return next((cap for cap in caps if isinstance(cap, int)), now.budgets.summary)
+
+
 def _source(branch: Branch, start: int) -> CompactionEntry | None:
     """The compaction that wrote the summary for a context that starts here, or before."""
     return next((c for c in standing_compactions(branch, start) if not is_correction(c)), None)
@@ -112,24 +129,27 @@ def _is_checkpoint(compaction: CompactionEntry) -> bool:
 def _rewritten(now: Situation, first_kept: int, cause: str) -> Compaction:
     """It stores no notes of its own, so a note that gives way to a pin comes back without it."""
     branch, source = now.branch, _source(now.branch, first_kept)
-    if source and _is_checkpoint(source):
-        before = pith_details(source)
-        text, _ = write_checkpoint(
-            branch,
-            first_kept,
-            previous_notes(branch, first_kept),
-            cap_tokens=before.get("capTokens", now.budgets.summary),
-            recall=before.get("recall", now.has_recall),
-        )
-    else:
-        parts = [source.summary if source else _NOTHING_DROPPED, defused(pinned_section(branch))]
-        text = "\n\n".join(filter(None, parts))
-    listed = source.details if source and isinstance(source.details, dict) else {}
+    may_grow = cause == "revision" and _has_room_for_shed_notes(now)
+    cap_tokens = now.budgets.summary if may_grow else _cap_in_force(now, first_kept)
     own = {
         "version": FORMAT,
         "cause": cause,
         "corrections": branch.corrections,
-        "tokensAfter": branch.tokens_with(text, first_kept),
+        "capTokens": cap_tokens,
     }
+    if source and _is_checkpoint(source):
+        text, _ = write_checkpoint(
+            branch,
+            first_kept,
+            previous_notes(branch, first_kept),
+            cap_tokens=cap_tokens,
+            recall=pith_details(source).get("recall", now.has_recall),
+        )
+    else:
+        text = pin_remover(branch)(own_summary(source)) if source else _NOTHING_DROPPED
+        own["pinsAt"] = len(text)
+        text += pins_appendix(branch, first_kept, cap_tokens)
+    own["tokensAfter"] = branch.tokens_with(text, first_kept)
+    listed = source.details if source and isinstance(source.details, dict) else {}
     details = {key: listed.get(key, []) for key in ("readFiles", "modifiedFiles")} | {"pith": own}
     return Compaction(text, branch.entries[first_kept].id, branch.pi_tokens(), details)

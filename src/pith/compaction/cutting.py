@@ -38,12 +38,15 @@ def cut_in_background(branch: Branch, budgets: Budgets) -> Cut | None:
     """The cut for a background job, before the trigger or past it.
 
     Past it, the job keeps a whole tail. It keeps half if a whole one would leave the context just
-    under the trigger, since the next turn would then compact again.
+    under the trigger, since the next turn would then compact again. It keeps half to save money
+    too, and the tail then grows while the job runs.
     """
     is_tight = budgets.tail < budgets.trigger - budgets.fixed < 1.5 * budgets.tail
     if branch.tokens() < budgets.trigger:
         return cut_ahead(branch, budgets)
-    return measured_cut(branch, budgets.tail // 2) if is_tight else cut_now(branch, budgets)
+    if is_tight or budgets.cause == "cost":
+        return measured_cut(branch, budgets.tail // 2)
+    return cut_now(branch, budgets)
 
 
 def cut_on_request(branch: Branch, budgets: Budgets) -> Cut | None:

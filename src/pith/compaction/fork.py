@@ -18,12 +18,12 @@ from pith.compaction.transcript import opening_of
 from pith.display import counted
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry, ContextEdit, MessageEntry
-from pith.session.messages import AssistantMessage, CustomMessage
-from pith.session.tokens import count_tokens
+from pith.session.messages import AssistantMessage, ContentMessage, CustomMessage
+from pith.session.tokens import count_tokens, least_tokens
 
 _QUOTE_WEIGHT = 400
 _EXTENSION_QUOTES = 12
-_TASK_TOKENS = 1000
+_TASK_TOKENS = 1100
 
 
 class ApiShape(NamedTuple):
@@ -60,6 +60,7 @@ class ForkPlan(NamedTuple):
     prompt_tokens: int  # What the cache should have.
     reply_tokens: int  # The room that the window leaves for notes.
     has_images: bool
+    least_tokens: int  # A server that reports far fewer has not read the whole history.
 
 
 def question_item(api: str, question: str) -> dict[str, Any]:
@@ -90,7 +91,9 @@ def plan_fork(
     if limit < reply_tokens or prompt_tokens + question_tokens + limit > limits.window:
         return None
     has_images = any(branch.size(position).images for position in range(branch.start, end))
-    return ForkPlan(request, before, after, prompt_tokens, limit * 3 // 4, has_images)
+    shown = (message for _, message in branch.history(base.end, end, whole=False))
+    least = sum(least_tokens(m.text) for m in shown if isinstance(m, ContentMessage))
+    return ForkPlan(request, before, after, prompt_tokens, limit * 3 // 4, has_images, least)
 
 
 def _has_changed(branch: Branch, end: int) -> bool:
@@ -117,7 +120,8 @@ def _frame(branch: Branch, base: CoveringNotes, first_kept: int, end: int) -> tu
     before, after = [prompt("fork")], ""
     checkpoint = branch.compaction.summary if branch.compaction else ""
     if unseen := tuple(note for note in base.notebook.notes if note.line not in checkpoint):
-        before += "These are the earlier notes:", tagged("notes", Notebook(unseen).markdown())
+        notes = Notebook(unseen).markdown(with_kept=True)
+        before += "These are the earlier notes:", tagged("notes", notes)
     if base.end > branch.start and (start := _first_words(branch, base.end, first_kept)):
         before.append(prompt("fork-start", quote=tagged("quote", start)))
     dropped = [message for _, message in branch.history(base.end, first_kept)]

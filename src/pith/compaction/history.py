@@ -12,6 +12,12 @@ def pith_details(compaction: CompactionEntry) -> dict[str, Any]:
     return own if isinstance(own, dict) else {}
 
 
+def own_summary(compaction: CompactionEntry) -> str:
+    """Its text, less the pins that Pith put after a summary that is no checkpoint."""
+    length = pith_details(compaction).get("pinsAt")
+    return compaction.summary[:length] if isinstance(length, int) else compaction.summary
+
+
 def standing_compactions(branch: Branch, start: int) -> Iterator[CompactionEntry]:
     """Those that drop nothing from position `start` on and have not been undone, newest first."""
     for compaction in reversed(branch.compactions):

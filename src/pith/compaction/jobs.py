@@ -1,12 +1,13 @@
 """A job is one attempt at a summary, and a `Summary` is what a job that worked has become."""
 
 import hashlib
+from typing import NamedTuple
 
 import msgspec
 
 from pith.compaction.history import latest_with_new_cut, position_of_new_cut
 from pith.compaction.notes.notebook import Notebook
-from pith.compaction.notes.stored import CoveringNotes, summary_as_notes
+from pith.compaction.notes.stored import CoveringNotes, summary_as_notes, without_forgotten
 from pith.compaction.pins import forgotten_history
 from pith.policy.policy import Policy, SavedPrompt
 from pith.policy.styles import STYLES, StyleName
@@ -15,11 +16,22 @@ from pith.session.cuts import Cut
 from pith.session.entries import MISFIT, CustomEntry
 from pith.session.messages import FrozenRecord, Usage
 
-FORMAT = 2  # Of a stored summary, and of `details.pith`.
+FORMAT = 3  # Of a stored summary, and of `details.pith`.
 # The types of Pith's `custom` entries.
 SUMMARY_ENTRY = "pith-job"
 CANCEL_ENTRY = "pith-cancel"
 JOB_NOTE = "pith job "  # With a job's id after it, this is the note on its `usage` entries.
+
+
+class ShortNotes(NamedTuple):
+    """Notes that are too few to stand for the history that their writer read."""
+
+    notebook: Notebook
+    uncovered_entry_id: str
+    shortfall: str
+
+
+Content = str | Notebook | ShortNotes
 
 
 class Job(FrozenRecord, frozen=True):
@@ -61,20 +73,27 @@ class Summary(Job, frozen=True):
     notebook: Notebook | None = None  # In the `pith` style, in place of `text`.
     # The first entry that `notebook` does not cover, if that is before the cut.
     notes_end_entry_id: str | None = None
+    shortfall: str = ""  # This says why, if the summarizer wrote too little.
     duration_ms: int = 0
     billed: bool = False  # Whether the session's totals already hold the usage.
 
     @classmethod
-    def of(cls, job: Job, content: str | Notebook = "", duration_ms: int = 0) -> "Summary":
+    def of(cls, job: Job, content: Content = "", duration_ms: int = 0) -> "Summary":
         summary = cls(**msgspec.structs.asdict(job), duration_ms=duration_ms)
         if isinstance(content, str):
             return msgspec.structs.replace(summary, text=content)
-        return msgspec.structs.replace(summary, notebook=content)
+        if isinstance(content, Notebook):
+            return msgspec.structs.replace(summary, notebook=content)
+        notebook, end_id, shortfall = content
+        return msgspec.structs.replace(
+            summary, notebook=notebook, notes_end_entry_id=end_id, shortfall=shortfall
+        )
 
     def notes(self, branch: Branch) -> CoveringNotes:
         """Its content as notes. A text, such as a narrative of format 1, becomes one note."""
         end = branch.positions[self.notes_end_entry_id or self.first_kept_entry_id]
-        return CoveringNotes(self.notebook or summary_as_notes(branch, self.text), end)
+        notebook = self.notebook or summary_as_notes(branch, self.text)
+        return CoveringNotes(without_forgotten(branch, notebook), end)
 
 
 def stored_summary(branch: Branch) -> Summary | None:

@@ -1,20 +1,34 @@
-"""Pins: texts that the user wants in every checkpoint, word for word."""
+"""Pins: texts and files that the user wants in every summary, word for word."""
 
+import re
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
-from pith.compaction.text import labelled
+from pith.compaction.calls import relative
+from pith.compaction.text import GAP, labelled
 from pith.errors import SessionError
 from pith.session.branch import Branch
 from pith.session.marks import PIN_ENTRY
 from pith.session.tokens import weight
 
 HEADING = "## Pinned"
-MAX_WEIGHT = 4000  # Of all pins together.
+MAX_WEIGHT = 4000  # This is for all pins together. A pinned file counts with its path.
+
+_FILE = re.compile(r'@(?:"([^"\n]+)"|(\S+))')  # Pi's editor completes a path in this form.
+_DISTINCT_WEIGHT = 16  # A shorter pin can be part of any line by chance.
+_LABEL_WEIGHT = 40  # A line that has no more than this beside a pin is only about that pin.
 
 
 class Pin(NamedTuple):
     id: str
     text: str
+    path: str = ""  # For a pinned file, the text is "@" and this path.
+
+    @property
+    def stored(self) -> dict[str, str]:
+        """The data of its `PIN_ENTRY`."""
+        return {"path": self.path} if self.path else {"text": self.text}
 
 
 def pins(branch: Branch) -> list[Pin]:
@@ -23,11 +37,13 @@ def pins(branch: Branch) -> list[Pin]:
 
 
 def new_pin(branch: Branch, text: str) -> Pin:
-    """The pin that a `PIN_ENTRY` with this text would make, if it is allowed."""
-    pin, present = Pin(f"p{len(_all_pins(branch)) + 1}", text.strip()), pins(branch)
+    """The pin for a text or for `@PATH`, if it is allowed."""
+    file, present = _FILE.fullmatch(text.strip()), pins(branch)
+    path = relative(file[1] or file[2], branch.cwd) if file else ""
+    pin = Pin(f"p{len(_all_pins(branch)) + 1}", f"@{path}" if path else text.strip(), path)
     if not pin.text:
         raise SessionError("a pin needs some text")
-    if same := next((other for other in present if other.text == pin.text), None):
+    if same := next((other for other in present if other.stored == pin.stored), None):
         raise SessionError(f"that is pinned already, as {same.id}")
     if (total := sum(weight(each.text) for each in [*present, pin])) > MAX_WEIGHT:
         raise SessionError(
@@ -44,10 +60,37 @@ def forgotten_history(branch: Branch) -> list[str]:
 
 
 def pinned_section(branch: Branch) -> str:
-    lines = [labelled(f"- {pin.id}", pin.text) for pin in pins(branch)]
+    lines = [labelled(f"- {pin.id}", pin.text) for pin in pins(branch) if not pin.path]
     return "\n".join([HEADING, "By the user, to be kept in mind always.", *lines]) if lines else ""
 
 
+def pin_remover(branch: Branch) -> Callable[[str], str]:
+    """A function that takes the forgotten pins out of a text into which a model copied them."""
+    patterns = [
+        _pattern_of(line.strip(" .。"))
+        for pin in (_all_pins(branch) if branch.forgotten else [])
+        if pin.id in branch.forgotten and not pin.path
+        for line in pin.text.splitlines()
+        if re.search(r"\w", line)
+    ]
+    return partial(_without, re.compile("|".join(patterns), re.IGNORECASE)) if patterns else str
+
+
+def _pattern_of(line: str) -> str:
+    words = r"\W+".join(re.findall(r"\w+", line))
+    return words if weight(line) >= _DISTINCT_WEIGHT else rf"^\W*(?:p\d+\W+)?{words}\W*$"
+
+
+def _without(pattern: re.Pattern[str], text: str) -> str:
+    lines = ((line, *pattern.subn(GAP.strip(), line)) for line in text.split("\n"))
+    return "\n".join(rest for _, rest, count in lines if not count or weight(rest) > _LABEL_WEIGHT)
+
+
 def _all_pins(branch: Branch) -> list[Pin]:
-    texts = [entry.text_field("text") for entry in branch.custom_since(0, PIN_ENTRY)]
-    return [Pin(f"p{number}", text) for number, text in enumerate(filter(None, texts), 1)]
+    stored = [
+        (e.text_field("text"), e.text_field("path")) for e in branch.custom_since(0, PIN_ENTRY)
+    ]
+    return [
+        Pin(f"p{number}", text or f"@{path}", path)
+        for number, (text, path) in enumerate(filter(any, stored), 1)
+    ]

@@ -9,6 +9,18 @@ from pith.errors import CutOffError, SummaryError, TooLongError
 from pith.masking import mask
 from pith.session.messages import Message
 
+_TAG = r"(?:\w+:)?(?:think|thinking|thought|reasoning)"
+_THINKING_STARTS = rf"<{_TAG}>|\[THINK\]|◁think▷|<\|channel\|>analysis"
+_THINKING_ENDS = rf"(?<!`)(?:</{_TAG}>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>)"
+# Thinking starts a line. Where a template has opened it in the prompt, only its end is in the
+# reply. An item of a list that merely mentions that tag ends nothing.
+_THINKING = re.compile(
+    rf"(?ims)^[ \t]*(?:{_THINKING_STARTS}).*?(?:{_THINKING_ENDS}|\Z)"
+    rf"|\A(?:(?!{_THINKING_STARTS}).)*?"
+    rf"(?:^(?![ \t]*[-*] )(?:(?!{_THINKING_STARTS})[^\n])*?{_THINKING_ENDS}"
+    rf"|{_THINKING_ENDS}(?=Retire|#))"
+)
+
 
 class Prompt(NamedTuple):
     system: str
@@ -29,6 +41,7 @@ class Fork(NamedTuple):
 
     plan: ForkPlan
     question: str
+    asked_lines: int
 
 
 Request = Prompt | NativeRequest | Fork
@@ -43,6 +56,7 @@ class Reply(NamedTuple):
     called_tool: bool = False
     too_long: bool = False  # The request exceeded the model's window.
     cache_read: int = 0
+    read_share: float = 1  # It is less where the server cut the request short without a refusal.
 
 
 class Answer(NamedTuple):
@@ -69,21 +83,37 @@ class Summarizer(Protocol):
 
 
 def accept(answer: Answer, *, sectioned: bool) -> str:
-    """The summary, if every reply behind it is whole. `sectioned`: sections were asked for."""
+    """The summary without thinking, if every reply behind it is whole.
+
+    `sectioned` says that the request asked for sections.
+    """
+    summary = answer.summary
     for reply in answer.replies:
+        text = _THINKING.sub("", reply.text)
+        summary = summary if text == reply.text else summary.replace(reply.text, text.strip())
         if reply.too_long:
             raise TooLongError(reply.error or "the request exceeded the summarizer's window")
         if reply.stop_reason in ("error", "aborted"):
             raise SummaryError(reply.error or "the request failed")
+        if reply.read_share < 1:
+            raise TooLongError(
+                f"the server read only about {reply.read_share:.0%} of the request; "
+                "give the model's real contextWindow in models.json",
+                fitting_share=0.8 * reply.read_share,
+            )
         if reply.stop_reason == "length":
             raise CutOffError("the summary was cut off at the model's output limit")
         if reply.called_tool:
             raise SummaryError("the summarizer called a tool instead of writing a summary")
-        if not reply.text.strip():
+        if not text.strip():
             raise SummaryError("the summary was empty")
-        if sectioned and not _has_structure(reply.text):
-            raise SummaryError(f"the reply is not a summary: {mask(reply.text).strip()[:200]!r}")
-    return answer.summary
+        if sectioned and not _has_structure(text):
+            raise not_a_summary(text)
+    return summary
+
+
+def not_a_summary(text: str) -> SummaryError:
+    return SummaryError(f"the reply is not a summary: {mask(text).strip()[:200]!r}")
 
 
 def _has_structure(text: str) -> bool:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from pith.compaction.chunking import Room, fold
-from pith.compaction.jobs import Summary
-from pith.compaction.notes.notebook import Notebook
+from pith.compaction.history import own_summary
+from pith.compaction.jobs import Content, Summary
+from pith.compaction.pins import pin_remover
 from pith.compaction.prompts import prompt, tagged
 from pith.compaction.summarizer import NativeRequest, Prompt, Summarizer, accept
 from pith.compaction.transcript import Piece, abridged_transcript
@@ -24,7 +25,7 @@ NATIVE_PROMPT_WEIGHT = 1900  # Pi's own system prompt and instructions.
 
 
 class Writer(Protocol):
-    async def write(self, summarizer: Summarizer) -> str | Notebook: ...
+    async def write(self, summarizer: Summarizer) -> Content: ...
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,10 @@ class TextWriter:
         cls, branch: Branch, cut: Cut, policy: Policy, focus: str = "", base: Summary | None = None
     ) -> "TextWriter":
         """`base` is an uncommitted summary to extend."""
-        previous = branch.compaction.summary if branch.compaction else None
+        # Pins follow each summary anew. One that is copied into it could not be forgotten.
+        previous = (
+            pin_remover(branch)(own_summary(branch.compaction)) if branch.compaction else None
+        )
         start = base.cut(branch).first_kept if base else branch.start
         turn_start = max(cut.turn_start, start)
         return cls(

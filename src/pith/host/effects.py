@@ -62,6 +62,13 @@ def _report_compaction(demand: Demand, session: PiSession, continuation: Continu
         line = report_line(entry)
         data = {"entryId": entry.id, "reason": demand.reason, "details": entry.details}
         session.bridge.tell(Emit(COMPACTED_CHANNEL, data))
+        if figures.shortfall:
+            session.notifier.say_once(
+                f"Excerpts stand in for the summarizer's notes, because {figures.shortfall}. "
+                "The next summary reads that history again. /compact-model chooses another model.",
+                topic="shortfall",
+                after_redraw=True,
+            )
         # A draft brings its own message along. After Pi's hook, it has to be sent.
         if demand.route == "hook" and demand.reason == "threshold":
             has_room = figures.tokens_after < demand.now.budgets.trigger

@@ -66,7 +66,7 @@ class Handlers:
         exiting = self._session.hello.is_headless and self._has_answered
         if now := await self._compactions.observe(exiting=exiting):
             self.fill = Fill(now.tokens, now.budgets.trigger, now.turns_since_compaction != 0)
-            if needs_revision(now.branch):
+            if needs_revision(now):
                 self._due |= {"context", "turn_end"}
         return now
 

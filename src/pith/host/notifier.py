@@ -22,11 +22,13 @@ class Notifier:
         """A command's output, which is shown in every mode."""
         self._bridge.tell(Notify(printable(text), "info", stderr=True))
 
-    def say_once(self, text: str, level: Level = "warning", *, topic: str = "") -> None:
+    def say_once(
+        self, text: str, level: Level = "warning", *, topic: str = "", after_redraw: bool = False
+    ) -> None:
         """Say it unless this text, or another on the same topic, has been said in this session."""
         if (key := topic or text) not in self._memory.said_once:
             self._memory.said_once.append(key)
-            self.say(text, level)
+            self._bridge.tell(Notify(printable(text), level, level != "info", after_redraw))
 
     def allow_again(self, topic: str) -> None:
         """Call this when a problem is solved, so that the user is told if it comes back."""

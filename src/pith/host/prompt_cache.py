@@ -5,10 +5,10 @@ import os
 import time
 
 from pith.compaction.cost import UNKNOWN_LIFETIME, Lifetime
-from pith.compaction.fork import FORKABLE_APIS, ForkPlan, WarmRequest
+from pith.compaction.fork import FORKABLE_APIS, WarmRequest
 from pith.compaction.jobs import summary_in
 from pith.compaction.notes.writing import notes_in
-from pith.compaction.summarizer import Answer
+from pith.compaction.summarizer import Answer, Fork
 from pith.host.protocol.values import EngineMemory, Model, PiState
 from pith.host.servers import is_local
 from pith.policy.policy import CURRENT_MODEL, Policy
@@ -91,10 +91,10 @@ def _is_own_server(model: Model) -> bool:
     return not model.cost.is_known and is_local(model.base_url)
 
 
-def judge_fork(memory: EngineMemory, plan: ForkPlan, answer: Answer) -> None:
+def judge_fork(memory: EngineMemory, fork: Fork, answer: Answer) -> None:
     """After a fork that failed or missed the cache, 1, 2, 4 … summaries use the transcript."""
-    has_hit = answer.replies[-1].cache_read >= plan.prompt_tokens / 2
-    if notes_in(answer) is None or (plan.request.reports_cache_use and not has_hit):
+    has_hit = answer.replies[-1].cache_read >= fork.plan.prompt_tokens / 2
+    if notes_in(fork, answer) is None or (fork.plan.request.reports_cache_use and not has_hit):
         memory.forks_to_skip = 2**memory.fork_failures
         memory.fork_failures += 1
     else:

@@ -25,6 +25,7 @@ class Figures(Record):
     tokens_after: int
     style: str = ""
     cause: str = ""
+    shortfall: str = ""
     waited_ms: int = 0
     usage: Usage = msgspec.field(default_factory=Usage)
 
@@ -47,7 +48,7 @@ def report_line(entry: CompactionEntry) -> str:
     parts = [
         f"Pith compacted {before} → {short_tokens(figures.tokens_after)} tokens",
         _CAUSES.get(figures.cause),
-        figures.style,
+        f"{figures.style} with excerpts" if figures.shortfall else figures.style,
         f"{provider}/{model}" if model else "no model",
         dollars(figures.usage.cost.total),
         f"waited {duration(figures.waited_ms)}",

@@ -7,8 +7,16 @@ from typing import Any
 import msgspec
 
 from pith.compaction.budgets import SAFETY_TOKENS, Limits
-from pith.compaction.fork import FORKABLE_APIS, ForkPlan, question_item
-from pith.compaction.summarizer import Answer, Fork, ModelUsed, Prompt, Reply, Request
+from pith.compaction.fork import FORKABLE_APIS, question_item
+from pith.compaction.summarizer import (
+    Answer,
+    Fork,
+    ModelUsed,
+    NativeRequest,
+    Prompt,
+    Reply,
+    Request,
+)
 from pith.compaction.transcript import abridged_transcript
 from pith.errors import SummaryError
 from pith.host.connection import Bridge, RemoteError
@@ -17,9 +25,10 @@ from pith.host.protocol.values import Model, ModelReply
 from pith.policy.policy import CURRENT_MODEL, Policy
 from pith.session.branch import Item
 from pith.session.messages import ContentMessage, Message, Text, ToolCall
-from pith.session.tokens import CHARS_PER_TOKEN, weight
+from pith.session.tokens import CHARS_PER_TOKEN, least_tokens, weight
 
 _LIMIT_REFUSED = re.compile(r"(?is)max_\w{0,12}tokens.{0,200}(exceed|too large|context l)")
+_SMALLEST_CONTEXT_TOKENS = 1000  # A server that reports fewer does not count them.
 
 
 async def look_up(
@@ -59,10 +68,11 @@ class PiSummarizer:
         bridge: Bridge,
         job_id: str,
         model: Model,
-        on_fork: Callable[[ForkPlan, Answer], None] | None = None,
+        on_fork: Callable[[Fork, Answer], None] | None = None,
     ) -> None:
         self._bridge, self._job_id, self._model, self._on_fork = bridge, job_id, model, on_fork
         self._was_refused = False  # For its size, by a provider that counts more than Pith does.
+        self._most_read: int | None = None  # The server has cut a request to this many tokens.
 
     @property
     def model(self) -> ModelUsed:
@@ -77,7 +87,7 @@ class PiSummarizer:
         if not isinstance(request, Fork):
             self._was_refused |= answer.replies[0].too_long
         elif self._on_fork:
-            self._on_fork(request.plan, answer)
+            self._on_fork(request, answer)
         return answer
 
     async def _send(self, request: Request) -> Answer:
@@ -91,7 +101,25 @@ class PiSummarizer:
         replies = [reply for reply in replies[:-1] if reply.stop_reason != "error"] + replies[-1:]
         if result.error is not None:  # The replies come first, since they say more exactly why.
             return Answer("", [*replies, Reply("", "error", result.error)])
+        read = sum(reply.parsed.usage.prompt_tokens for reply in result.replies)
+        replies[-1] = replies[-1]._replace(read_share=self._read_share(request, read))
         return Answer(result.summary or replies[-1].text, replies)
+
+    def _read_share(self, request: Request, read_tokens: int) -> float:
+        """Some servers cut a request to their own context size, and say so only in its usage.
+
+        Tokenizers differ, so the first cut shows only if it is deep. After it the size is known.
+        """
+        if isinstance(request, Fork):
+            sent_tokens = request.plan.least_tokens
+        else:
+            sent_tokens = sum(map(least_tokens, _texts(request)))
+        limit = self._most_read
+        is_cut = read_tokens >= 0.95 * limit if limit else read_tokens < 0.6 * sent_tokens
+        if not is_cut or read_tokens < _SMALLEST_CONTEXT_TOKENS:
+            return 1
+        self._most_read = read_tokens
+        return min(read_tokens / max(sent_tokens, 1), 0.95)
 
     def _reply_limit(self, request: Request) -> int:
         """Some providers refuse a request whose input and reply limit together exceed the window.
@@ -103,13 +131,16 @@ class PiSummarizer:
             return limits.window  # It keeps the limit of the conversation's request.
         if self._was_refused:
             return limits.reply
-        if isinstance(request, Prompt):
-            size = weight(request.system) + weight(request.user)
-        else:
-            items = [Item("", message) for message in request.history + request.turn_prefix]
-            size = sum(weight(piece.text) for piece in abridged_transcript(items))
-            size += weight(request.previous_summary or "") + weight(request.instructions)
+        size = sum(map(weight, _texts(request)))
         return max(limits.window - SAFETY_TOKENS // 2 - size // CHARS_PER_TOKEN, limits.reply)
+
+
+def _texts(request: Prompt | NativeRequest) -> list[str]:
+    if isinstance(request, Prompt):
+        return [request.system, request.user]
+    items = [Item("", message) for message in request.history + request.turn_prefix]
+    transcript = [piece.text for piece in abridged_transcript(items)]
+    return [*transcript, request.previous_summary or "", request.instructions]
 
 
 def _reply(reply: ModelReply) -> Reply:

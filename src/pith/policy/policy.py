@@ -236,10 +236,10 @@ class Policy:
             int, Meta(ge=100, lt=2**53, description="a whole number of tokens, 100 or more")
         ],
         title="Cap on a checkpoint's size",
-        unset_text="12,000, or a tenth of the window",
+        unset_text="20,000 (extractive: 12,000), or a tenth of the window",
         label="Checkpoint size",
         help="The cap on a Pith or extractive checkpoint. "
-        "Automatic is 12k, less in a small window.",
+        "Automatic is 20k for Pith and 12k for extractive, less in a small window.",
         typed=TypedInput("100 tokens or more, such as 8000 or 8k", parse_tokens, "tokens"),
         unset_label="Automatic",
     )

@@ -181,6 +181,11 @@ class Branch:
                 return CustomMessage(content=message.content)
         return message
 
+    def is_intact(self, position: int) -> bool:
+        """Whether nobody has removed, replaced or forgotten the entry."""
+        entry_id = self.entries[position].id
+        return entry_id not in self.forgotten and self.content_holder(entry_id) == entry_id
+
     def content_holder(self, entry_id: str) -> str:
         """The id of the entry that has this entry's recorded content: itself, or an edit."""
         edits = self._edits_of.get(entry_id)

@@ -14,7 +14,7 @@ from pith.session.entries import ContextEdit, CustomEntry
 from pith.session.messages import UserMessage
 
 SENT_BY_EXTENSION = "pith-sent-by-extension"
-PIN_ENTRY = "pith-pin"  # It has the pinned `text`.
+PIN_ENTRY = "pith-pin"  # It has the pinned `text`, or the `path` of a pinned file.
 FORGET_ENTRY = "pith-forget"  # It has the `id` of a pin, a note or a dropped message.
 
 

@@ -41,6 +41,11 @@ def count_tokens(text: str) -> int:
     return -(-weight(text) // CHARS_PER_TOKEN)
 
 
+def least_tokens(text: str) -> int:
+    """A low estimate, for tokenizers that pack white space and other scripts tightly."""
+    return (len(text) - 2 * text.count("  ")) // CHARS_PER_TOKEN
+
+
 def head(text: str, limit: int) -> str:
     """A start of `text` whose weight is within `limit`, and nearly the longest such."""
     part = text[: max(limit, 0)]

@@ -1,20 +1,16 @@
-"""The skills loaded and the files read or changed, as far as calls that succeeded prove it."""
+"""The files read or changed, as far as calls that succeeded prove it."""
 
-import re
-from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pith.compaction.calls import FileUse, call_of, file_use, relative
-from pith.compaction.checkpoint.user_words import skill_in
 from pith.compaction.text import excerpt, one_line
 from pith.display import counted
 from pith.session.branch import Branch
-from pith.session.messages import ToolResult, UserMessage
+from pith.session.messages import ToolResult
 from pith.session.per_entry import PerEntry
 from pith.session.tokens import weight
 
-SKILLS = "## Skills loaded"
 CHANGED = "## Files changed"
 READ = "## Files read"
 
@@ -37,17 +33,11 @@ def file_sections(branch: Branch, end: int, room: int) -> list[str]:
     remark = "By file tools that reported no error. Commands may have changed others."
     if paths.unrecorded_changes:
         remark += f" Pi did not record the path of {counted(paths.unrecorded_changes, 'change')}."
-    skills = _listing(
-        f"{SKILLS}\nTheir text is no longer here. Read it again when needed.",
-        _skills(branch, end, paths),
-        room // 3,
-    )
-    room -= weight(skills)
     changed = _listing(f"{CHANGED}\n{remark}", list(paths.changed), room * 2 // 3)
     if paths.unrecorded_changes and not changed and weight(remark) * 2 < room:
         changed = f"{CHANGED}\n{remark}"
     only_read = [path for path in paths.read if path not in paths.changed]
-    return [skills, changed, _listing(READ, only_read, room - weight(changed))]
+    return [changed, _listing(READ, only_read, room - weight(changed))]
 
 
 def _paths(branch: Branch, end: int) -> _Paths:
@@ -73,19 +63,6 @@ def _uses_at(branch: Branch, position: int) -> Iterator[FileUse]:
 
 
 _USES = PerEntry(_uses_at)
-
-
-def _skills(branch: Branch, end: int, paths: _Paths) -> list[str]:
-    """Those that the user called by name, and those whose file the agent read."""
-    names = {}
-    for position in branch.user_positions[: bisect_left(branch.user_positions, end)]:
-        message = branch.recorded(position)
-        if isinstance(message, UserMessage) and (skill := skill_in(message)):
-            names[relative(skill.location, branch.cwd)] = skill.name
-    for path in paths.read:
-        if path.endswith(("/SKILL.md", "\\SKILL.md")):
-            names.setdefault(path, re.split(r"[/\\]", path)[-2])
-    return [f"{name} ({location})" for location, name in names.items()]
 
 
 def _listing(heading: str, oldest_first: list[str], room: int) -> str:

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from itertools import groupby
 
 from pith.compaction.checkpoint.fitting import Passage, fit
 from pith.compaction.history import pith_details
@@ -12,6 +12,7 @@ from pith.compaction.text import GAP, ending, excerpt, labelled, shortened, two_
 from pith.display import counted
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry
+from pith.session.expansions import expansions_of
 from pith.session.messages import AssistantMessage, Attachment, Text, UserMessage
 from pith.session.tokens import weight
 
@@ -26,19 +27,10 @@ _SHORTEST = 600  # No message is cut to less than this while an older one could 
 _LAST_MESSAGE_FACTOR = 4  # The agent is most likely working on the last one.
 _SHORT_REPLY = 100  # A message this short may mean nothing without the one before it.
 _LONGEST_QUOTE = 600
-# What Pi puts in front of the typed text for `/skill:name`, and for `@file` on its command line.
-_SKILL = re.compile(r'(?s)<skill name="([^"]+)" location="([^"]+)">\n.*?\n</skill>(?:\n\n|\Z)')
-_FILE = re.compile(r'(?s)<file name="([^"\n]+)">(?:\n.*?\n|[^\n]*?)</file>\n')
-
-
-class Skill(NamedTuple):
-    name: str
-    location: str
-
-
-def skill_in(message: UserMessage) -> Skill | None:
-    match = _SKILL.match(message.text)
-    return Skill(match[1], match[2]) if match else None
+# Where room is short, an exchange before the last few is shown with only this much of a quote.
+_BRIEF_QUOTE, _RECENT_MESSAGES = 150, 5
+_SENTENCE = re.compile(r"(?<=\n)|(?<=[.!?] )|(?<=[。！？])")
+_SHORTEST_REPEAT = 200
 
 
 def message_number(branch: Branch, position: int) -> int:
@@ -54,12 +46,24 @@ def compact_instructions(branch: Branch) -> list[tuple[CompactionEntry, str]]:
     ]
 
 
-def user_words_section(branch: Branch, end: int, room: int, instructions: str = "") -> str:
-    """The messages before position `end` within `room`, and the `instructions` of `/compact`."""
+def user_words_section(
+    branch: Branch,
+    end: int,
+    room: int,
+    instructions: str = "",
+    *,
+    is_brief: bool = False,
+    least: str = "",
+) -> str:
+    """The messages before position `end` within `room`, and the `instructions` of `/compact`.
+
+    A record that `is_brief` quotes little of what old replies answered. `least` is such a record,
+    which is returned if the longer quotes would push out one of its messages.
+    """
     room -= weight(_INTRO) + _LEFT_OUT_WEIGHT
     count = message_number(branch, end)
     if room <= 0:
-        return ""
+        return least
     # The first kept message may itself be a short reply to something that is dropped.
     is_user_next = count < len(branch.user_positions) and not branch.history(
         end, branch.user_positions[count]
@@ -72,13 +76,17 @@ def user_words_section(branch: Branch, end: int, room: int, instructions: str = 
         said.setdefault(text, branch.positions[entry.id])
     # Each passage is made only if it is reached, since a long session has many.
     makers = [(position, partial(_instructions, text)) for text, position in said.items()]
+    record = _Record(branch, count, room, is_brief)
     makers += [
-        (branch.user_positions[number - 1], partial(_passage, branch, number, message, count, room))
+        (branch.user_positions[number - 1], partial(record.passage, number, message))
         for number, message in _messages(branch, count)
     ]
     makers.sort(key=lambda pair: pair[0], reverse=True)
     lines = fit((make() for _, make in makers), room, min(_SHORTEST, room // 8), room)[::-1]
     if left_out := len(makers) - len(lines):
+        if least and not is_brief:
+            brief_room = room + weight(_INTRO + "".join(closing)) + _LEFT_OUT_WEIGHT + 1
+            return user_words_section(branch, end, brief_room, instructions, is_brief=True)
         lines.insert(0, f"({counted(left_out, 'earlier message')} left out.)")
     return "\n".join([_INTRO, *lines, *closing]) if lines else ""
 
@@ -90,23 +98,50 @@ def _messages(branch: Branch, count: int) -> Iterator[tuple[int, UserMessage]]:
             yield number, message
 
 
-def _passage(branch: Branch, number: int, message: UserMessage, count: int, room: int) -> Passage:
-    position = branch.user_positions[number - 1]
-    typed, attached = _typed_and_attached(message)
-    typed = excerpt(typed, room)  # Masking is slow, so it is done once for all limits.
-    question = _question_before(branch, position)
+class _Record:
+    """It makes the passages of the first `count` messages, and must be given the newest first."""
 
-    def show(limit: int) -> str:
-        text = two_ends(typed, limit * _LAST_MESSAGE_FACTOR if number == count else limit, 0.6)
-        label = f"{number}."
-        if attached or GAP in text:
-            label += f" [{branch.entries[position].id}]"
-        if attached:
-            label += f" (with {shortened(', '.join(attached), 200)})"
-        quote = f"{_quote(question, limit // 3, f'before {number}')}\n" if question else ""
-        return quote + labelled(label, text)
+    def __init__(self, branch: Branch, count: int, room: int, is_brief: bool) -> None:
+        self._branch, self._count, self._room, self._is_brief = branch, count, room, is_brief
+        self._said_in: dict[str, int] = {}  # This has the latest message with each sentence.
 
-    return show
+    def passage(self, number: int, message: UserMessage) -> Passage:
+        branch, age = self._branch, self._count - number
+        position = branch.user_positions[number - 1]
+        typed, attached = _typed_and_attached(message)
+        # Masking is slow, so it is done once for all limits.
+        typed = self._without_repeats(number, excerpt(typed, self._room))
+        question = _question_before(branch, position)
+        longest_quote = (
+            _BRIEF_QUOTE if self._is_brief and age >= _RECENT_MESSAGES else _LONGEST_QUOTE
+        )
+
+        def show(limit: int) -> str:
+            text = two_ends(typed, limit if age else limit * _LAST_MESSAGE_FACTOR, 0.6)
+            label = f"{number}."
+            if attached or GAP in text:
+                label += f" [{branch.entries[position].id}]"
+            if attached:
+                label += f" (with {shortened(', '.join(attached), 200)})"
+            quote = question and _quote(
+                question, min(limit // 3, longest_quote), f"before {number}"
+            )
+            return (f"{quote}\n" if quote else "") + labelled(label, text)
+
+        return show
+
+    def _without_repeats(self, number: int, text: str) -> str:
+        """A long passage that a later message repeats, as a template does, is shown only there."""
+        if len(text) < _SHORTEST_REPEAT:
+            return text
+        parts = []
+        sentences = _SENTENCE.split(text)
+        for later, group in groupby(sentences, lambda sentence: self._said_in.get(sentence)):
+            passage = "".join(group)
+            is_repeat = later and weight(passage) >= _SHORTEST_REPEAT
+            parts.append(f"[… as in {later}] " if is_repeat else passage)
+        self._said_in = dict.fromkeys(sentences, number) | self._said_in
+        return "".join(parts)
 
 
 def _instructions(text: str) -> Passage:
@@ -115,14 +150,8 @@ def _instructions(text: str) -> Passage:
 
 def _typed_and_attached(message: UserMessage) -> tuple[str, list[str]]:
     """What the user typed, and the names of whatever else came in the message."""
-    text = "\n".join([block.text for block in message.blocks if type(block) is Text])
-    attached = []
-    if skill := _SKILL.match(text):
-        text = text[skill.end() :]
-        attached.append(f"the skill {skill[1]}")
-    while file := _FILE.match(text):
-        text = text[file.end() :]
-        attached.append(f"the file {file[1]}")
+    shown, text = expansions_of("\n".join([b.text for b in message.blocks if type(b) is Text]))
+    attached = [f"the skill {s.skill}" if s.skill else f"the file {s.path}" for s in shown]
     if documents := sum(isinstance(block, Attachment) for block in message.blocks):
         attached.append(counted(documents, "document"))
     if message.images:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pith.compaction.budgets import Cause
+from pith.compaction.jobs import Content
 from pith.compaction.lifecycle.facts import CutRule, Facts
-from pith.compaction.notes.notebook import Notebook
 from pith.errors import SummaryError
 from pith.session.messages import Usage
 
@@ -87,7 +87,7 @@ class Spent:
 @dataclass(frozen=True)
 class Finished:
     job_id: str
-    result: str | Notebook | SummaryError
+    result: Content | SummaryError
     duration_ms: int = 0
     at: float = 0
 

@@ -243,7 +243,7 @@ def _start(state: State, plan: Plan, demand: Demand | None, at: float | None = N
             summary,
             text=earlier.text,
             notebook=earlier.notebook,
-            notes_end_entry_id=earlier.first_kept_entry_id,
+            notes_end_entry_id=earlier.notes_end_entry_id or earlier.first_kept_entry_id,
         )
     state, done = _after(started, _drop_summary(state, "extended"))
     return _after(done, _offer_new(state, summary, plan.policy, demand, at or demand.at))

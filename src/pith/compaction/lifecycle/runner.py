@@ -5,13 +5,13 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 
+from pith.compaction.jobs import Content
 from pith.compaction.lifecycle import events
 from pith.compaction.lifecycle.effects import Effect, EndJob, StartJob
 from pith.compaction.lifecycle.events import Demand, Event
 from pith.compaction.lifecycle.facts import Plan
 from pith.compaction.lifecycle.machine import step
 from pith.compaction.lifecycle.states import Offered, State
-from pith.compaction.notes.notebook import Notebook
 from pith.compaction.summarizer import Summarizer
 from pith.compaction.writers import Writer
 from pith.errors import SummaryError, SummaryTimeoutError
@@ -68,7 +68,7 @@ class Runner:
         ended = time.monotonic()
         self.send(events.Finished(plan.job.id, result, round(1000 * (ended - started)), ended))
 
-    async def _write(self, plan: Plan, writer: Writer) -> str | Notebook | SummaryError:
+    async def _write(self, plan: Plan, writer: Writer) -> Content | SummaryError:
         seconds = plan.policy.timeout_seconds
         try:
             async with asyncio.timeout(seconds):

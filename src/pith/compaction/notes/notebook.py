@@ -1,31 +1,37 @@
-"""A set of numbered notes, and how it is made to fit a size."""
+"""A set of numbered notes, and its Markdown."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal, get_args
 
 from msgspec.structs import replace
 
-from pith.compaction.text import fenced, two_ends
+from pith.compaction.text import fenced
 from pith.masking import mask
 from pith.session.messages import FrozenRecord
 from pith.session.tokens import weight
 
 Heading = Literal["Instructions", "Goal", "Decisions", "Learned", "Failed", "Done", "Open"]
-# A summary is a text of any shape that is kept whole: someone else's, or a reply with no headings.
-Section = Heading | Literal["Summary"]
+# A summary is a text of any shape that is kept whole, such as one that Pi wrote. The text of a
+# note under "Kept texts" is a path, and the checkpoint copies that file's text from the session.
+Section = Heading | Literal["Summary", "Kept texts"]
 
 HEADINGS: tuple[Heading, ...] = get_args(Heading)
 REWRITTEN: tuple[Section, ...] = ("Goal", "Open")  # Each reply writes these anew.
-_SHOWING_ORDER: tuple[Section, ...] = ("Summary", *HEADINGS)
-_SHEDDING_ORDER = ("Done", "Learned", "Failed", "Decisions", "Summary", "Instructions", *REWRITTEN)
+KEPT: Section = "Kept texts"
+LINE_WEIGHT = 160  # This is the usual size of a note.
+
 _OUTDATED = " (at an earlier point)"
-_FRAME_WEIGHT = 40  # Enough for a note's id and its fence, or for a heading.
+_MAY_BE_DONE = "Any of this may have been done since. Check before you act on it."
+# Notes are stored as they were written, so that a wrong mask destroys nothing.
+_masked = lru_cache(maxsize=4096)(mask)
 
 
-class Note(FrozenRecord, frozen=True):
+class Note(FrozenRecord, frozen=True, omit_defaults=True):
     number: int
     section: Section
     text: str
+    loaded_by: str = ""  # For a skill, this is the id of the entry that loaded it.
 
     @property
     def id(self) -> str:
@@ -35,8 +41,8 @@ class Note(FrozenRecord, frozen=True):
     def line(self) -> str:
         """The note as a checkpoint shows it."""
         if self.section == "Summary":
-            return f"- {self.id}\n{fenced(self.text)}"
-        return f"- {self.id} {self.text}"
+            return f"- {self.id}\n{fenced(_masked(self.text))}"
+        return f"- {self.id} {_masked(self.text)}"
 
     @property
     def weight(self) -> int:
@@ -48,46 +54,44 @@ class Notebook(FrozenRecord, frozen=True):
 
     notes: tuple[Note, ...] = ()
     retired: tuple[Note, ...] = ()  # A model called these wrong or outdated.
-    shed: tuple[Note, ...] = ()  # There was no room for these.
+    shed: tuple[Note, ...] = ()  # These lacked room. The last is the first to come back.
     next_number: int = 1
-    newest_from: int = 1  # The first number that the latest reply was given.
+    newest_from: int = 1  # The latest reply's notes have this number or a higher one.
 
-    def with_notes(self, texts: Iterable[tuple[Section, str]]) -> "Notebook":
+    @property
+    def written(self) -> list[Note]:
+        """The notes that a model wrote, as opposed to the kept texts."""
+        return [note for note in self.notes if note.section != KEPT]
+
+    @property
+    def kept(self) -> list[Note]:
+        return [note for note in self.notes if note.section == KEPT]
+
+    def with_notes(self, texts: Iterable[tuple[Section, str]], loaded_by: str = "") -> "Notebook":
         """With more notes, numbered on from the last."""
         added = [
-            Note(number, section, mask(text))
+            Note(number, section, text, loaded_by)
             for number, (section, text) in enumerate(texts, self.next_number)
         ]
         return replace(self, notes=(*self.notes, *added), next_number=self.next_number + len(added))
 
-    def markdown(self, *, is_current: bool = True) -> str:
+    def markdown(self, *, is_current: bool = True, with_kept: bool = False) -> str:
         """`is_current` says that the notes reach up to the messages that follow them."""
         parts = []
-        for section in _SHOWING_ORDER:
+        sections: tuple[Section, ...] = ("Summary", *HEADINGS)
+        for section in (*sections, KEPT) if with_kept else sections:
             if notes := [note for note in self.notes if note.section == section]:
                 is_outdated = not is_current or notes[-1].number < self.newest_from
-                age = _OUTDATED if is_outdated and section in (*REWRITTEN, "Summary") else ""
-                parts.append("\n".join([f"## {section}{age}", *(note.line for note in notes)]))
+                parts.append(_section_text(section, notes, is_outdated))
         return "\n\n".join(parts)
 
-    def within(self, room: int) -> "Notebook":
-        """What is left when the Markdown may weigh `room`. The rest moves to `shed`.
 
-        A note that would fill more than half of the room loses its middle. Then whole notes
-        leave, section by section and oldest first.
-        """
-        room -= _FRAME_WEIGHT * len({note.section for note in self.notes})
-        excess = sum(note.weight for note in self.notes) - room
-        kept = {note.number: note for note in self.notes}
-        shed: dict[int, Note] = {}
-        for note in self.notes:
-            if excess > 0 and note.weight > room // 2:
-                limit = max(room // 2, note.weight - excess) - _FRAME_WEIGHT
-                cut = replace(note, text=two_ends(note.text, limit))
-                excess -= note.weight - cut.weight
-                kept[note.number], shed[note.number] = cut, note
-        for note in sorted(self.notes, key=lambda note: _SHEDDING_ORDER.index(note.section)):
-            if excess > 0 or not kept[note.number].text:
-                excess -= kept.pop(note.number).weight
-                shed[note.number] = note
-        return replace(self, notes=tuple(kept.values()), shed=(*self.shed, *shed.values()))
+def frame_weight(section: Section) -> int:
+    """The most that a section takes beside its notes."""
+    return weight(_section_text(section, [], is_outdated=True)) + 2
+
+
+def _section_text(section: Section, notes: list[Note], is_outdated: bool) -> str:
+    age = _OUTDATED if is_outdated and section in (*REWRITTEN, "Summary") else ""
+    warning = [_MAY_BE_DONE] if is_outdated and section == "Open" else []
+    return "\n".join([f"## {section}{age}", *(note.line for note in notes), *warning])

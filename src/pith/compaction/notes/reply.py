@@ -1,94 +1,198 @@
-"""Reading a model's reply into a notebook. What does not have the shape of notes is kept whole."""
+"""Reading a model's reply, in the forms in which models really write notes.
+
+Each line is first told apart by its own shape: a heading, a command such as `Retire:`, an item
+of a list or plain text. The headings then say which section each item belongs to.
+"""
 
 import re
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
-from msgspec.structs import replace
+from pith.compaction.notes.headings import section_mentioned, section_named
+from pith.compaction.notes.ids import named_numbers
+from pith.compaction.notes.notebook import HEADINGS, Heading
 
-from pith.compaction.notes.notebook import HEADINGS, REWRITTEN, Note, Notebook, Section
-from pith.masking import mask
+Command = Literal["retire", "shelve", "keep"]
 
-_RETIRE = re.compile(r"[\s*_`#>-]*retire[*_`]*\s*[:：](.*)", re.IGNORECASE)
-_IDS = re.compile(r"\bn(\d{1,9})(?:\s*(?:[-–]|to)\s*n?(\d{1,9}))?", re.IGNORECASE)
-# Ids in a remark are not retired, as in "none (n3 still holds)" or "n4; n3 still holds".
-_REMARK = re.compile(r"\(.*?\)|(?:\bnone\b|[;—]|\. ).*", re.IGNORECASE)
-_HEADING = re.compile(r"(#{1,6}) +(.+)|\*\*([^*]+)\*\*:?|(\w+):")
-_BULLET = re.compile(r"(?:[-*•]|\d{1,3}[.)]) +(?:\[?n\d+\]?:? +)?")
-_FENCED_REPLY = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
-_MAX_HEADING_WORDS = 4
+_COMMANDS: dict[str, Command] = {"retir": "retire", "shelv": "shelve", "ke": "keep"}
+_COMMAND = re.compile(
+    r"(?i)[\s*_`#>•\d.)-]*(?:notes? to )?(retir(?=ed?\b)|shelv(?=ed?\b)|ke(?=ep\b|pt\b))\w+"
+    r"(?: notes?| ids?| texts?| files?)?[*_` ]*(?:[:：][*_ ]*|$|(?<= )(?=n\d))(.*)"
+)
+_HEADING = re.compile(r" {0,3}(#{1,6}) *([^\s#].*)")
+# A title in bold or before a colon may have a number in front of it, and a first note after it.
+_TITLE = re.compile(
+    r"(?:\d\W{1,2}|[-*•] )?"
+    r"(?:(?:\*\*|__)([^*_]{1,60})(?:\*\*|__)[:：]?|([^:：]{1,40})(?:[:：]|$))(.*)"
+)
+_ITEM = re.compile(
+    r"(\s*)(?:[-*+•–—] +|[-•・](?=[^\W\d])|\d{1,3}[.)] +|\d{1,3}、|(?=\|)|(?=n\d+:? ))"
+)
+_OWN_NUMBER = re.compile(r"^(?:\[n\d+\]|n\d+):? +")
+_RULE = re.compile(r"[\s|:*_=-]*")
+_NOTHING = re.compile(r"(?i)\W*(?:none|nothing|n/?a|no changes?|无|なし|없음)?(?: new| yet)?\W*")
+_TOOL_CALL = re.compile(
+    r"(?m)^\s*(?:<\W{0,2}(?:[\w:]*tool.?(?:call|use)|[\w:]*function|invoke)|\[TOOL_CALLS\]"
+    r"|\[Assistant calls |\[?\{\s*\"(?:name|tool|function|tool_calls)\")"
+)
+_UNMARKED = 7  # A title with no "#" is below all that have one.
 
 
 @dataclass
 class NotesReply:
     retires: list[range] = field(default_factory=list)
-    sections: dict[Section, list[str]] = field(default_factory=dict)
-    rest: str = ""  # What stood under no heading that was asked for.
+    shelves: list[range] = field(default_factory=list)
+    keeps: list[str] = field(default_factory=list)  # Each may name several files.
+    notes: list[tuple[Heading, str]] = field(default_factory=list)
+    headings: set[Heading] = field(default_factory=set)  # The reply itself named these.
+    prose: list[str] = field(default_factory=list)  # These lines stand before or after the notes.
+
+
+class _Title(NamedTuple):
+    text: str
+    level: int
+    rest: str = ""
 
 
 def parse_reply(text: str) -> NotesReply:
-    text = mask(text.strip())
-    if fenced := _FENCED_REPLY.fullmatch(text):
-        text = fenced[1]
-    reply = NotesReply()
-    rest: list[str] = []
-    lines: list[str] | None = None  # The notes of the section that is being read.
-    depth, topic, in_code = 0, "", False
-    for line in text.splitlines():
-        heading = None if in_code else _HEADING.fullmatch(line.rstrip())
-        title = heading[heading.lastindex or 0].strip("*: ") if heading else ""
-        level = len(heading[1] or "") if heading else 0
-        in_code ^= line.lstrip().startswith("```") and line.count("```") == 1
-        is_note = lines is not None and line.startswith("- ")
-        if not is_note and (retire := _RETIRE.fullmatch(line)):
-            spans = _IDS.findall(_REMARK.sub("", retire[1]))
-            reply.retires += [range(int(first), int(last or first) + 1) for first, last in spans]
-        elif lines is not None and heading and depth and not 0 < level <= depth:
-            topic = f"{title}: "  # A subheading. Its notes must be understood without it.
-        elif section := _section_named(title):
-            lines, depth, topic = reply.sections.setdefault(section, []), level, ""
-        elif lines is None or level:
-            lines = None
-            rest.append(line)
-        elif (bullet := _BULLET.match(line)) or not lines:
-            lines.append(topic + line[bullet.end() if bullet else 0 :].strip())
-        else:
-            lines[-1] = f"{lines[-1]} {line.strip()}".strip()
-    reply.rest = "\n".join(rest).strip()
-    if reply.sections and "\n" not in reply.rest and reply.rest.endswith(":"):
-        reply.rest = ""  # Only an introduction, such as "Here are the notes:".
+    """A reply that holds a tool call as text is the agent's next step, and has no notes."""
+    lines = _joined_code(text.strip().splitlines())
+    if _TOOL_CALL.search("\n".join(lines)):
+        return NotesReply()
+    reader = _Reader(_translated_headings(lines))
+    last_item = max((n for n, line in enumerate(lines) if _ITEM.match(line)), default=len(lines))
+    for number, line in enumerate(lines):
+        reader.read(line, is_after_items=number > last_item)
+    reply = reader.reply
+    reply.notes = [
+        (section, note)
+        for section, note in dict.fromkeys(reply.notes)
+        if note and (section == "Open" or not _NOTHING.fullmatch(note))
+    ]
     return reply
 
 
-def apply_reply(notebook: Notebook, reply: NotesReply) -> Notebook:
-    """Retire what the reply names, and number what is new in it.
+class _Reader:
+    def __init__(self, translated: dict[str, Heading]) -> None:
+        self.reply = NotesReply()
+        self._translated = translated
+        self._section: Heading | None = None
+        self._level = _UNMARKED  # This is the level of the section's heading.
+        self._is_listed = False  # The heading is an item with a note, such as "- Goal: Ship it."
+        self._topic = ""  # The notes under a subheading must be understood without it.
+        self._command: Command | None = None  # Set while the lines are a command's list.
+        self._indent: int | None = None  # The section's items have this, once there is one.
+        self._goes_on = False  # The line before this one belongs to a note.
 
-    `Goal` and `Open` leave only for their successors, so that a careless reply cannot empty them.
-    """
-    written: list[tuple[Section, str]] = [("Summary", reply.rest)] if reply.rest else []
-    for section, lines in reply.sections.items():
-        written += [(section, line) for line in dict.fromkeys(lines) if line]
-    repeated = set(written)
-    staying: list[Note] = []
-    leaving: list[Note] = []
-    for note in notebook.notes:
-        if note.section in REWRITTEN:
-            leaves = any(reply.sections.get(note.section, ()))
+    def read(self, line: str, *, is_after_items: bool) -> None:
+        item, goes_on = _ITEM.match(line), self._goes_on
+        text = line[item.end() if item else 0 :].strip()
+        self._goes_on = False
+        if _RULE.fullmatch(line) or self._read_command(line, item) or self._read_title(line, item):
+            return
+        is_indented = len(line) - len(line.lstrip()) > (self._indent or 0) + 1
+        if self._command:
+            self._obey(self._command, text, is_list_item=True)
+        elif self._indent is not None and (is_indented or (goes_on and not item)):
+            section, note = self.reply.notes[-1]
+            self.reply.notes[-1] = section, f"{note} {line.strip()}"
+            self._goes_on = True
+        elif item or (self._section and not (is_after_items and self._indent is not None)):
+            self._indent = len(item[1]) if item else self._indent
+            self._add(text)
         else:
-            is_named = any(note.number in span for span in reply.retires)
-            leaves = is_named and (note.section, note.text) not in repeated
-        (leaving if leaves else staying).append(note)
-    known = {(note.section, note.text) for note in staying}
-    return replace(
-        notebook,
-        notes=tuple(staying),
-        retired=(*notebook.retired, *leaving),
-        newest_from=notebook.next_number,
-    ).with_notes(line for line in written if line not in known)
+            self.reply.prose.append(line)
+
+    def _read_command(self, line: str, item: re.Match[str] | None) -> bool:
+        if (match := _COMMAND.fullmatch(line)) is None:
+            return False
+        command, rest = _COMMANDS[match[1].lower()], match[2].strip()
+        is_bare = re.fullmatch(r"(?i)none\W*|(?:n\d+\W*)*", rest) or (
+            command == "keep" and all(re.search(r"\w[./]\w", word) for word in rest.split())
+        )
+        if item and self._section and not is_bare:
+            return False  # It is a note, such as "- Keep: the API must not change."
+        self._obey(command, rest)
+        self._command = None if rest else command
+        return True
+
+    def _obey(self, command: Command, text: str, *, is_list_item: bool = False) -> None:
+        if command == "keep":
+            self.reply.keeps.append(text)
+        else:
+            spans = self.reply.retires if command == "retire" else self.reply.shelves
+            spans += named_numbers(text, is_list_item=is_list_item)
+
+    def _read_title(self, line: str, item: re.Match[str] | None) -> bool:
+        if (title := _title_in(line)) is None:
+            return False
+        is_marked = title.level < _UNMARKED
+        is_lower = self._section is not None and title.level > self._level
+        section = section_named(title.text) or self._translated.get(line)
+        is_note = (self._indent is not None or not self._is_listed) if item else is_lower
+        if title.rest and is_note and self._section:
+            return False  # It is a note, such as "- Goal: the parser must stay small."
+        is_alone = not (title.rest or item) and (
+            is_marked or line.rstrip().endswith(("*", ":", "："))
+        )
+        if section is None and is_alone and not is_lower and (is_marked or len(title.text) < 25):
+            section = section_mentioned(title.text)
+        if section:
+            self.reply.headings.add(section)
+            self._section, self._level, self._topic = section, title.level, ""
+            self._is_listed = bool(item and title.rest)
+        elif title.level == 1 and self._section is None:
+            return True  # It is the title of the whole reply.
+        elif is_alone and (is_marked or self._section):
+            if is_marked and not is_lower:
+                self._section, self._level = "Learned", _UNMARKED
+            self._topic = f"{title.text}: "
+        else:
+            return False
+        self._command = self._indent = None
+        if title.rest:
+            self._add(title.rest)
+        return True
+
+    def _add(self, text: str) -> None:
+        self.reply.notes.append(
+            (self._section or "Learned", self._topic + _OWN_NUMBER.sub("", text))
+        )
+        self._goes_on = True
 
 
-def _section_named(title: str) -> Section | None:
-    """Models vary a heading a little, as in "What was learned" or "Failed approaches"."""
-    words = re.findall(r"\w+", title.lower())
-    named = [heading for heading in HEADINGS if heading.lower() in words]
-    is_negated = "not" in words
-    return named[0] if named and len(words) <= _MAX_HEADING_WORDS and not is_negated else None
+def _title_in(line: str) -> _Title | None:
+    if heading := _HEADING.fullmatch(line):
+        name, _, rest = heading[2].replace("：", ":").partition(":")
+        if rest.strip("*# ") and section_named(name):
+            return _Title(name, len(heading[1]), rest.strip("*# "))
+        return _Title(heading[2].strip("*#:： "), len(heading[1]))
+    if line[:2].isspace() or (title := _TITLE.fullmatch(line.strip())) is None:
+        return None
+    if _ITEM.match(line) and not re.search(r"\*\*|[:：]", line):
+        return None
+    return _Title((title[1] or title[2]).strip(":： "), _UNMARKED, title[3].strip(" -–—"))
+
+
+def _translated_headings(lines: list[str]) -> dict[str, Heading]:
+    """Seven headings in an unknown language are the seven that were asked for, in their order."""
+    found = [line for line in lines if line.startswith("## ") and not _COMMAND.fullmatch(line)]
+    pairs = list(zip(found, HEADINGS, strict=False))
+    agree = all(section_mentioned(line) in (None, heading) for line, heading in pairs)
+    return dict(pairs) if len(found) == len(HEADINGS) and agree else {}
+
+
+def _joined_code(lines: list[str]) -> list[str]:
+    """Each block of code as one indented line, less any fence that is around the whole reply."""
+    fences = [n for n, line in enumerate(lines) if re.fullmatch(r"\s*(```+|~~~+)[\w-]*\s*", line)]
+    joined, position = [], 0
+    while fences:
+        start = fences.pop(0)
+        joined += lines[position:start]
+        block = lines[start : fences[0] + 1] if fences else []
+        has_notes = any(line.startswith("## ") and section_named(line) for line in block)
+        if block and any(map(_ITEM.match, joined)) and not has_notes:
+            joined.append("    " + " ".join(" ".join(block).split()))
+            start = fences.pop(0)
+        position = start + 1
+    return joined + lines[position:]

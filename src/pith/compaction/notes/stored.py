@@ -5,9 +5,12 @@ from itertools import takewhile
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
-from pith.compaction.history import is_correction, pith_details, standing_compactions
-from pith.compaction.notes.notebook import Note, Notebook
+from pith.compaction.file_texts import loaded_skills
+from pith.compaction.history import is_correction, own_summary, pith_details, standing_compactions
+from pith.compaction.notes.notebook import KEPT, Note, Notebook
+from pith.compaction.pins import pin_remover
 from pith.session.branch import Branch
 from pith.session.entries import MISFIT, CompactionEntry
 
@@ -20,15 +23,28 @@ class CoveringNotes(NamedTuple):
 def previous_notes(branch: Branch, start: int | None = None) -> CoveringNotes:
     """What the next checkpoint builds on: the latest notes, or anyone's latest summary.
 
-    An `extractive` checkpoint has neither, so the one before it stands and its span is read again.
-    `start` is where the context starts, if not where it does now.
+    An `extractive` checkpoint adds neither, so its span is read again. `start` is where the
+    context starts, if not where it does now.
     """
-    unused = _next_number(branch.compactions)
-    for compaction, end in _usable_compactions(branch, branch.start if start is None else start):
-        notebook = _notebook_of(branch, compaction)
-        notes = tuple(note for note in notebook.notes if note.id not in branch.forgotten)
-        return CoveringNotes(Notebook(notes, (), (), unused, notebook.newest_from), end)
-    return CoveringNotes(_as_notes("", unused), 0)
+    start, unused = branch.start if start is None else start, _next_number(branch.compactions)
+    notebook, end = _as_notes("", unused), 0
+    if latest := next(_usable_compactions(branch, start), None):
+        stored, end = _notebook_of(branch, latest), _end_of_notes(branch, latest)
+        whole = {note.number: note for note in stored.shed}  # These were shown without a middle.
+        notes = tuple(whole.get(note.number, note) for note in stored.notes)
+        notebook = Notebook(notes, (), (), unused, stored.newest_from)
+    return CoveringNotes(without_forgotten(branch, with_skills(branch, notebook, start)), end)
+
+
+def shed_notes(branch: Branch, start: int | None = None) -> Iterator[Note]:
+    """The notes that have left for lack of room, those that left last first."""
+    retired: set[int] = set()
+    for compaction in _usable_compactions(branch, branch.start if start is None else start):
+        if (notebook := _stored_notebook(compaction)) is None:
+            return  # A summary of another kind has taken the place of all earlier notes.
+        retired.update(note.number for note in notebook.retired)
+        waiting = (note for note in reversed(notebook.shed) if note.number not in retired)
+        yield from _remembered(branch, waiting)
 
 
 def summary_as_notes(branch: Branch, text: str) -> Notebook:
@@ -38,27 +54,74 @@ def summary_as_notes(branch: Branch, text: str) -> Notebook:
 
 def all_notes(branch: Branch) -> Iterator[tuple[Note, bool]]:
     """Each note that was ever stored, whole, and whether a model has retired it."""
-    notebooks = [
-        _stored_notebook(compaction) for compaction, _ in _usable_compactions(branch, branch.start)
-    ]
     whole: dict[int, Note] = {}
     retired: set[int] = set()
     # A note may have lost its middle later, so its earliest form replaces the others.
-    for notebook in [previous_notes(branch).notebook, *filter(None, notebooks)]:
+    for notebook in [previous_notes(branch).notebook, *_stored_notebooks(branch)]:
         whole |= {n.number: n for n in (*notebook.notes, *notebook.retired, *notebook.shed)}
         retired.update(note.number for note in notebook.retired)
-    known = (whole[number] for number in sorted(whole))
-    return ((note, note.number in retired) for note in known if note.id not in branch.forgotten)
+    known = _remembered(branch, (whole[number] for number in sorted(whole)))
+    return ((note, note.number in retired) for note in known)
+
+
+def with_skills(branch: Branch, notebook: Notebook, end: int) -> Notebook:
+    """With a note for each skill that was loaded before `end`, and has not left since."""
+    for path, skill in loaded_skills(branch, end).items():
+        if known := next((note for note in notebook.kept if note.text == path), None):
+            again = (
+                known if known.id in branch.forgotten else replace(known, loaded_by=skill.entry_id)
+            )
+            notes = tuple(again if note is known else note for note in notebook.notes)
+            notebook = replace(notebook, notes=notes)
+        elif not _has_left(branch, notebook, skill.entry_id):
+            notebook = notebook.with_notes([(KEPT, path)], loaded_by=skill.entry_id)
+    return notebook
+
+
+def without_forgotten(branch: Branch, notebook: Notebook) -> Notebook:
+    """A forgotten skill counts as retired, since it would otherwise be taken for a new one."""
+    skills = [note for note in notebook.kept if note.loaded_by and note.id in branch.forgotten]
+    return replace(
+        notebook,
+        notes=tuple(_remembered(branch, notebook.notes)),
+        retired=(*notebook.retired, *skills),
+        shed=tuple(_remembered(branch, notebook.shed)),
+    )
+
+
+def _remembered(branch: Branch, notes: Iterable[Note]) -> Iterator[Note]:
+    """Less the notes that the user has forgotten, and the copies of forgotten pins."""
+    without_pins = pin_remover(branch)
+    for note in notes:
+        if note.id not in branch.forgotten and (text := without_pins(note.text)):
+            yield note if text == note.text else replace(note, text=text)
+
+
+def _has_left(branch: Branch, notebook: Notebook, loaded_by: str) -> bool:
+    """Whether the note for this loading of a skill has been retired or forgotten."""
+    return any(
+        note.loaded_by == loaded_by
+        for each in [notebook, *_stored_notebooks(branch, since=branch.positions[loaded_by])]
+        for note in [*each.retired, *(n for n in each.kept if n.id in branch.forgotten)]
+    )
 
 
 def _notebook_of(branch: Branch, compaction: CompactionEntry) -> Notebook:
     """Its notes, or else its text as one note."""
     if notebook := _stored_notebook(compaction):
         return notebook
-    narrative = pith_details(compaction).get("narrative")  # As format 1 has it.
+    narrative = pith_details(compaction).get("narrative")  # Only format 1 has this.
     earlier = takewhile(lambda other: other is not compaction, branch.compactions)
-    text = narrative if isinstance(narrative, str) else compaction.summary
+    text = narrative if isinstance(narrative, str) else own_summary(compaction)
     return _as_notes(text, _next_number(earlier))
+
+
+def _end_of_notes(branch: Branch, compaction: CompactionEntry) -> int:
+    through = pith_details(compaction).get("through", "")
+    if through is None:
+        return 0
+    position = branch.positions.get(str(through))
+    return branch.first_kept(compaction) if position is None else position + 1
 
 
 def _as_notes(text: str, number: int) -> Notebook:
@@ -69,34 +132,34 @@ def _as_notes(text: str, number: int) -> Notebook:
 def _next_number(compactions: Iterable[CompactionEntry]) -> int:
     """The first number that none of these has used. A summary without notes uses one."""
     number = 1
-    for compaction in filter(_has_models_text, compactions):
+    for compaction in filter(_holds_notes, compactions):
         notebook = pith_details(compaction).get("notebook")
         stored = notebook.get("nextNumber") if isinstance(notebook, dict) else None
         number = max(number, stored) if isinstance(stored, int) else number + 1
     return number
 
 
-def _has_models_text(compaction: CompactionEntry) -> bool:
+def _holds_notes(compaction: CompactionEntry) -> bool:
     own = pith_details(compaction)
     return not is_correction(compaction) and (own.get("style") != "extractive" or "notebook" in own)
 
 
-def _usable_compactions(branch: Branch, start: int) -> Iterator[tuple[CompactionEntry, int]]:
-    """Those with a model's text, newest first, each with the position up to which it reaches.
+def _usable_compactions(branch: Branch, start: int) -> Iterator[CompactionEntry]:
+    """Those that hold notes or a summary, newest first.
 
     One is passed over if its text may repeat something that has since been removed or redacted.
     """
     positions, edits = branch.positions, branch.edits_before(len(branch))
-    for compaction in standing_compactions(branch, start):
-        own = pith_details(compaction)
-        through = positions.get(str(own.get("through")))
-        end = branch.first_kept(compaction) if through is None else through + 1
-        is_edited = any(
-            positions[edit.id] > positions[compaction.id] and positions[edit.target_id] < end
-            for edit in edits
-        )
-        if _has_models_text(compaction) and not is_edited:
-            yield compaction, end
+    for compaction in filter(_holds_notes, standing_compactions(branch, start)):
+        own, first_kept = positions[compaction.id], branch.first_kept(compaction)
+        if not any(positions[e.id] > own and positions[e.target_id] < first_kept for e in edits):
+            yield compaction
+
+
+def _stored_notebooks(branch: Branch, since: int = 0) -> Iterator[Notebook]:
+    usable = _usable_compactions(branch, branch.start)
+    recent = takewhile(lambda compaction: branch.positions[compaction.id] >= since, usable)
+    return filter(None, map(_stored_notebook, recent))
 
 
 def _stored_notebook(compaction: CompactionEntry) -> Notebook | None:

@@ -1,33 +1,43 @@
 """Having a model write notes: on a fork of the conversation if possible, else from a transcript."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from pith.compaction.checkpoint.page import notes_room
 from pith.compaction.chunking import Room, fold
+from pith.compaction.file_texts import known_files
 from pith.compaction.fork import ForkPlan, WarmRequest, plan_fork
-from pith.compaction.notes.notebook import Notebook
+from pith.compaction.jobs import ShortNotes
+from pith.compaction.notes.backlog import uncovered_transcript
+from pith.compaction.notes.notebook import LINE_WEIGHT, Notebook
 from pith.compaction.notes.question import Allowance, expected_tokens, lines_deserved, notes_task
-from pith.compaction.notes.reply import NotesReply, apply_reply, parse_reply
-from pith.compaction.notes.stored import CoveringNotes
+from pith.compaction.notes.reply import NotesReply, parse_reply
+from pith.compaction.notes.shedding import fitted
+from pith.compaction.notes.stored import CoveringNotes, shed_notes
+from pith.compaction.notes.update import Update, has_notes, updated
 from pith.compaction.prompts import prompt, tagged
-from pith.compaction.summarizer import Answer, Fork, Prompt, Summarizer, accept
-from pith.compaction.transcript import Piece, whole_transcript
+from pith.compaction.summarizer import Answer, Fork, Prompt, Summarizer, accept, not_a_summary
+from pith.compaction.transcript import Piece
 from pith.errors import SummaryError
-from pith.session.branch import Branch, Item
+from pith.session.branch import Branch
 from pith.session.tokens import CHARS_PER_TOKEN, count_tokens, weight
 
-_TASK_WEIGHT = 3400  # The system prompt and the longest task, without the user's own focus.
+_TASK_WEIGHT = 4400  # This is the system prompt and the longest task, less the user's own focus.
+_REPLY_SHARE = 0.75  # A reply is planned to end this far into its limit, so that none is cut off.
 
 
 @dataclass(frozen=True)
 class NotesWriter:
     """All that notes are written from. It does not change as the branch grows."""
 
-    notebook: Notebook  # The notes so far.
-    history: list[Item]  # What they do not cover yet.
+    notebook: Notebook  # These are the notes so far, as far as they fit.
+    uncovered_entry_id: str  # They do not cover the history from this entry on.
+    transcript: Callable[[], list[Piece]]  # It renders that history.
     history_tokens: int
-    room: int  # The weight that a checkpoint leaves for notes.
+    files: list[str]
+    room_weight: int  # A checkpoint leaves this much for notes.
     focus: str
     density: float
     fork: ForkPlan | None
@@ -44,67 +54,69 @@ class NotesWriter:
     ) -> "NotesWriter":
         tokens = branch.span_tokens(notes.end, first_kept)
         reply_tokens = expected_tokens(tokens, cap_tokens)
+        room = notes_room(branch, first_kept, notes.notebook, cap_tokens)
+        notes = notes._replace(notebook=fitted(notes.notebook, room, shed_notes(branch)))
         return cls(
             notebook=notes.notebook,
-            history=branch.history(notes.end, first_kept),
+            uncovered_entry_id=branch.entries[notes.end].id,
+            transcript=partial(uncovered_transcript, branch, notes.end, first_kept),
             history_tokens=tokens,
-            room=notes_room(branch, first_kept, cap_tokens),
+            files=known_files(branch),
+            room_weight=room,
             focus=focus,
             density=branch.scale.density,
             fork=plan_fork(branch, notes, first_kept, warm, reply_tokens) if warm else None,
         )
 
-    async def write(self, summarizer: Summarizer) -> Notebook:
-        if self.fork and (reply := await _ask_fork(self, self.fork, summarizer)):
-            return apply_reply(self.notebook, reply)
-        return await _from_transcript(self, summarizer)
+    async def write(self, summarizer: Summarizer) -> Notebook | ShortNotes:
+        update = await self._from_fork(self.fork, summarizer) if self.fork else None
+        notebook, shortfall = update or await self._from_transcript(summarizer)
+        return ShortNotes(notebook, self.uncovered_entry_id, shortfall) if shortfall else notebook
+
+    async def _from_fork(self, plan: ForkPlan, summarizer: Summarizer) -> Update | None:
+        allowance = Allowance(self.room_weight, plan.reply_tokens * CHARS_PER_TOKEN)
+        task = notes_task(self.notebook, lines_deserved(self.history_tokens), allowance, self.focus)
+        question = "\n\n".join(filter(None, [plan.before_task, task.text, plan.after_task]))
+        fork = Fork(plan, question, task.lines)
+        reply = notes_in(fork, await summarizer.ask(fork))
+        return updated(self.notebook, reply, task.lines, self.files) if reply else None
+
+    async def _from_transcript(self, summarizer: Summarizer) -> Update:
+        room = Room.of(summarizer.limits, self.density).less(_TASK_WEIGHT + weight(self.focus))
+        # Masking a long history takes a while, in which the engine must go on answering Pi.
+        pieces = await asyncio.to_thread(self.transcript)
+        total = sum(count_tokens(piece.text) for piece in pieces) or 1
+        # Beside a small window the model sees only some notes. The others come back afterwards.
+        seen_weight = min(self.room_weight, room.request // 3)
+        notebook, shortfall = fitted(self.notebook, seen_weight), ""
+
+        async def ask(chunk: list[Piece], earlier: str | None) -> str:
+            nonlocal notebook, shortfall
+            conversation = "\n\n".join(piece.text for piece in chunk)
+            parts = [tagged("notes", earlier)] if earlier else []
+            parts.append(tagged("conversation", conversation))
+            seen = fitted(notebook, seen_weight)
+            tokens = count_tokens(conversation)
+            # The parts of a history share the room by their sizes.
+            share = max(lines_deserved(total), self.room_weight // LINE_WEIGHT) * tokens // total
+            reply_weight = round(_REPLY_SHARE * room.reply_after(sum(map(weight, parts))))
+            allowance = Allowance(self.room_weight, reply_weight)
+            task = notes_task(seen, min(lines_deserved(tokens), share), allowance, self.focus)
+            request = Prompt(prompt("notes-system"), "\n\n".join([*parts, task.text]))
+            text = accept(await summarizer.ask(request), sectioned=False)
+            if (update := updated(seen, parse_reply(text), task.lines, self.files)) is None:
+                raise not_a_summary(text)
+            notebook, shortfall = update.notebook, shortfall or update.shortfall
+            return fitted(notebook, seen_weight).markdown(with_kept=True)
+
+        await fold(pieces, notebook.markdown(with_kept=True), ask, room)
+        return Update(notebook, shortfall)
 
 
-def notes_in(answer: Answer) -> NotesReply | None:
-    """A fork's notes. None if it failed, or the model went on with the conversation instead."""
+def notes_in(fork: Fork, answer: Answer) -> NotesReply | None:
+    """None if the fork failed, or the model went on with the conversation instead."""
     try:
-        reply = parse_reply(accept(answer, sectioned=True))
+        reply = parse_reply(accept(answer, sectioned=False))
     except SummaryError:
         return None
-    return reply if reply.sections else None
-
-
-async def _ask_fork(
-    writer: NotesWriter, plan: ForkPlan, summarizer: Summarizer
-) -> NotesReply | None:
-    allowance = Allowance(writer.room, plan.reply_tokens * CHARS_PER_TOKEN)
-    task = notes_task(
-        writer.notebook, lines_deserved(writer.history_tokens), allowance, writer.focus
-    )
-    question = "\n\n".join(filter(None, [plan.before_task, task, plan.after_task]))
-    return notes_in(await summarizer.ask(Fork(plan, question)))
-
-
-async def _from_transcript(writer: NotesWriter, summarizer: Summarizer) -> Notebook:
-    room = Room.of(summarizer.limits, writer.density).less(_TASK_WEIGHT + weight(writer.focus))
-    allowance = Allowance(writer.room, room.reply * 3 // 4)
-    # Masking a long history takes a while, in which the engine must go on answering Pi.
-    pieces = await asyncio.to_thread(whole_transcript, writer.history)
-    total = sum(count_tokens(piece.text) for piece in pieces) or 1
-    notebook = writer.notebook
-
-    def shown() -> Notebook:
-        """Beside a small window the model sees only some notes. The others stay as they are."""
-        return notebook.within(room.request // 3)
-
-    async def ask(chunk: list[Piece], earlier: str | None) -> str:
-        nonlocal notebook
-        conversation = "\n\n".join(piece.text for piece in chunk)
-        deserved = round(lines_deserved(total) * count_tokens(conversation) / total)
-        parts = [
-            tagged("notes", earlier) if earlier else "",
-            tagged("conversation", conversation),
-            notes_task(shown(), deserved, allowance, writer.focus),
-        ]
-        request = Prompt(prompt("notes-system"), "\n\n".join(filter(None, parts)))
-        text = accept(await summarizer.ask(request), sectioned=True)
-        notebook = apply_reply(notebook, parse_reply(text))
-        return shown().markdown()
-
-    await fold(pieces, shown().markdown(), ask, room)
-    return notebook
+    return reply if has_notes(reply, fork.asked_lines) else None

@@ -1,6 +1,7 @@
 """`/pith pin`, `/pith forget` and `/pith undo`."""
 
 from pith.compaction import corrections
+from pith.compaction.file_texts import file_text
 from pith.compaction.pins import MAX_WEIGHT, forgotten_history, new_pin, pins
 from pith.compaction.text import one_line
 from pith.display import short_tokens
@@ -20,17 +21,26 @@ async def pin(call: CommandCall, text: str) -> None:
     branch = await session.cache.branch()
     if not text:
         lines = [f"{pin.id} {pin.text}" for pin in pins(branch)]
-        none = f"Nothing is pinned. /pith pin <text> pins up to {MAX_WEIGHT:,} characters in all."
+        none = (
+            f"Nothing is pinned. /pith pin <text> pins up to {MAX_WEIGHT:,} characters in all, "
+            "and /pith pin @PATH a file."
+        )
         session.notifier.answer("\n".join(lines) or none)
         return
     if not session.is_active:
         raise PithError("pins work only while Pith is on; /pith on turns it on")
     new = new_pin(branch, text)
-    await _record(call, Append(PIN_ENTRY, {"text": new.text}))
+    await _record(call, Append(PIN_ENTRY, new.stored))
     when = "from the next request on" if branch.compaction else "from the next compaction on"
-    session.notifier.say_after_redraw(
-        f"Pinned as {new.id}. The agent has it {when}.", is_answer=True
-    )
+    text = f"Pinned as {new.id}. The agent has it {when}."
+    if new.path and file_text(branch, new.path, len(branch)) is None:
+        text = (
+            f"Pinned as {new.id}. This session does not show the whole text of {new.path}, "
+            "so the agent gets only its name until it has read that file."
+        )
+    elif new.path:
+        text = f"Pinned as {new.id}. The agent has the text of {new.path} {when}, if it fits."
+    session.notifier.say_after_redraw(text, is_answer=True)
 
 
 async def forget(call: CommandCall, name: str) -> None:

@@ -22,8 +22,8 @@ from pith.host.views.recall import show_recall
 from pith.session.cuts import pi_cut
 
 USAGE = (
-    "/pith [on | off | show | preview | compact [instructions] | cancel | undo | pin [text] | "
-    "forget [id] | recall <query or id> | doctor]"
+    "/pith [on | off | show | preview | compact [instructions] | cancel | undo | "
+    "pin [text | @path] | forget [id] | recall <query or id> | doctor]"
 )
 _SUBCOMMANDS = {
     "show": "Show the checkpoint that the agent has",
@@ -31,7 +31,7 @@ _SUBCOMMANDS = {
     "compact": "Compact now, however small the session",
     "cancel": "Cancel the summary that is being prepared",
     "undo": "Bring back what the last compaction dropped",
-    "pin": "Keep a text in every checkpoint, or list the pins",
+    "pin": "Keep a text or a @file in every checkpoint, or list the pins",
     "forget": "Remove a pin, a note or a dropped message",
     "recall": "Search the dropped history, or open an entry",
     "on": "Turn Pith on, with the recommended policy if there is no config",

@@ -2,8 +2,7 @@
 
 import re
 
-from pith.compaction.checkpoint import activity, files, user_words
-from pith.compaction.pins import HEADING as PINNED
+from pith.compaction.checkpoint.page import OWN_HEADINGS
 from pith.compaction.text import fenced
 from pith.display import printable
 from pith.host.pi_session import PiSession
@@ -12,8 +11,6 @@ from pith.host.ui.screens import Page
 
 BLANK = ""  # Blocks follow each other with no gap, so an empty line is a block of its own.
 _BLOCK_LINES = 30
-# These sections hold what people typed and programs printed, which is not Markdown.
-_LITERAL = (PINNED, activity.HEADING, user_words.HEADING, files.SKILLS, files.CHANGED, files.READ)
 _MARKER = re.compile(r"- |> |\d+\.(?: |$)")
 
 
@@ -50,7 +47,8 @@ def summary_blocks(summary: str) -> list[str]:
         opening = re.match("`{3,}", line)
         fence = opening[0] if opening else ""
         if line.startswith("#"):
-            is_literal = line in _LITERAL
+            # These sections hold what people typed and programs printed, which is not Markdown.
+            is_literal = line in OWN_HEADINGS
         elif is_literal and not fence:
             marker = _MARKER.match(line)
             line = (marker[0] if marker else "") + escaped(line[marker.end() if marker else 0 :])
