@@ -50,6 +50,7 @@ FOLLOWED = {
         PLAN,
     ),
     "commands that read": (lambda s: s.bash("cat PLAN.md 2>&1 | wc && git add PLAN.md"), PLAN),
+    "a search with a pattern": (lambda s: s.bash('grep -n "one\\|two => x" PLAN.md'), PLAN),
     "a namesake": (lambda s: s.bash("sed -i s/a/b/ docs/PLAN.md OLD-PLAN.md"), PLAN),
     "an edit in code mode": (lambda s: nested(s, "edit", **edit(TICK)), TICKED),
 }
@@ -120,6 +121,15 @@ def test_a_file_that_the_summarizer_names_has_its_later_edits_until_it_is_retire
     assert f"- {ids[0]} PLAN.md" in chain.prompts[-1]
     chain.compact(f"Retire: {', '.join(ids)}\n{notes()}")
     assert "## Kept texts" not in chain.summary + chain.compact()
+
+
+def test_the_files_that_were_named_last_get_room_first():
+    chain = Chain()
+    for name in ("old", "new"):
+        chain.session.read(f"{name}.py", filler(name, 12_000))
+    assert "old line 1 " in chain.compact(notes() + "\nKeep: old.py, new.py")
+    text = chain.compact(notes() + "\nKeep: new.py")
+    assert ("old line 1 " in text, "new line 1 " in text) == (False, True)
 
 
 @pytest.mark.parametrize(

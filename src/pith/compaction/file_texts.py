@@ -36,11 +36,13 @@ _SKILL_FILE = re.compile(r"([^/\\]+)[/\\]SKILL\.md$")
 _TRUNCATION = re.compile(
     r"(?i)\s*^(?:\[|\.\.\.).*(?:offset=|truncated|exceeds).*\s*\Z", re.MULTILINE
 )
-_READERS = (
-    r"cat|head|tail|grep|rg|wc|ls|nl|diff|stat|echo|sed -n|git (?:add|blame|commit|diff|log|show)"
-    r"|pytest|python3?(?! -c| - )"
+_QUOTED = r""""(?:\\.|[^"\\\n])*+"|'[^'\n]*+'"""
+_SIMPLE_COMMAND = re.compile(rf"(?:{_QUOTED}|>&|[^\n;|&])++")
+_READER = re.compile(
+    r"\s*#|\s*(?:\S*/)?(?:cat|head|tail|grep|rg|wc|ls|nl|diff|stat|echo|sed -n|pytest|npm test"
+    r"|python3?(?! -c| - | -m (?!pytest|unittest))|git (?:add|blame|commit|diff|log|show)) "
 )
-_ONLY_READS = re.compile(rf"\s*(?:{_READERS}) (?!.*>\s*(?!&|/dev/)[^\s>])")
+_REDIRECTION = re.compile(r">\s*+(?!&|/dev/)")
 _REPLACEMENT_KEYS = (("oldText", "newText"), ("old_string", "new_string"), ("old_str", "new_str"))
 
 
@@ -193,8 +195,9 @@ def _edited(arguments: dict[str, Any], text: str | None) -> str | None:
 def _may_change(command: str, path: str) -> bool:
     """Whether a part of the command names the file, and is not known only to read it."""
     return any(
-        path.endswith("/" + re.sub(r"^(?:[~.]{0,2}/)+", "", word)) and not _ONLY_READS.match(part)
-        for part in re.split(r"\n|&&|[;|]", command)
+        path.endswith("/" + re.sub(r"^(?:[~.]{0,2}/)+", "", word))
+        for part in _SIMPLE_COMMAND.findall(command)
+        if not _READER.match(part) or _REDIRECTION.search(re.sub(_QUOTED, "''", part))
         for word in re.findall(r"[\w./~@+-]+", part) + re.findall(r"[\"']([^\"']+)", part)
     )
 

@@ -57,8 +57,8 @@ def fitted(notebook: Notebook, room: int, shed_earlier: Iterable[Note] = ()) -> 
     if not leaving:
         _bring_back(page, notebook, chain(reversed(shed.values()), shed_earlier))
     still_shed = [note for note in shed.values() if note.number not in page.notes]
-    staying = sorted([*page.notes.values(), *notebook.kept], key=lambda note: note.number)
-    return replace(notebook, notes=tuple(staying), shed=(*still_shed, *reversed(leaving)))
+    staying = (*(page.notes[number] for number in sorted(page.notes)), *notebook.kept)
+    return replace(notebook, notes=staying, shed=(*still_shed, *reversed(leaving)))
 
 
 class _Page:

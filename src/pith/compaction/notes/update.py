@@ -11,6 +11,8 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from pith.compaction.notes.notebook import KEPT, LINE_WEIGHT, REWRITTEN, Note, Notebook, Section
 from pith.compaction.notes.reply import NotesReply
 from pith.display import counted
@@ -93,9 +95,12 @@ def _without_named(
 
 
 def _with_new(notebook: Notebook, written: list[tuple[Section, str]]) -> Notebook:
-    """A note that is written again keeps its number."""
+    """A note that is written again keeps its number. The files named last get room first."""
     known = {(note.section, note.text) for note in notebook.notes}
-    return notebook.with_notes(line for line in dict.fromkeys(written) if line not in known)
+    notebook = notebook.with_notes(line for line in dict.fromkeys(written) if line not in known)
+    ranks = {text: rank for rank, (_, text) in enumerate(dict.fromkeys(written))}
+    kept = sorted(notebook.kept, key=lambda note: ranks.get(note.text, len(ranks)))
+    return replace(notebook, notes=(*notebook.written, *kept))
 
 
 def _paths_in(line: str, files: Collection[str]) -> Iterator[str]:
