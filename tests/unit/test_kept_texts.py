@@ -18,7 +18,9 @@ def with_plan():
 
 
 def text_of(session, path="PLAN.md"):
-    return file_text(session.branch(), path, len(session.branch()))
+    known = file_text(session.branch(), path, len(session.branch()))
+    assert not (known and known.patches)
+    return known and known.text
 
 
 def nested(session, name, status="ok", **arguments):
@@ -58,8 +60,9 @@ NOT_FOLLOWED = {
     "an edit that matches loosely": lambda s: s.edit("PLAN.md", "Step  one", "x"),
     "an edit that matches twice": lambda s: s.edit("PLAN.md", "Step", "x"),
     "a part that differs": lambda s: s.tool("read", {"path": "PLAN.md", "offset": 2}, "- [x]"),
-    "sed": lambda s: s.bash("cd /project && sed -i 's/ ]/x]/' PLAN.md"),
-    "a redirection": lambda s: s.bash("echo more >> ./PLAN.md", exit_code=1),
+    "sed with a variable": lambda s: s.bash('cd /project && sed -i "s/$a/x/" PLAN.md'),
+    "a removed sed": lambda s: s.context_edit(s.bash("sed -i s/a/b/ PLAN.md"), None),
+    "a redirection": lambda s: s.bash("echo new > ./PLAN.md", exit_code=1),
     "a script": lambda s: s.bash("python - <<EOF\nopen('PLAN.md', 'w')\nEOF"),
     "the user's command": lambda s: s.shell("git checkout PLAN.md", hidden=True),
     "a patch": lambda s: s.tool("apply_patch", {"input": "*** Update File: PLAN.md\n+x"}),
@@ -121,6 +124,14 @@ def test_a_file_that_the_summarizer_names_has_its_later_edits_until_it_is_retire
     assert f"- {ids[0]} PLAN.md" in chain.prompts[-1]
     chain.compact(f"Retire: {', '.join(ids)}\n{notes()}")
     assert "## Kept texts" not in chain.summary + chain.compact()
+
+
+def test_a_plan_that_was_ticked_off_by_a_command_comes_with_that_command():
+    chain, tick = Chain(), "sed -i 's/\\[ \\] Step one/[x] Step one/' PLAN.md"
+    chain.session.read("PLAN.md", PLAN)
+    chain.session.bash(f"make test && {tick}\ngit status")
+    before, _, after = chain.compact(notes() + "\nKeep: PLAN.md").partition("from before these")
+    assert (PLAN in before, f"exact present text.\n```\n{tick}\n```" in after) == (True, True)
 
 
 def test_the_files_that_were_named_last_get_room_first():

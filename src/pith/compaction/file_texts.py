@@ -2,7 +2,8 @@
 
 A whole read or a write shows the text, and each later edit is applied to it. The text is unknown
 again after anything that cannot be followed: an edit that does not match exactly, a command that
-may have changed the file, or an entry that has been redacted or forgotten.
+may have changed the file, or an entry that has been redacted or forgotten. Agents often tick off a
+plan with a short `sed -i`, so such a command is listed beside the text instead.
 """
 
 import os
@@ -43,7 +44,15 @@ _READER = re.compile(
     r"|python3?(?! -c| - | -m (?!pytest|unittest))|git (?:add|blame|commit|diff|log|show)) "
 )
 _REDIRECTION = re.compile(r">\s*+(?!&|/dev/)")
+# Such a command says all that it changes, so a reader can apply it to the text.
+_PATCH = re.compile(r"(?=.{,200}$)(?:sed -i|perl -p?i|(?:echo|printf) .*>>)[^$`]*")
+_MAX_PATCHES = 12
 _REPLACEMENT_KEYS = (("oldText", "newText"), ("old_string", "new_string"), ("old_str", "new_str"))
+
+
+class KnownText(NamedTuple):
+    text: str
+    patches: list[str]  # These commands came later. The session does not prove that they worked.
 
 
 class Skill(NamedTuple):
@@ -62,17 +71,22 @@ class _Step(NamedTuple):
     is_whole: bool = False
 
 
-def file_text(branch: Branch, path: str, end: int) -> str | None:
+def file_text(branch: Branch, path: str, end: int) -> KnownText | None:
     """The whole text as the entries before position `end` last showed it, if they prove one."""
     wanted, text = _absolute(path, branch.cwd), None
     name = os.path.basename(wanted)  # noqa: PTH119 (a session's paths are only text)
+    patches: list[str] = []
     for step in _STEPS.before(branch, end):
         if step.command:
-            if text is not None and name in step.command and _may_change(step.command, wanted):
+            changing = _changing(step.command, wanted) if text and name in step.command else []
+            patches += changing
+            is_patch = all(map(_PATCH.fullmatch, changing)) and len(patches) <= _MAX_PATCHES
+            if changing and not (is_patch and all(map(branch.is_intact, step.positions))):
                 text = None
         elif step.path == _ANY_FILE or _is_about(step, wanted, branch.cwd):
             text = step.change(text) if all(map(branch.is_intact, step.positions)) else None
-    return text
+            patches = [] if step.is_whole else patches
+    return None if text is None else KnownText(text, patches)
 
 
 def is_shown_from(branch: Branch, path: str, start: int) -> bool:
@@ -192,14 +206,17 @@ def _edited(arguments: dict[str, Any], text: str | None) -> str | None:
     return text
 
 
-def _may_change(command: str, path: str) -> bool:
-    """Whether a part of the command names the file, and is not known only to read it."""
-    return any(
-        path.endswith("/" + re.sub(r"^(?:[~.]{0,2}/)+", "", word))
+def _changing(command: str, path: str) -> list[str]:
+    """The parts of a command that name the file, and are not known only to read it."""
+    return [
+        part.strip()
         for part in _SIMPLE_COMMAND.findall(command)
         if not _READER.match(part) or _REDIRECTION.search(re.sub(_QUOTED, "''", part))
-        for word in re.findall(r"[\w./~@+-]+", part) + re.findall(r"[\"']([^\"']+)", part)
-    )
+        if any(
+            path.endswith("/" + re.sub(r"^(?:[~.]{0,2}/)+", "", word))
+            for word in re.findall(r"[\w./~@+-]+", part) + re.findall(r"[\"']([^\"']+)", part)
+        )
+    ]
 
 
 def _is_about(step: _Step, absolute_path: str, cwd: str) -> bool:

@@ -24,6 +24,10 @@ _AGAIN = "Read it again when you need it."
 _TOO_LONG = f"Its text does not fit here. {_AGAIN}"
 _UNKNOWN = f"The session does not show its whole present text. {_AGAIN}"
 _SECRET = f"Its text is left out, since it may hold a credential. {_AGAIN}"
+_PATCHED = (
+    "That text is from before these commands, which may have changed the file. Read it again if "
+    "you need its exact present text."
+)
 _IN_TAIL = "The messages that follow have its text."
 _DEFUSED = " Here `<\\summary` stands for the closing tag."
 _PATH_WEIGHT = 240
@@ -81,10 +85,13 @@ def _texts(branch: Branch, end: int, notes: list[Note]) -> list[_Text]:
 def _entry(branch: Branch, end: int, text: _Text, room: int) -> str:
     if is_shown_from(branch, text.path, end):
         return f"{text.label}: {_IN_TAIL}"
-    if (body := file_text(branch, text.path, end)) is None:
+    if (known := file_text(branch, text.path, end)) is None:
         return f"{text.label}: {_UNKNOWN}"
+    body, patches = known
     remark = "" if defused(body) == body else _DEFUSED
     whole = f"{text.label}{remark}\n{fenced(body)}"
+    if patches:
+        whole += f"\n{_PATCHED}\n" + fenced(mask("\n".join(patches)))
     if weight(whole) > room:
         return f"{text.label}: {_TOO_LONG}"
     return f"{text.label}: {_SECRET}" if _has_credential(body) else whole
