@@ -59,7 +59,7 @@ def test_a_compaction_rewrites_the_cache_and_shrinks_every_later_request(pith):
     after = 3000 + 12_000 + 20_000 + 10_000
     removed = 101_000 - after
     assert once["compactions"] == 1
-    rewrite = (after - 2000) * PRICES["cacheWrite"] / 1e6
+    rewrite = (after - 3000 - 2000) * PRICES["cacheWrite"] / 1e6
     assert once["cacheWrites"] - never["cacheWrites"] == pytest.approx(rewrite, rel=0.01)
     saved = (99_000 + 10 * removed) * PRICES["cacheRead"] / 1e6
     assert never["cacheReads"] - once["cacheReads"] == pytest.approx(saved, rel=0.01)
@@ -102,7 +102,7 @@ def test_the_answer_is_short_and_the_table_is_for_those_who_ask(pith):
 
 
 def test_each_row_that_is_cheaper_than_the_advice_says_why_it_was_passed_over(pith):
-    session = billed_session(300, prices=CHEAP_READS, misses=range(0, 300, 10))
+    session = billed_session(300, prices=CHEAP_READS, misses=range(0, 300, 25))
     shown = pith("advise", session.write(Path("s.jsonl")), "--table").out
     rows = [line for line in shown.splitlines() if line.count("$") == 5]
     best = next(index for index, line in enumerate(rows) if "*" in line)

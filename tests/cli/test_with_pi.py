@@ -12,11 +12,9 @@ from pith import Session
 from pith.policy.formats import RECOMMENDED
 from rig.billed import CHEAP_READS, FREE, STEP_AT_100K, BilledSession, billed_session
 from rig.builder import SessionBuilder
-from rig.provider import Reply
+from rig.provider import Reply, enough
 from rig.scripts import RECORDINGS, filler, recording, steps
 from rig.world import PRICES, eventually
-
-pytestmark = pytest.mark.slow
 
 
 def result_of(done):
@@ -198,7 +196,7 @@ def test_advise_and_stats_foresee_what_pi_bills_with_and_without_pith(world, pro
         return cost
 
     world.add_model("main/chat", 1_000_000)
-    provider.summarize = Reply("## Learned\n- The heron flag is 7.\n## Open\n- Go on.")
+    provider.summarize = enough("## Open\n- Go on.")
     stock = bill()
     advice = result_of(world.pith("advise", "--json", "--summary-seconds", 0))
     world.configure(**RECOMMENDED | {"auto": {"background": True, "saveCost": True}})

@@ -3,16 +3,16 @@ import pytest
 from pith.policy.formats import RECOMMENDED
 
 POLICIES = {"native": {"auto": {"background": True}}, "recommended": RECOMMENDED}
-
-
 OTHER_APIS = ["anthropic-messages", "openai-responses"]
 
 
 def pytest_generate_tests(metafunc):
-    """Under the mark `every_api`, the recommended policy is also tried on the other APIs."""
+    """The recommended policy is also tried on the other APIs, always or only for a release."""
     if "configure" in metafunc.fixturenames:
-        apis = OTHER_APIS if metafunc.definition.get_closest_marker("every_api") else []
-        others = [pytest.param(api, marks=pytest.mark.slow) for api in apis]
+        is_marked = metafunc.definition.get_closest_marker
+        marks = [] if is_marked("every_api") else [pytest.mark.release]
+        apis = OTHER_APIS if is_marked("every_api") or is_marked("any_api") else []
+        others = [pytest.param(api, marks=marks) for api in apis]
         metafunc.parametrize("configure", [*POLICIES, *others], indirect=True)
 
 

@@ -9,7 +9,7 @@ from rig.provider import SUMMARY, Reply, Until, enough
 from rig.scripts import recording, replay, step, steps
 from rig.world import eventually
 
-pytestmark = pytest.mark.every_api
+pytestmark = pytest.mark.any_api
 
 
 def held_summary(provider, **reply):
@@ -36,7 +36,6 @@ def total_tokens(pi):
     return pi.request("get_session_stats")["tokens"]["total"]
 
 
-@pytest.mark.slow
 def test_a_recorded_session_is_compacted_from_finished_jobs(world, provider, configure):
     pi = world.start()
     recorded = recording("refactor-two-compactions.jsonl")
@@ -49,6 +48,7 @@ def test_a_recorded_session_is_compacted_from_finished_jobs(world, provider, con
     assert (provider.rejected, pi.failed_turns(), pi.complaints()) == ([], [], [])
 
 
+@pytest.mark.every_pi
 def test_a_job_is_used_at_pis_threshold_and_counted_once(world, provider, configure):
     pi, _, release = start_job(world)
     finish_job(pi, release)
@@ -77,6 +77,7 @@ def test_an_unfinished_job_is_passed_at_piths_threshold_and_awaited_at_pis(world
     assert not request.hung_up
 
 
+@pytest.mark.every_pi
 def test_a_finished_job_survives_a_restart_and_serves_a_plain_compact(world, provider, configure):
     pi, _, release = start_job(world)
     finish_job(pi, release)
@@ -186,6 +187,7 @@ def test_a_provider_with_one_slot_turns_background_work_off(world, provider, con
     assert ["turns background summaries off" in text for text in pi.complaints()] == [True]
 
 
+@pytest.mark.every_api
 def test_a_conversation_refused_because_of_a_job_goes_on_without_retries(world, configure):
     world.settings(retry={"enabled": False})
     pi, request, _ = start_job(world)

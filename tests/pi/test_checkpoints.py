@@ -8,10 +8,8 @@ import pytest
 
 from pith.policy.formats import RECOMMENDED
 from rig.builder import SessionBuilder
-from rig.provider import Call, Reply
+from rig.provider import Call, Reply, enough
 from rig.scripts import PIXEL, filler, steps
-
-pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
@@ -40,8 +38,7 @@ def test_rules_and_skills_survive_ten_compactions(world, provider):
     pi.prompt("next")
     request = provider.chat_requests[-1].messages[1]["content"][0]["text"]
     assert 0 < request.index(rule) < request.index(amendment)
-    assert "deploy" in request
-    assert "SKILL-BODY" not in request
+    assert ("the skill deploy" in request, request.count("SKILL-BODY")) == (True, 1)
     assert len(provider.summary_requests) == 10
 
 
@@ -57,9 +54,13 @@ def test_the_last_request_and_its_files_are_shown_whatever_the_notes_say(world, 
     assert all(f"- {path}" in summary for path in paths)
 
 
+def echo(text):
+    return "\n".join(f"- {line}" for line in text[:30_000].splitlines())
+
+
 def test_the_cap_holds_over_thirty_compactions_with_an_echoing_summarizer(world, provider):
     world.configure(**RECOMMENDED, model="side/sum", summaryTokens=3000)
-    provider.summarize = lambda request: Reply(request.text[:30_000])
+    provider.summarize = lambda request: Reply(f"## Learned\n{echo(request.text)}")
     pi = world.start()
     for n in range(30):
         paths = "\n".join(f"pkg{n}/module_{n}_{i}/source_file_{i}.py" for i in range(200))
@@ -111,7 +112,7 @@ def test_recall_finds_and_opens_what_was_dropped(world, provider):
 
 def test_the_notes_after_a_fallback_cover_what_the_fallback_dropped(world, provider):
     pi = world.start()
-    provider.summaries.extend([Reply("## Goal\nFIRST-NOTE"), Reply("gone", status=404)])
+    provider.summaries.extend([enough("## Goal\nFIRST-NOTE"), Reply("gone", status=404)])
     for name in ("alpha", "beta", "gamma"):
         pi.prompt(f"do {name}", *steps(5, 1000, name))
         assert pi.compact()["success"]
@@ -147,7 +148,7 @@ ODD_REPLIES = {
     "an unknown id": "Retire: n99\n## Done\n- The osprey step.",
     "every note": "Retire: n1, n2, n3\n## Done\n- The osprey step.",
     "old notes": f"Retire: none\n{FIRST_NOTES}\n## Done\n- The osprey step.",
-    "no headings": "The osprey step went well.\n" + "Then more was done.\n" * 5,
+    "no headings": "- The osprey step went well.\n" + filler("- done", 200),
     "too long": "## Done\n- The osprey step.\n" + filler("- done", 6000),
 }
 
@@ -155,7 +156,8 @@ ODD_REPLIES = {
 @pytest.mark.parametrize("oddity", ODD_REPLIES)
 def test_an_odd_reply_loses_nothing(world, provider, oddity):
     world.configure(**RECOMMENDED, model="side/sum", summaryTokens=2000)
-    provider.summaries.extend([Reply(FIRST_NOTES), Reply(ODD_REPLIES[oddity])])
+    odd = Reply if oddity == "no headings" else enough
+    provider.summaries.extend([enough(FIRST_NOTES), odd(ODD_REPLIES[oddity])])
     pi = world.start()
     for name in ("alpha", "beta"):
         pi.prompt(f"do {name}", *steps(4, 1000, name))

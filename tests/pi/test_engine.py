@@ -11,9 +11,9 @@ import pytest
 
 from pith.installation.loader import BRIDGE, loader_path
 from pith.policy.places import Places
-from rig.provider import Reply
+from rig.provider import SUMMARY, Reply
 from rig.scripts import steps
-from rig.world import eventually
+from rig.world import PI_RELEASE, eventually
 
 
 def signal_engine(world, number=signal.SIGKILL):
@@ -28,6 +28,7 @@ def repoint(world, old, new):
 
 
 @pytest.mark.parametrize("session", [[], ["--no-session"]], ids=["saved", "unsaved"])
+@pytest.mark.every_pi
 def test_a_killed_engine_restarts_and_catches_up(world, provider, configure, session):
     pi = world.start(*session)
     pi.prompt("the first request", *steps(5, 3000))
@@ -114,3 +115,19 @@ def test_an_untrusted_project_has_no_effect(world, provider, configure):
     assert "Leak" not in provider.summary_requests[0].text
     assert not (world.root / "sprung").exists()
     assert ["/trust" in text for text in pi.complaints()] == [True]
+
+
+def test_row_87_a_request_that_ended_before_the_engine_was_killed_is_in_the_totals(world, provider):
+    world.configure(style="codex", model="side/sum")
+    world.add_model("side/sum", 32_000)
+    provider.summaries.extend([Reply(SUMMARY), Reply(SUMMARY, hold=threading.Event())])
+    pi = world.start()
+    pi.prompt("go", *steps(90, 450), *steps(10, 2000))
+    compaction = pi.send("compact")
+    eventually(lambda: len(provider.summary_requests) == 2)
+    os.kill(world.engines()[0], signal.SIGKILL)
+    assert pi.response(compaction)["success"]
+    if PI_RELEASE == "oldest":
+        pytest.skip("before Pi 1.8.0, only a compaction entry can carry usage")
+    answered = sum(request.usage for request in provider.requests if not request.hung_up)
+    assert pi.request("get_session_stats")["tokens"]["total"] == answered

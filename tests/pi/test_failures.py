@@ -96,6 +96,7 @@ def test_on_error_default_uses_the_conversation_model_and_says_so(world, provide
     assert any("fallback, because: Pi has no model" in text for text in pi.notices())
 
 
+@pytest.mark.every_pi
 def test_an_abort_cancels_the_request_writes_nothing_and_starts_no_fallback(world, configure):
     provider = world.provider
     provider.summarize = never_ending()
@@ -112,6 +113,7 @@ def test_an_abort_cancels_the_request_writes_nothing_and_starts_no_fallback(worl
     assert (end["outcome"], end["durationMs"] > 0) == ("cancelled", True)
 
 
+@pytest.mark.every_pi
 def test_escape_ends_a_wait_at_piths_own_threshold(world, provider, configure):
     configure(auto={"thresholdPercent": 40, "background": False})
     provider.summarize = never_ending()

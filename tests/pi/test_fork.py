@@ -36,6 +36,7 @@ def kinds(provider):
 
 
 @pytest.mark.parametrize("api", APIS)
+@pytest.mark.every_pi
 def test_a_fork_is_the_last_request_and_a_question_and_leaves_the_cache_alone(world, provider, api):
     world.use_api(api)
     world.add_model("main/chat", 100_000, reasoning=True)

@@ -7,8 +7,6 @@ from rig.builder import SessionBuilder
 from rig.scripts import filler, steps
 from rig.world import eventually
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture(autouse=True)
 def recommended(world):

@@ -3,8 +3,6 @@
 import json
 import shutil
 
-import pytest
-
 from pith.policy.formats import RECOMMENDED, WHAT_RECOMMENDED_DOES
 from rig.packaging import (
     PYTHON,
@@ -52,7 +50,6 @@ def test_uninstall_names_pi_compaction_only_to_someone_who_has_it(world):
     assert "pi-compaction would reject these fields" in world.pith("uninstall").stdout
 
 
-@pytest.mark.slow
 def test_a_wheel_works_outside_the_checkout_and_its_loader_outlives_it(world):
     Index(world).open()
     world.uninstall()

@@ -27,8 +27,6 @@ from rig.scripts import steps
 from rig.terminal import ENTER, Terminal
 from rig.world import MODULES, eventually
 
-pytestmark = pytest.mark.slow
-
 PI = MODULES / ".bin/pi"
 
 

@@ -6,8 +6,6 @@ import shutil
 import sys
 from pathlib import Path
 
-import pytest
-
 from rig.builder import SessionBuilder
 from rig.chain import notes
 from rig.provider import Reply
@@ -51,7 +49,6 @@ def canned_reply(request, summary="The password is swordfish."):
     return f"## Goal\n- Do the tasks.\n\n## Learned\n- {summary}\n{notes(20)}"
 
 
-@pytest.mark.slow
 def test_replies_from_files_and_from_a_model_lead_to_scores(world):
     session, folder = write_session(world.root / "work.jsonl"), world.root / "probes"
     case = folder / "work-1"

@@ -8,6 +8,8 @@ from rig.scripts import steps
 GATEWAY = """
 import { createProvider, openAICompletionsApi } from "@earendil-works/pi-ai";
 
+pytestmark = pytest.mark.every_pi
+
 export default function (pi) {
     const headers = { authorization: "Token from-the-extension" };
     const model = {

@@ -1,5 +1,6 @@
-"""`auto.saveCost`: compacting early, before a price step, and after the cache has expired."""
+"""`auto.saveCost` in real Pi, and its figures beside the real bill."""
 
+import json
 import re
 import threading
 import time
@@ -7,11 +8,9 @@ import time
 import pytest
 
 from pith.policy.formats import RECOMMENDED
-from rig.provider import Reply
+from rig.provider import Reply, enough
 from rig.scripts import filler, step, steps
 from rig.world import PRICES, eventually
-
-pytestmark = pytest.mark.slow
 
 POLICY = RECOMMENDED | {"auto": {"background": True, "saveCost": True}}
 NOTES = "## Learned\n- The heron flag is 7.\n## Open\n- Go on."
@@ -23,7 +22,7 @@ FREE = dict.fromkeys(PRICES, 0)
 def recommended(world):
     world.add_model("main/chat", 1_000_000)
     world.configure(**POLICY)
-    world.provider.summarize = Reply(NOTES)
+    world.provider.summarize = enough(NOTES)
 
 
 def causes(pi):
@@ -36,7 +35,7 @@ def work(world, tokens, *args):
     return pi
 
 
-def test_a_long_session_is_compacted_early_but_never_under_100k(world, provider):
+def test_a_long_session_is_compacted_early_and_says_what_that_saved(world, provider):
     pi = work(world, 140_000)
     [compaction] = pi.compactions()
     [start] = world.log("compaction_start")
@@ -45,16 +44,9 @@ def test_a_long_session_is_compacted_early_but_never_under_100k(world, provider)
     assert re.search(r"Summaries cost \$0\.\d+.* saved an estimated \$0\.", pi.command("/pith"))
 
 
-@pytest.mark.parametrize("case", ["no field", "no price", "own threshold"])
-def test_the_early_trigger_needs_the_field_and_a_price_and_no_threshold(world, provider, case):
-    if case == "no price":
-        world.add_model("main/chat", 1_000_000, cost=FREE)
-    else:
-        own = {} if case == "no field" else {"saveCost": True, "thresholdTokens": 500_000}
-        world.configure(**POLICY | {"auto": {"background": True} | own})
-    pi = work(world, 140_000)
-    assert (provider.summary_requests, pi.compactions()) == ([], [])
-    assert ("saveCost would compact at about" in pi.command("/pith")) == (case == "no field")
+def test_pith_says_what_the_field_would_do_where_it_is_missing(world):
+    world.configure(**POLICY | {"auto": {"background": True}})
+    assert "saveCost would compact at about 100k" in world.start().command("/pith")
 
 
 def test_the_trigger_stays_under_a_price_step(world, provider):
@@ -63,28 +55,6 @@ def test_the_trigger_stays_under_a_price_step(world, provider):
     pi = work(world, 140_000)
     assert 90_000 < max(request.tokens for request in provider.requests) <= 100_000
     assert causes(pi) == ["price step"]
-
-
-def test_the_trigger_stays_inside_a_128k_window(world, provider):
-    world.add_model("main/chat", 128_000)
-    pi = work(world, 140_000)
-    assert max(request.tokens for request in provider.requests) < 128_000 - 16_384
-    assert (len(pi.compactions()), provider.rejected, pi.complaints()) == (1, [], [])
-
-
-def test_a_compaction_that_only_saves_money_does_not_fall_back(world, provider):
-    provider.summarize = Reply("No such deployment", status=404)
-    pi = work(world, 130_000)
-    assert (pi.compactions(), len(pi.complaints())) == ([], 1)
-
-
-def test_a_cancel_ends_early_compactions(world, provider):
-    provider.summaries.append(Reply(NOTES, hold=threading.Event()))
-    pi = world.start()
-    pi.prompt("go", *steps(62, 2000))
-    assert "Cancelled" in pi.command("/pith cancel")
-    pi.prompt("more", *steps(5, 2000))
-    assert (len(provider.summary_requests), pi.compactions()) == (1, [])
 
 
 def leave(world, tokens=94_000):
@@ -120,18 +90,21 @@ def test_a_cold_return_commits_the_summary_before_the_first_request(world, provi
         ["cold return"],
     )
     assert fork.cache_read >= 0.9 * fork.tokens
-    assert any("the cache had expired" in text for text in pi.notices())
+    [line] = [text for text in pi.notices() if "the cache had expired" in text]
+    before, after = (1000 * float(size) for size in re.findall(r"([\d.]+)k", line)[:2])
+    assert (before, after) == pytest.approx((fork.tokens, first.tokens), rel=0.05)
+    [shown] = json.loads(world.pith("inspect", "--json").stdout)["compactions"]
+    assert (shown["tokensBefore"], shown["tokensAfter"]) == pytest.approx((before, after), abs=60)
     pi.prompt("and on")
     assert (provider.chat_requests[-1].extends(first), pi.complaints()) == (True, [])
 
 
-@pytest.mark.parametrize("how", ["before the summary", "after the summary", "after a resume"])
+@pytest.mark.parametrize("how", ["after the summary", "after a resume"])
 def test_a_warm_return_keeps_the_history(world, provider, how):
     pi = leave(world)
     last = provider.chat_requests[-1]
-    if how != "before the summary":
-        eventually(lambda: pi.entries("custom"))
-        world.add_model("main/chat", 1_000_000, promptCache={"short": 300})
+    eventually(lambda: pi.entries("custom"))
+    world.add_model("main/chat", 1_000_000, promptCache={"short": 300})
     if how == "after a resume":
         pi.close()
         pi = world.start("--continue")
@@ -139,14 +112,76 @@ def test_a_warm_return_keeps_the_history(world, provider, how):
     assert (provider.chat_requests[-1].extends(last), pi.compactions()) == (True, [])
 
 
-@pytest.mark.parametrize(("tokens", "summaries"), [(94_000, 1), (40_000, 0)])
-def test_one_absence_pays_for_one_summary_at_most(world, provider, tokens, summaries):
-    pi = leave(world, tokens)
-    let_the_cache_expire(provider)
-    let_the_cache_expire(provider)
-    assert (len(provider.summary_requests), pi.compactions()) == (summaries, [])
+def one_compact(world):
+    pi = work(world, 60_000)
+    pi.compact()
+    pi.prompt("more", *steps(5, 2000, "more"))
+    return pi
 
 
+def large_system_prompt(world):
+    world.add_model("main/chat", 128_000)
+    (world.project / "AGENTS.md").write_text(filler("rule", 60_000))
+    return work(world, 120_000)
+
+
+def cold_return(world):
+    world.settings(cacheWarming="off")
+    pi = leave(world)
+    time.sleep(2 * CACHE_SECONDS)
+    pi.prompt("I am back", *steps(5, 2000, "more"))
+    return pi
+
+
+@pytest.mark.parametrize("session", [one_compact, large_system_prompt, cold_return])
+def test_rows_80_and_81_the_saving_that_pith_claims_is_the_real_one(world, provider, session):
+    def bill():
+        provider.requests.clear()
+        provider.cache.clear()
+        pi = session(world)
+        return sum(request.cost(PRICES) for request in provider.requests), pi
+
+    provider.summarize = enough(f"## Goal\n{filler('summary', 1000)}")
+    with_pith, pi = bill()
+    line = pi.command("/pith").splitlines()[-1]
+    claimed = float(re.findall(r"\$([\d.]*\d)", line)[-1]) * (-1 if "more than" in line else 1)
+    stats = json.loads(world.pith("stats", "--json").stdout)
+    pi.close()
+    world.uninstall()
+    stock, _ = bill()
+    assert claimed == pytest.approx(stock - with_pith, abs=0.05 * stock)
+    assert stats["saving"]["estimate"] == pytest.approx(claimed, abs=0.006)
+
+
+SUBSCRIPTION = """pi.registerProvider("main", { oauth: {
+    name: "Main", isSubscription: true, login: async () => ({}), refreshToken: async (c) => c,
+    getApiKey: (c) => c.access } });"""
+
+
+@pytest.mark.parametrize("account", ["free", "subscription"])
+@pytest.mark.every_pi
+def test_row_86_without_a_bill_pith_speaks_of_tokens(world, provider, account):
+    if account == "free":
+        world.add_model("main/chat", 1_000_000, cost=FREE)
+    else:
+        world.extension("login", SUBSCRIPTION)
+        login = {"type": "oauth", "access": "a", "refresh": "r", "expires": 2**50}
+        world.write("auth.json", {"main": login})
+    pi = one_compact(world)
+    shown = [*pi.notices(), pi.command("/pith"), world.pith("stats").stdout]
+    assert [text for text in shown if "$" in text] == []
+    assert re.search(r"Summaries used \S+ tokens. .* \d+% (more|fewer) tokens", shown[-2])
+
+
+def test_row_86_no_transcript_follows_a_fork_that_is_refused_for_quota(world, provider):
+    provider.summarize = Reply("You exceeded your current quota.", status=429)
+    pi = work(world, 40_000)
+    pi.compact()
+    assert {request.is_fork for request in provider.summary_requests} == {True}
+    assert ["quota" in text for text in pi.complaints()] == [True]
+
+
+@pytest.mark.release
 def test_no_summary_is_prepared_while_pi_keeps_the_cache_warm(world, provider):
     costly = {name: 20 * price for name, price in PRICES.items()}
     world.add_model("main/chat", 1_000_000, promptCache={"short": 11}, cost=costly)

@@ -20,6 +20,8 @@ from rig.builder import SessionBuilder
 from rig.scripts import RECORDINGS, recording
 from rig.world import NODE, PI_PACKAGE, PI_RELEASE, RIG
 
+pytestmark = pytest.mark.every_pi
+
 KEEPS = [0, 1, 30, 150, 600, 5000, 20_000, 60_000]
 ALPHABET = ["word ", "字", "😀", "\u2028", "\n", '"', "é", "\x1b"]
 

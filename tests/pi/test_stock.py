@@ -2,8 +2,12 @@
 
 import re
 
+import pytest
+
 from rig.provider import Call, Reply
 from rig.scripts import steps
+
+pytestmark = pytest.mark.every_pi
 
 
 def converse(world):

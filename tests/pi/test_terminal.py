@@ -9,6 +9,8 @@ from rig.scripts import steps
 from rig.terminal import ENTER, ESC, TAB, Terminal
 from rig.world import eventually
 
+pytestmark = pytest.mark.every_pi
+
 SWATCHES = """
 pi.on("session_start", (_, { ui }) =>
     ui.setStatus("swatches", ui.theme.fg("accent", "ACCENT") + ui.theme.fg("dim", "DIM")));

@@ -10,6 +10,7 @@ from rig.scripts import filler, step, steps
 from rig.world import eventually
 
 
+@pytest.mark.every_pi
 def test_a_long_tool_loop_is_compacted_without_a_lost_step(world, provider, configure):
     world.add_model("main/chat", 64_000)
     configure(auto={"thresholdPercent": 50})
@@ -119,6 +120,7 @@ def test_requests_only_grow_at_the_end_except_at_a_compaction(world, provider, c
     assert len({json.dumps(request.body["tools"]) for request in provider.chat_requests}) == 1
 
 
+@pytest.mark.every_pi
 def test_pith_compact_works_where_pi_finds_the_session_too_small(world, provider, configure):
     pi = world.start()
     assert "nothing to compact" in pi.command("/pith compact")

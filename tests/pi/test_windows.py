@@ -8,7 +8,7 @@ import pytest
 from rig.provider import SUMMARY, Call, Reply
 from rig.scripts import PIXEL, filler, step, steps
 
-pytestmark = pytest.mark.every_api
+pytestmark = pytest.mark.any_api
 
 
 def assert_nothing_went_wrong(pi, provider):
@@ -43,6 +43,7 @@ def test_a_small_window_is_kept_from_overflowing(world, provider, configure, win
 
 
 @pytest.mark.parametrize(("window", "in_use"), [(32_000, 150_000), (12_000, 16_000)])
+@pytest.mark.every_pi
 def test_the_first_request_after_a_switch_to_a_small_model_fits(world, configure, window, in_use):
     provider = world.provider
     world.add_model("main/chat", 1_000_000)
@@ -59,6 +60,7 @@ def test_the_first_request_after_a_switch_to_a_small_model_fits(world, configure
     assert_nothing_went_wrong(pi, provider)
 
 
+@pytest.mark.every_api
 def test_an_overflow_is_mended_where_pi_finds_nothing_to_compact(world, provider, configure):
     world.add_model("main/chat", 32_000, real_window=14_000)
     configure(auto={"background": False})
@@ -144,6 +146,7 @@ def test_a_queued_message_that_would_not_fit_is_made_room_for(world, provider, c
     assert_nothing_went_wrong(pi, provider)
 
 
+@pytest.mark.every_api
 def test_a_reply_that_is_cut_short_at_the_threshold_is_still_tried_again(world, configure):
     configure(auto={"thresholdPercent": 50, "background": False})
     pi = world.start()

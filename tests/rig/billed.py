@@ -52,7 +52,7 @@ class BilledSession(SessionBuilder):
         """Pith's if it has a `job`. `own` goes into `details.pith`."""
         details = {"pith": {"id": job, **own}} if job else {}
         self.compaction("Summary.", details=details, usage={"cost": {"total": cost}})
-        self._tokens, self._cached = to, 0
+        self._tokens, self._cached = to, 3000  # The system prompt stays in the cache.
         self.billed += cost
 
     def _usage(self, prices, read, write=0, output=0):

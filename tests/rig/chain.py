@@ -4,7 +4,9 @@ import asyncio
 from itertools import count
 
 from pith import Session
-from pith.compaction.budgets import Limits, PiSettings
+from pith.compaction.budgets import Limits
+from pith.compaction.corrections import revision
+from pith.compaction.lifecycle.snapshot import Setup
 from pith.compaction.notes.stored import previous_notes
 from pith.compaction.situation import Situation
 from pith.policy.policy import Policy
@@ -47,8 +49,9 @@ class Chain:
     def summary(self):
         return self.api.branch.compaction.summary
 
-    def now(self, window=200_000):
-        return Situation(self.api.branch, Policy(style=self.style), Limits(window), PiSettings())
+    def revision(self, window):
+        setup = Setup(Policy(style=self.style), Limits(window))
+        return revision(self.api.branch, Situation(self.api.branch, setup).sizes)
 
     def compact(self, reply=None, *, tokens=6000, **options):
         """Work for this many tokens, and compact all but the last step. Returns the summary."""

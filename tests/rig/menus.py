@@ -2,14 +2,14 @@
 
 import types
 
-from pith.compaction.budgets import Limits, PiSettings
+from pith.compaction.budgets import Limits
+from pith.compaction.lifecycle.snapshot import Setup
 from pith.compaction.situation import Situation
 from pith.host.editor.draft import Draft
 from pith.host.editor.flow import run_editor
 from pith.host.protocol.values import Catalogue, Model
 from pith.host.ui.models import PricedCatalogue
 from pith.host.ui.screens import CANCEL, CONFIRM, Answer
-from pith.policy.policy import Policy
 from pith.session.messages import Cost
 from rig.builder import SessionBuilder
 
@@ -22,7 +22,7 @@ MODELS = [
 
 
 def catalogue_of(session=None, scoped=(), models=MODELS):
-    now = Situation((session or SessionBuilder()).branch(), Policy(), Limits(100_000), PiSettings())
+    now = Situation((session or SessionBuilder()).branch(), Setup(limits=Limits(100_000)))
     return PricedCatalogue(Catalogue(models, list(scoped)), models[0], now)
 
 

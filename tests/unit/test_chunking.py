@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pith.compaction.chunking import Room, fold
-from pith.compaction.summarizer import Answer, Reply, accept
-from pith.compaction.transcript import Piece
+from pith.compaction.summarize.chunking import Room, fold
+from pith.compaction.summarize.model import Answer, Reply, accept
+from pith.compaction.summarize.transcript import Piece
 from pith.errors import CutOffError, SummaryError, TooLongError
 from pith.session.tokens import weight
 

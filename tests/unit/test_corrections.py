@@ -1,11 +1,12 @@
 """Pins, forgetting and undoing, in combination with each other and with other summaries."""
 
-import msgspec
+import pytest
 
-from pith.compaction.assembly import assemble
-from pith.compaction.corrections import revision, undo
+from pith.compaction.budgets import Limits
+from pith.compaction.lifecycle.events import CompactNow
 from pith.compaction.notes.notebook import Notebook
 from pith.compaction.notes.stored import previous_notes
+from pith.errors import SessionError
 from pith.policy.policy import Policy
 from rig.lifecycle import Lifecycle
 
@@ -16,7 +17,7 @@ def offered():
     life = Lifecycle(Policy(style="pith", summary_tokens=2000))
     life.session.user("Start.")
     life.work(30_000)
-    life.demand("manual")
+    life.send(CompactNow())
     life.finish(NOTES)
     return life
 
@@ -28,13 +29,12 @@ def compacted():
 
 
 def save(life, compaction):
-    life.session.entry("compaction", **msgspec.to_builtins(compaction))
-    return compaction.summary
+    return life.write(compaction).summary
 
 
 def correct(life, kind, **data):
     life.session.entry("custom", customType=f"pith-{kind}", data=data)
-    return (revised := revision(life.now())) and save(life, revised)
+    return (revised := life.revision()) and save(life, revised)
 
 
 def test_notes_that_gave_way_to_a_pin_come_back_without_it():
@@ -53,19 +53,19 @@ def test_a_revision_after_a_redaction_leaves_the_history_to_be_read_again():
 
 def test_a_pin_made_while_a_compaction_is_on_its_way_is_added_to_it():
     life = offered()
-    compaction = assemble(life.now(), life.phase)
+    compaction = life.assemble()
     correct(life, "pin", text="Mind the gap.")
     save(life, compaction)
-    assert "Mind the gap." in save(life, revision(life.now()))
-    assert revision(life.now()) is None
+    assert "Mind the gap." in save(life, life.revision())
+    assert life.revision() is None
 
 
 def test_a_pin_is_kept_beside_anyones_summary_and_after_an_undo():
     life = compacted()
     correct(life, "pin", text="Mind the gap.")
-    assert "Mind the gap." in save(life, undo(life.now()))
+    assert "Mind the gap." in life.undo().summary
     life.session.compaction("Pi's own summary.", life.session.assistant("Done."))
-    assert save(life, revision(life.now())).startswith("Pi's own summary.\n\n## Pinned")
+    assert save(life, life.revision()).startswith("Pi's own summary.\n\n## Pinned")
     assert correct(life, "forget", id="p1") == "Pi's own summary."
 
 
@@ -77,3 +77,10 @@ def test_forgetting_one_summary_of_someone_elses_does_not_forget_the_next():
     assert [note.line for note in previous_notes(life.session.branch()).notebook.notes] == [
         "- n2\n```\nThe second.\n```"
     ]
+
+
+def test_an_undo_is_refused_if_the_history_would_not_fit_the_window():
+    life = compacted()
+    life.configure(limits=Limits(32_000))
+    with pytest.raises(SessionError, match="larger window"):
+        life.undo()

@@ -1,17 +1,18 @@
 """The transitions of a compaction, one at a time."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
 from pith.compaction.budgets import Limits
 from pith.compaction.lifecycle import effects, events
 from pith.compaction.lifecycle.runner import Runner
-from pith.compaction.lifecycle.states import Idle, LeftToPi, Offered, Ready, Running
+from pith.compaction.lifecycle.state import Demand, Idle, LeftToPi, Offered, Ready, Running, State
 from pith.compaction.lifecycle.trigger import Action, decide
 from pith.compaction.notes.notebook import Notebook
 from pith.compaction.notes.stored import previous_notes
-from pith.compaction.summarizer import Answer, ModelUsed, Reply
+from pith.compaction.summarize.model import Answer, ModelUsed, Reply
 from pith.errors import SummaryError
 from pith.policy.policy import Policy, Threshold
 from rig.lifecycle import Lifecycle
@@ -24,13 +25,19 @@ def running(can_bill=True, **policy):
     fields = {"style": "codex", "background": True, "threshold": Threshold(50, "percent")}
     life = Lifecycle(Policy(**fields | policy), can_bill=can_bill)
     life.work(30_000)
-    life.send(events.Prepare(life.now()))
+    life.end_turn()
     return life
 
 
+def demand(life, reason="threshold", route="entry"):
+    cause = "manual" if reason == "manual" else "threshold"
+    return life.send(events.HandedOff(Demand(reason, cause, route, life.clock)))
+
+
 def outgrown(tokens=35_000, result="## Goal\nThe first part.", **policy):
-    life = running(**policy)
+    life = running(**policy | {"threshold": Threshold(50, "percent")})
     life.finish(result)
+    life.configure(policy=replace(life.setup.policy, **policy))
     life.work(tokens)
     return life
 
@@ -40,7 +47,7 @@ def test_a_prepared_summary_is_stored_offered_saved_and_billed_once():
     assert (type(life.phase), len(life.of_kind(effects.StartJob))) == (Running, 1)
     life.finish()
     assert (type(life.phase), life.tokens_billed()) == (Ready, 100)
-    assert life.demand() == []
+    assert demand(life) == [effects.Answer(life.phase)]
     assert life.save().usage is None
     assert (life.phase, life.outcomes(), life.tokens_billed()) == (Idle(), ["success"], 100)
 
@@ -49,13 +56,13 @@ def test_on_a_pi_that_cannot_bill_the_entry_carries_a_stored_summarys_usage():
     life = running(can_bill=False)
     life.finish()
     life.restart()
-    life.demand()
+    demand(life)
     assert (life.save().usage.input, life.tokens_billed()) == (100, 0)
 
 
 def test_a_summary_that_was_waited_for_is_neither_stored_nor_billed_apart():
     life = running()
-    life.demand()
+    demand(life)
     life.finish()
     assert life.save().usage.input == 100
     assert life.of_kind(effects.StoreSummary | effects.Bill) == []
@@ -65,7 +72,7 @@ def test_a_request_that_ends_after_its_job_is_still_billed():
     life = running()
     job_id = life.phase.plan.job.id
     life.spend(job_id, 30)
-    life.send(events.Stop())
+    life.send(events.Closed())
     life.spend(job_id, 5)
     assert (life.tokens_billed(), life.outcomes()) == (35, ["cancelled"])
 
@@ -75,10 +82,10 @@ def test_each_failure_doubles_the_turns_without_an_attempt_and_a_success_ends_th
     for _ in range(5):
         life.finish(FAILURE)
         waits.append(0)
-        while decide(life.state, life.now()) is Action.NOTHING:
-            life.send(events.TurnEnded())
+        while life.phase == Idle():
+            life.end_turn()
             waits[-1] += 1
-        life.send(events.Prepare(life.now()))
+
     assert waits == [8, 16, 32, 64, 64]
     assert [report.tells_user for report in life.of_kind(effects.ReportFailure)][:2] == [
         True,
@@ -91,8 +98,8 @@ def test_each_failure_doubles_the_turns_without_an_attempt_and_a_success_ends_th
 def test_other_settings_end_the_back_off():
     life = running()
     life.finish(FAILURE)
-    life.policy = Policy(style="codex", background=True, model="other/model")
-    life.send(events.Observed(life.now()))
+    life.configure(policy=Policy(style="codex", background=True, model="other/model"))
+    life.send(events.Changed())
     assert life.state.back_off.turns_left == 0
 
 
@@ -108,7 +115,7 @@ def test_other_settings_end_the_back_off():
 def test_on_error_applies_only_once_someone_waits(on_error, route, phase):
     life = running(on_error=on_error)
     life.finish(FAILURE)
-    life.demand("manual", route=route)
+    demand(life, "manual", route=route)
     life.finish(FAILURE)
     assert type(life.phase) is phase
     assert [r.consequence for r in life.of_kind(effects.ReportFailure)] == ["retry", on_error]
@@ -117,36 +124,36 @@ def test_on_error_applies_only_once_someone_waits(on_error, route, phase):
 def test_a_fallback_that_fails_is_not_tried_again_during_the_back_off():
     life = running(on_error="default")
     life.work(60_000)
-    life.demand()
+    demand(life)
     life.finish(FAILURE)
     life.finish(FAILURE)
-    assert (life.phase, decide(life.state, life.now())) == (Idle(), Action.NOTHING)
+    assert (life.phase, decide(life.state, life.snapshot())) == (Idle(), Action.NOTHING)
 
 
 @pytest.mark.parametrize("began_in_background", [True, False])
 def test_escape_ends_the_wait_and_only_a_job_that_began_for_it(began_in_background):
     life = running()
     if not began_in_background:
-        life.send(events.Stop())
-    life.demand()
+        life.send(events.Closed())
+    demand(life)
     life.send(events.WaitAborted())
     assert (life.state.waiting, isinstance(life.phase, Running)) == (None, began_in_background)
 
 
 def test_an_extension_reads_only_what_is_new_and_a_cancel_outlasts_a_resume():
-    life = outgrown()
-    life.send(events.Prepare(life.now()))
-    assert life.phase.plan.writer.previous == "## Goal\nThe first part."
+    life = outgrown(threshold=Threshold(80, "percent"))
+    life.end_turn()
+    assert life.situation().writer(life.phase.plan).previous == "## Goal\nThe first part."
     life.finish()
-    life.send(events.Cancel(by_user=True))
+    life.send(events.Cancel())
     life.restart()
     assert (life.phase, life.outcomes()) == (Idle(), ["extended", "cancelled"])
-    assert life.now().was_cancelled
+    assert life.snapshot().was_cancelled
 
 
 def test_a_paid_summary_is_used_when_its_extension_fails():
     life = outgrown(on_error="extractive")
-    life.demand("manual")
+    demand(life, "manual")
     life.finish(FAILURE)
     assert "The first part." in life.save().summary
     assert life.outcomes() == ["failed", "success"]
@@ -156,7 +163,7 @@ def test_the_fallback_keeps_the_notes_of_a_summary_that_leaves_no_room():
     notebook = Notebook().with_notes([("Learned", "The heron flag is 7.")])
     life = outgrown(80_000, notebook, style="pith", on_error="extractive")
     covered = life.phase.summary.cut(life.session.branch()).first_kept
-    life.demand()
+    demand(life)
     life.finish(FAILURE)
     compaction = life.save()
     assert ("- n1 The heron" in compaction.summary, compaction.tokens_after < 40_000) == (
@@ -168,9 +175,9 @@ def test_the_fallback_keeps_the_notes_of_a_summary_that_leaves_no_room():
 
 def test_an_offer_that_pi_declines_is_kept_for_later():
     life = running()
-    life.demand()
+    demand(life)
     life.finish()
-    life.send(events.Declined(life.now()))
+    life.send(events.Settled())
     life.restart()
     assert (type(life.phase), life.tokens_billed(), life.outcomes()) == (Ready, 100, [])
 
@@ -185,6 +192,12 @@ class HeldModel:
 
     async def connect(self, plan):
         return self
+
+    async def hand_off(self, effect, situation):
+        return events.HandedOff(effect.demand)
+
+    def carry_out(self, effects):
+        pass
 
     async def ask(self, request):
         self.asked.set()
@@ -204,14 +217,13 @@ class HeldModel:
 def test_the_runner_offers_only_a_whole_summary(reply, error):
     async def compact():
         model = HeldModel()
-        runner = Runner(model.connect, lambda _: None, can_bill=True)
-        now = running().now()
-        runner.send(events.Prepare(now))
+        runner, situation = Runner(model, State()), running().situation()
+        await runner.ask(events.TurnEnded(), situation)
         await asyncio.wait_for(model.asked.wait(), 10)
-        waiting = asyncio.create_task(runner.demand(events.Demand(now, "manual")))
+        waiting = asyncio.create_task(runner.ask(events.CompactNow(), situation))
         await asyncio.sleep(0)
         model.reply.set_result(reply)
-        return await waiting, runner.state.last_error
+        return (await waiting).offer, runner.state.last_error
 
     offer, last_error = asyncio.run(compact())
     assert (offer is None and error in last_error) if error else offer.summary.text == reply.text

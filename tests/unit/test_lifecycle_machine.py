@@ -1,4 +1,4 @@
-"""The real `step`, under any order of turns, aborts, moves, switches and failures."""
+"""The real control loop, under any order of turns, pauses, refusals, moves and failures."""
 
 import asyncio
 import re
@@ -9,15 +9,15 @@ from hypothesis import event, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from pith.compaction.budgets import Limits, PiSettings
+from pith.compaction.budgets import SAVING_CAUSES, Limits, PiSettings
 from pith.compaction.lifecycle import effects, events
-from pith.compaction.lifecycle.states import LeftToPi, Offered, Running
-from pith.compaction.lifecycle.trigger import Action, decide
-from pith.compaction.summarizer import Answer, Prompt, Reply
+from pith.compaction.lifecycle.control import step
+from pith.compaction.lifecycle.state import LeftToPi, Offered, Running
+from pith.compaction.summarize.model import Answer, Prompt, Reply
 from pith.errors import SummaryError
 from pith.policy.policy import Policy, Threshold
 from pith.session.messages import AssistantMessage, ToolResult
-from rig.lifecycle import Lifecycle
+from rig.lifecycle import HOSTED, Lifecycle
 
 TAG = re.compile(r"\btag\d+\b")
 
@@ -33,20 +33,42 @@ class TagModel:
         return Answer(text, [Reply(text)])
 
 
+class CheckedLifecycle(Lifecycle):
+    def __init__(self, *arguments, **setup):
+        super().__init__(*arguments, **setup)
+        self.writers = {}
+
+    def send(self, event):
+        """Each step is made twice, since it must depend only on its arguments."""
+        snapshot = self.snapshot(isinstance(event, events.Decisive))
+        expected = step(self.state, event, snapshot, self.clock)
+        assert step(self.state, event, snapshot, self.clock) == expected
+        for effect in expected[1]:
+            if isinstance(effect, effects.StartJob):
+                self.writers[effect.plan.job.id] = self.situation().writer(effect.plan)
+        return super().send(event)
+
+
 class Machine(RuleBasedStateMachine):
     @initialize(
-        background=st.sampled_from([True, True, False]),
-        percent=st.sampled_from([None, 20, 50, 95]),
+        background=st.sampled_from([True, True, False, "auto"]),
+        percent=st.sampled_from([None, None, 20, 50, 95]),
         on_error=st.sampled_from(["cancel", "default", "extractive"]),
+        window=st.sampled_from([32_000, 200_000]),
     )
-    def configure(self, background, percent, on_error):
-        threshold = percent and Threshold(percent, "percent")
+    def configure(self, background, percent, on_error, window):
         policy = Policy(
-            style="codex", background=background, threshold=threshold, on_error=on_error
+            style="codex",
+            background=background,
+            threshold=percent and Threshold(percent, "percent"),
+            on_error=on_error,
+            save_cost=True,
         )
-        self.life = Lifecycle(policy, 32_000, PiSettings(True, 8000, 4000))
+        self.life = CheckedLifecycle(policy, window, shares_local_server=True, **HOSTED)
+        self.life.configure(pi_settings=PiSettings(True, 8000, 4000), pi_retries=False)
         self.session = self.life.session
         self.tags = 0
+        self.is_drafted = False
         self.spent = Counter()  # By job.
         self.carried = Counter()  # By job, on compaction entries.
         self.session.user(self.tag())
@@ -56,7 +78,10 @@ class Machine(RuleBasedStateMachine):
         return f"tag{self.tags} " + "." * (4 * size)
 
     def is_free(self):
-        return not (self.life.state.waiting or isinstance(self.life.phase, Offered | LeftToPi))
+        """Whether Pi could go on: it waits for nothing, and has no offer to answer."""
+        state = self.life.state
+        is_asked = isinstance(state.phase, Offered | LeftToPi) and not state.offer_in_requests
+        return not (state.waiting or is_asked or self.is_drafted)
 
     def is_running(self):
         return isinstance(self.life.phase, Running)
@@ -68,51 +93,72 @@ class Machine(RuleBasedStateMachine):
     # The conversation
 
     @precondition(is_free)
-    @rule(sizes=st.lists(st.sampled_from([5, 900, 2500, 7000]), max_size=3), asks=st.booleans())
-    def turn(self, sizes, asks):
-        if asks:
-            self.session.user(self.tag(100))
+    @rule(sizes=st.lists(st.sampled_from([5, 900, 7000, 60_000]), max_size=3))
+    def turn(self, sizes):
         calls = [self.session.call("bash", {}, f"call{self.tags}-{n}") for n in range(len(sizes))]
-        self.session.assistant(self.tag(50), *calls)
+        self.life.reply(self.tag(50), *calls)
         for call, size in zip(calls, sizes, strict=True):
             self.session.result(call, self.tag(size))
-        life, now = self.life, self.life.now()
-        life.send(events.TurnEnded())
-        life.send(events.Observed(now))
-        pi_asks = now.branch.pi_tokens() > now.budgets.pi_line
-        match decide(life.state, now, pi_asks=pi_asks):
-            case Action.PREPARE:
-                life.send(events.Prepare(now))
-            case Action.COMPACT:
-                life.demand(route="hook" if pi_asks else "entry")
+        self.is_drafted = bool(self.life.end_turn("results" if calls else "answer").offer)
+
+    @precondition(is_free)
+    @rule(pauses=st.lists(st.sampled_from([10, 290, 400, 4000]), max_size=2), works=st.booleans())
+    def leave_and_come_back(self, pauses, works):
+        life, started = self.life, len(self.life.of_kind(effects.StartJob))
+        life.send(events.RunEnded())
+        for seconds in pauses:
+            life.pause(seconds)
+            if self.is_running():
+                self.answer(works)
+        assert len(life.of_kind(effects.StartJob)) <= started + 1
+        cache = life.snapshot().cache
+        offer = life.prompt(self.tag(100)).offer
+        if offer and offer.demand.cause == "cold return" and offer.demand.at == life.clock:
+            event("a cold return")
+            assert cache.is_cold(life.setup.lifetime, life.clock) or cache.used_at is None
+            assert not life.setup.policy.threshold
+        assert life.state.timer_at is None
+
+    @precondition(is_free)
+    @rule(error=st.sampled_from(["429 Too many requests", "429 quota", "prompt is too long"]))
+    def refuse_a_turn(self, error):
+        life, overflowed = self.life, "too long" in error
+        if self.is_running():
+            life.send(events.RequestStarted(life.phase.plan.job.id, is_shared=True))
+        life.send(events.LastMessage("failure", life.clock, overflowed, error))
+        if "agent_before_settle" in life.watch:
+            self.is_drafted = bool(life.answer(events.BeforeRunEnds()).offer)
+        assert "agent_before_settle" not in life.watch
 
     @precondition(is_free)
     @rule(count=st.integers(2, 6))
     def tool_loop(self, count):
         for _ in range(count):
             if self.is_free():
-                self.turn([2000], asks=False)
-
-    @precondition(is_free)
-    @rule()
-    def prepare(self):
-        self.life.send(events.Prepare(self.life.now()))
+                self.turn([2000])
 
     @precondition(is_free)
     @rule(
-        reason=st.sampled_from(["manual", "overflow"]),
-        instructions=st.sampled_from(["", "", "focus"]),
-        route=st.sampled_from(["hook", "entry", "requests"]),
+        asking=st.sampled_from(
+            [
+                *(events.PiAsks(reason) for reason in ("manual", "overflow")),
+                *(
+                    events.PiAsks("manual", "focus"),
+                    events.CompactNow(),
+                    events.CompactNow("focus"),
+                ),
+            ]
+        )
     )
-    def request_compaction(self, reason, instructions, route):
-        self.life.demand(reason, instructions=instructions, route=route)
+    def request_compaction(self, asking):
+        self.life.send(asking)
 
     @precondition(is_free)
     @rule(choice=st.integers(0, 200))
     def move_to_another_branch(self, choice):
         users = [e for e in self.session.entries if e.get("message", {}).get("role") == "user"]
         self.session.move_to(users[choice % len(users)]["id"])
-        self.life.send(events.Observed(self.life.now()))
+        self.life.send(events.Changed())
 
     @precondition(lambda self: not isinstance(self.life.phase, Offered))
     @rule(choice=st.integers(0, 200))
@@ -120,15 +166,16 @@ class Machine(RuleBasedStateMachine):
         branch = self.session.branch()
         if results := [i for i, m in branch.history(branch.start) if isinstance(m, ToolResult)]:
             self.session.context_edit(results[choice % len(results)], self.tag())
-            self.life.send(events.Observed(self.life.now()))
+            self.life.send(events.Changed())
 
     @precondition(is_free)
-    @rule(window=st.sampled_from([12_000, 32_000, 64_000]), new_instructions=st.booleans())
+    @rule(window=st.sampled_from([12_000, 32_000, 200_000]), new_instructions=st.booleans())
     def change_model(self, window, new_instructions):
-        self.life.window = window
+        life = self.life
+        life.configure(limits=Limits(window), model_key=f"a/{window}")
         if new_instructions:
-            self.life.policy = replace(self.life.policy, instructions=f"focus{self.tags}")
-        self.life.send(events.Observed(self.life.now()))
+            life.configure(policy=replace(life.setup.policy, instructions=f"focus{self.tags}"))
+        life.send(events.Changed())
 
     # The model
 
@@ -139,7 +186,11 @@ class Machine(RuleBasedStateMachine):
         if works and self.life.phase.earlier:
             event("a summary was extended or replaced")
         self.spend(plan.job.id)
-        result = asyncio.run(plan.writer.write(TagModel())) if works else SummaryError("it broke")
+        result = (
+            asyncio.run(self.life.writers[plan.job.id].write(TagModel()))
+            if works
+            else SummaryError("it broke")
+        )
         self.life.send(events.Finished(plan.job.id, result))
 
     @precondition(lambda self: self.life.of_kind(effects.StartJob))
@@ -153,12 +204,13 @@ class Machine(RuleBasedStateMachine):
     @precondition(lambda self: isinstance(self.life.phase, Offered | LeftToPi))
     @rule(saves=st.sampled_from([True, True, True, False]))
     def pi_settles(self, saves):
-        offer = self.life.phase
+        offer, self.is_drafted = self.life.phase, False
         if saves and isinstance(offer, Offered):
             compaction = self.life.save()
             self.carried[offer.summary.id] += compaction.usage.input if compaction.usage else 0
             self.check_coverage()
-        self.life.send(events.Declined(self.life.now()))
+            assert not (compaction.own.fallback and compaction.own.cause in SAVING_CAUSES)
+        self.life.send(events.Withdrawn())
 
     @precondition(lambda self: self.life.state.waiting)
     @rule()
@@ -168,7 +220,8 @@ class Machine(RuleBasedStateMachine):
 
     @rule()
     def cancel(self):
-        self.life.send(events.Cancel(by_user=True))
+        self.life.send(events.Cancel())
+        self.is_drafted = False
 
     @precondition(is_free)
     @rule()
@@ -185,9 +238,12 @@ class Machine(RuleBasedStateMachine):
             assert set(TAG.findall(branch.compaction.summary)) == set(TAG.findall(dropped))
 
     def open_jobs(self):
-        phase = self.life.phase
-        jobs = [self.life.state.summary, phase.plan.job if isinstance(phase, Running) else None]
-        return {job.id: job for job in jobs if job}
+        return {job.id: job for job in self.life.state.jobs}
+
+    @invariant()
+    def an_offer_is_followed_until_it_is_settled(self):
+        is_offered = isinstance(self.life.phase, Offered)
+        assert is_offered == ("turn_start" in self.life.watch)
 
     @invariant()
     def calls_and_results_stay_paired(self):

@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from pith.compaction.corrections import revision
 from pith.compaction.notes.notebook import HEADINGS
 from pith.session.tokens import count_tokens
 from rig.chain import Chain, notes
@@ -48,10 +47,10 @@ def test_row_76_notes_that_left_in_a_small_window_come_back_in_a_large_one(by_re
     chain = Chain()
     before = ids_in(chain.compact(notes(260), window=1_000_000))
     small = chain.compact(f"Retire: n260\nShelve: n250-n259\n{notes(10)}", window=32_000)
-    assert (len(ids_in(small)) < 100, revision(chain.now(32_000))) == (True, None)
+    assert (len(ids_in(small)) < 100, chain.revision(32_000)) == (True, None)
     if by_revision:
-        chain.api._append_compaction(revision(chain.now(1_000_000)))
-        assert revision(chain.now(1_000_000)) is None
+        chain.api._append_compaction(chain.revision(1_000_000))
+        assert chain.revision(1_000_000) is None
         chain.api.pin("A later revision keeps the larger size.")
     else:
         chain.compact(window=1_000_000)

@@ -11,7 +11,7 @@ from pith.compaction.notes.question import Allowance, notes_task
 from pith.compaction.notes.reply import parse_reply
 from pith.compaction.notes.shedding import fitted
 from pith.compaction.notes.update import updated
-from pith.compaction.summarizer import Answer, Reply, accept
+from pith.compaction.summarize.model import Answer, Reply, accept
 from pith.errors import SummaryError
 from pith.session.tokens import weight
 

@@ -7,7 +7,7 @@ from pith.analysis.savings import Savings, savings_line, session_savings
 from pith.compaction.budgets import Limits, PiSettings
 from pith.compaction.cost import Prices
 from pith.compaction.jobs import JOB_NOTE, SUMMARY_ENTRY, Summary
-from rig.billed import CHEAP_READS, STEP_AT_100K, BilledSession, billed_session
+from rig.billed import CHEAP_READS, FREE, STEP_AT_100K, BilledSession, billed_session
 from rig.builder import SessionBuilder
 from rig.world import PRICES
 
@@ -37,7 +37,7 @@ def store(session, job, cost, *, extends=None, is_billed=True):
 def test_the_saving_is_stock_pis_bill_less_the_real_one(prices):
     session, stock = compacted(prices=prices), billed_session(150, prices=prices)
     saved = stock.billed - session.billed
-    assert savings_of(session, prices) == pytest.approx((0.1, 0, saved), rel=0.01)
+    assert savings_of(session, prices)[:3] == pytest.approx((0.1, 0, saved), rel=0.01)
 
 
 def test_a_compaction_just_before_the_end_is_a_loss():
@@ -52,7 +52,7 @@ def test_stock_pi_would_have_compacted_at_its_own_line_and_on_request():
 
 def test_only_piths_compactions_count():
     session = compacted(job=None)
-    assert savings_of(session) == (0, 0, 0)
+    assert savings_of(session) == Savings(0, 0, 0)
     stock = compacted(job=None)
     session.compact(to=35_000, job="a")
     for each in (session, stock):
@@ -75,11 +75,24 @@ def test_a_summary_is_used_if_a_compaction_rests_on_it():
     store(session, "waiting", 16)
     store(session, "also waiting", 32, extends="waiting", is_billed=False)
     session.entry("usage", kind="compaction", note="another's", usage={"cost": {"total": 64}})
-    assert savings_of(session) == (63, 49, -63)
+    assert savings_of(session) == Savings(63, 49, -63)
+
+
+def test_row_81_no_saving_is_claimed_where_cache_reads_have_no_price():
+    prices = PRICES | {"cacheRead": 0, "cacheWrite": 0}
+    line = savings_line(savings_of(compacted(prices=prices), prices))
+    assert line == "Summaries cost $0.10. Without a cache price, the saving is unknown."
+
+
+def test_row_86_without_prices_the_saving_is_a_share_of_tokens():
+    session = compacted(prices=FREE, cost=0)
+    # Each of 100 requests is smaller by 68k, and stock Pi's 150 have 152k on average.
+    assert "an estimated 30% fewer tokens" in (line := savings_line(savings_of(session, FREE)))
+    assert "$" not in line
 
 
 def test_an_empty_session_has_no_figures():
-    assert savings_of(SessionBuilder()) == (0, 0, 0)
+    assert savings_of(SessionBuilder()) == Savings(0, 0, 0)
 
 
 def test_the_line_calls_a_saving_and_a_loss_an_estimate():

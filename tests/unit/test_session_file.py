@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pith.compaction.assembly import assemble
-from pith.compaction.budgets import Limits, PiSettings
-from pith.compaction.jobs import Summary
-from pith.compaction.lifecycle.events import Demand
-from pith.compaction.lifecycle.states import Offered
+from pith.compaction.lifecycle.control import step
+from pith.compaction.lifecycle.events import HandedOff
+from pith.compaction.lifecycle.snapshot import Setup
+from pith.compaction.lifecycle.state import Demand, Offered, State
 from pith.compaction.recall import recall
 from pith.compaction.situation import Situation
-from pith.compaction.transcript import whole_transcript
+from pith.compaction.summarize.transcript import whole_transcript
 from pith.errors import SessionError
 from pith.policy.policy import Policy
 from pith.session import file
@@ -95,16 +95,17 @@ def test_a_session_with_any_value_anywhere_is_compacted_or_refused(tmp_path_fact
         container[key] = junk
     path = tmp_path_factory.getbasetemp() / "fuzzed.jsonl"
     path.write_text("\n".join(map(json.dumps, records)))
-    policy = Policy(style="pith", summary_tokens=500)
+    policy = Policy(style="extractive", summary_tokens=500)
     with suppress(SessionError):
         branch = read_session(path).branch()
-        now = Situation(branch, policy, Limits(), PiSettings())
-        assert now.stored_summary() is None
+        situation = Situation(branch, Setup(policy))
+        snapshot = situation.snapshot([], with_cuts=True)
+        assert snapshot.stored_summary is None
         recall(branch, query="parser", everything=True)
-        if plan := now.plan("id", policy, "forced", None, ""):
+        demand = Demand("manual", "manual", "entry", 0)
+        state, _ = step(State(), HandedOff(demand), snapshot, 0)
+        if isinstance(state.phase, Offered):
             whole_transcript(branch.history())
-            done = assemble(
-                now, Offered(Summary.of(plan.job), policy, Demand(now, "manual"), False, 0)
-            )
+            done = assemble(branch, snapshot, state.phase)
             assert len(done.summary) <= 2000
             assert done.first_kept_entry_id in branch.positions

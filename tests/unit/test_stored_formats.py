@@ -5,8 +5,10 @@ The values here are frozen. A new format adds cases; it does not change these.
 
 from pith.compaction.checkpoint.page import write_checkpoint
 from pith.compaction.jobs import stored_summary
+from pith.compaction.lifecycle.snapshot import Setup
 from pith.compaction.notes.stored import all_notes, previous_notes
 from pith.compaction.pins import pins
+from pith.compaction.situation import Situation
 from pith.policy.policy import Policy
 from pith.session.messages import CustomMessage, ToolResult, UserMessage
 from rig.builder import SessionBuilder
@@ -56,6 +58,10 @@ def built_on(built):
     return [(note.number, note.section, note.text) for note in notebook.notes], end
 
 
+def holds(built, job, policy):
+    return Situation(built.branch(), Setup()).snapshot([job], with_cuts=False).holds(job, policy)
+
+
 def session():
     built = SessionBuilder()
     built.user("Keep the API stable.")
@@ -68,7 +74,7 @@ def test_a_stored_job_of_format_1_is_still_valid():
     built = session()
     built.entry("custom", customType="pith-job", data=JOB_1)
     job = stored_summary(built.branch())
-    assert job.holds(built.branch(), Policy(style="pith", model="side/sum"))
+    assert holds(built, job, Policy(style="pith", model="side/sum"))
     assert (job.text, job.usage.input, job.billed) == ("## Goal\nShip it.", 900, True)
     assert [note.text for note in job.notes(built.branch()).notebook.notes] == ["## Goal\nShip it."]
 
@@ -96,10 +102,10 @@ def test_a_stored_job_of_format_2_is_valid_until_the_tail_that_its_fork_read_is_
     built, policy = session(), Policy(style="pith", model="side/sum")
     built.entry("custom", customType="pith-job", data=JOB_2)
     job = stored_summary(built.branch())
-    assert job.holds(built.branch(), policy)
+    assert holds(built, job, policy)
     assert job.notes(built.branch()).notebook.markdown() == "## Goal\n- n3 Ship it."
     built.context_edit("00000004", "[redacted]")
-    assert not job.holds(built.branch(), policy)
+    assert not holds(built, job, policy)
 
 
 def test_the_notes_of_format_2_are_built_on_and_those_that_left_stay_known():

@@ -1,7 +1,5 @@
 """The trigger's rules, and the budgets that it decides by."""
 
-from types import SimpleNamespace
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +7,8 @@ from hypothesis import strategies as st
 from pith.compaction.budgets import Budgets, Limits, PiSettings
 from pith.compaction.cutting import cut_ahead, cut_now
 from pith.compaction.jobs import Summary
-from pith.compaction.lifecycle.states import Idle, Ready, Running, State
+from pith.compaction.lifecycle.snapshot import CutIds, Mark, Setup, Snapshot
+from pith.compaction.lifecycle.state import Idle, Ready, Run, Running, State
 from pith.compaction.lifecycle.trigger import Action, decide
 from pith.host.servers import share_local_server
 from pith.policy.policy import Policy, Threshold
@@ -21,21 +20,32 @@ def budgets(percent=None, window=100_000, **settings):
     return Budgets.of(policy, Limits(window), PiSettings(**settings))
 
 
-def decision(tokens, percent=50, job=None, droppable=15_000, cooldown=1, **facts):
+def decision(
+    tokens,
+    percent=50,
+    job=None,
+    droppable=15_000,
+    cooldown=1,
+    background=False,
+    exiting=False,
+    **facts,
+):
     """`job` is "running", "ready" or "outgrown"."""
-    summary = Summary("id", "native", "cut", "cut", "")
+    summary = Summary("id", "native", "job", "job", "")
     phases = {None: Idle(), "running": Running(None, None, None, True)}
-    defaults = {"background": False, "exiting": False, "was_cancelled": False}
-    now = SimpleNamespace(
-        policy=Policy(cooldown_turns=cooldown),
-        budgets=budgets(percent),
+    threshold = percent and Threshold(percent, "percent")
+    policy = Policy(cooldown_turns=cooldown, threshold=threshold, background=background)
+    tail = 50_000 if job == "outgrown" else 15_000
+    snapshot = Snapshot(
+        setup=Setup(policy, Limits(100_000), is_headless=exiting),
         tokens=tokens,
-        is_full=tokens >= budgets(percent).ceiling,
-        droppable_tokens=lambda rule, base: droppable,
-        tail_tokens=lambda _: 50_000 if job == "outgrown" else 15_000,
-        **defaults | {"turns_since_compaction": None} | facts,
+        history_tokens=tail,
+        cuts=dict.fromkeys(["ahead", "due"], CutIds("cut", "cut")),
+        marks={"job": Mark(1, tail), "cut": Mark(2, tail - droppable)},
+        **facts,
     )
-    return decide(State(phase=phases.get(job, Ready(summary))), now)
+    state = State(phase=phases.get(job, Ready(summary)), run=Run(has_answered=exiting))
+    return decide(state, snapshot)
 
 
 @pytest.mark.parametrize(

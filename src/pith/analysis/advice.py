@@ -45,6 +45,7 @@ class Advice(Record):
     paid: float  # The recorded tokens at the replay's prices, and the recorded summaries.
     billed: float  # The dollars that the sessions themselves record.
     recorded_compactions: int
+    is_subscription: bool  # The dollars are then list prices, which only say what the shares are.
     rows: list[Row]
     current: Row | None  # None if automatic compaction is switched off.
     recommended: Row
@@ -82,7 +83,8 @@ def advise(
         requests=sum(len(recording.requests) for recording in recordings),
         paid=sum(c.recorded for c in checks) + sum(r.summary_cost for r in recordings),
         billed=sum(recording.billed for recording in recordings),
-        recorded_compactions=sum(len(recording.compactions) for recording in recordings),
+        recorded_compactions=sum(recording.compaction_count for recording in recordings),
+        is_subscription=any(profile.is_subscription for profile in profiles.values()),
         rows=[row for _, row in [*others, *advisable]],
         current=_current_row(own, sessions, assumed) if is_automatic else None,
         recommended=best_row,

@@ -75,14 +75,16 @@ class PricedSession:
         stretches = self._stretches_at_one_price(start, end, removed)
         return added(self._bill_at_one_price(*stretch, removed) for stretch in stretches)
 
-    def correction(self, index: int, removed: int, *, is_warm: bool) -> Bill:
-        """What `bill` is off by, if this request finds the cache warm or cold after all."""
-        if index == 0 or is_warm == self._is_warm[index]:
-            return Bill()
+    def correction(self, index: int, removed: int, *, cached_tokens: int) -> Bill:
+        """What `bill` is off by, if this request finds so many tokens in the cache after all."""
+        assumed = self.prompts[index - 1] - removed if index and self._is_warm[index] else 0
         rates = self.profile_at(index).prices.at(self.prompts[index] - removed)
-        millions = (self.prompts[index - 1] - removed) / _MILLION
-        more_cached = millions if is_warm else -millions
-        return Bill(more_cached * rates.cached, -more_cached * rates.fresh)
+        millions = (cached_tokens - assumed) / _MILLION
+        return Bill(millions * rates.cached, -millions * rates.fresh)
+
+    def cached_after_compaction(self, index: int) -> int:
+        """The system prompt and the tools stay in the cache, if it is warm."""
+        return self.recording.overhead if self._is_warm[index] else 0
 
     def as_recorded(self, start: int, end: int) -> float:
         """The dollars for these requests after the compactions that really happened."""
@@ -92,7 +94,9 @@ class PricedSession:
         ]
         bills = [self.bill(a, b, requests[a].removed) for a, b in pairwise([start, *changes, end])]
         rewrites = [
-            self.correction(index, requests[index].removed, is_warm=False)
+            self.correction(
+                index, requests[index].removed, cached_tokens=self.cached_after_compaction(index)
+            )
             for index in compactions
             if start <= index < end
         ]

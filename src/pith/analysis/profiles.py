@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pith.compaction.budgets import ASSUMED_WINDOW, Budgets, Limits, PiSettings
+from pith.compaction.budgets import ASSUMED_WINDOW, Limits, PiSettings
 from pith.compaction.cost import UNKNOWN_LIFETIME, CostModel, Lifetime, Prices
+from pith.compaction.lifecycle.snapshot import Setup, Snapshot
 from pith.policy.policy import CURRENT_MODEL, Policy
-from pith.policy.styles import STYLES
 
 ASSUMED_PRICES = Prices(3, 15, 0.3, 3.75)
 _COMMON_WINDOWS = (ASSUMED_WINDOW, 400_000, 1_000_000, 2_000_000)
@@ -24,14 +24,25 @@ class ModelProfile:
     policy: Policy = field(default_factory=Policy)  # The user's, for this model.
     summarizer_prices: Prices | None = None  # Of the model that this policy names, if known.
     can_fork: bool = False
+    is_subscription: bool = False  # Its prices are then not what the user pays.
     prices_from: Origin = "pi"
     window_from: Origin = "pi"
 
-    def cost_model(self, policy: Policy, overhead: int) -> CostModel:
-        budgets = Budgets.of(policy, self.limits, self.pi_settings, overhead)
+    def setup(self, policy: Policy) -> Setup:
         named = self.summarizer_prices if policy.model != CURRENT_MODEL else None
-        style = STYLES[policy.style]
-        return CostModel(style, budgets, overhead, self.prices, named or self.prices, self.can_fork)
+        return Setup(
+            policy=policy,
+            limits=self.limits,
+            pi_settings=self.pi_settings._replace(enabled=True),
+            prices=self.prices,
+            summarizer_prices=named or self.prices,
+            lifetime=self.lifetime,
+            can_fork=self.can_fork,
+        )
+
+    def cost_model(self, policy: Policy, overhead: int) -> CostModel:
+        sizes = Snapshot(setup=self.setup(policy), overhead_tokens=overhead)
+        return sizes.cost_model(can_fork=self.can_fork)
 
 
 def guessed_limits(largest_context: int) -> Limits:

@@ -12,10 +12,12 @@ from msgspec import Struct
 
 from pith.analysis.spending import spending_on_summaries
 from pith.analysis.timeline import summary_tokens
-from pith.compaction.history import pith_details
+from pith.compaction.details import Details, details_of
+from pith.compaction.summarize.transcript import RESULT_CHARS
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry, MessageEntry, UsageEntry
 from pith.session.messages import AssistantMessage, Usage
+from pith.session.tokens import CHARS_PER_TOKEN
 
 
 class Request(Struct, gc=False):
@@ -29,6 +31,8 @@ class Request(Struct, gc=False):
     ends_run: bool  # The reply called no tool, so Pi then waited for the user.
     # Whether it found the request before it in the cache. None if the recording cannot tell.
     was_warm: bool | None = None
+    # Pi's summarizer is shown only the start of a tool result. It would miss so much of `prompt`.
+    abridged_away: int = 0
     refreshes: int = 0  # How often Pi's cache warmer repeated it.
 
 
@@ -39,9 +43,13 @@ class Recording:
     density: float  # The provider's tokens for each estimated token.
     # The `details.pith` of each compaction, by the index of the first request after it. They are
     # empty for a compaction that Pith did not make.
-    compactions: dict[int, dict[str, object]]
+    compactions: dict[int, Details]
     summary_cost: float  # The dollars that were recorded for summaries, Pith's or not.
     billed: float  # The dollars that were recorded in all.
+
+    @property
+    def compaction_count(self) -> int:
+        return sum(not details.is_correction for details in self.compactions.values())
 
     @cached_property
     def largest_contexts(self) -> dict[str, int]:
@@ -63,7 +71,7 @@ def recording_of(branch: Branch) -> Recording | None:
     if not replies:
         return None
     positions = list(replies)
-    compactions = {bisect_left(positions, branch.positions[c.id]): c for c in branch.compactions}
+    compactions = _by_first_request(branch, replies)
     requests: list[Request] = []
     counted_before = 0
     for index, (position, reply) in enumerate(replies.items()):
@@ -87,16 +95,20 @@ def recording_of(branch: Branch) -> Recording | None:
             request.removed = request.prompt - size
         elif not counted:
             request.prompt = branch.overhead_tokens() + branch.span_tokens(0, position)
+        if before:
+            unread = _abridged_away(branch, positions[index - 1], position)
+            request.abridged_away = before.abridged_away + unread
+        if compaction and details_of(compaction).cause == "cold return":
+            request.was_warm = False
         requests.append(request)
         counted_before = counted
-    others = [c.usage.cost.total for c in branch.compactions if c.usage and not pith_details(c)]
-    summary_cost = spending_on_summaries(branch).total + sum(others)
+    summary_cost = spending_on_summaries(branch).of_anyone
     refresh_cost = _add_refreshes(branch, positions, requests)
     return Recording(
         requests=requests,
         overhead=branch.overhead_tokens(),
         density=branch.scale.density,
-        compactions={index: pith_details(entry) for index, entry in compactions.items()},
+        compactions={index: details_of(entry) for index, entry in compactions.items()},
         summary_cost=summary_cost,
         billed=sum(request.usage.cost.total for request in requests) + summary_cost + refresh_cost,
     )
@@ -110,6 +122,33 @@ def _billed_replies(branch: Branch) -> dict[int, AssistantMessage]:
         and isinstance(reply := entry.message, AssistantMessage)
         and (reply.usage.prompt_tokens or not reply.failed)
     }
+
+
+def _by_first_request(
+    branch: Branch, replies: dict[int, AssistantMessage]
+) -> dict[int, CompactionEntry]:
+    """Each compaction, by the index of the first request that used it.
+
+    One that a request could not wait for is saved only after that request, whose size shows this.
+    """
+    positions, found = list(replies), {}
+    for entry in branch.compactions:
+        index = bisect_left(positions, branch.positions[entry.id])
+        details = details_of(entry)
+        if index >= 2 and details.cause in ("cold return", "window") and index - 1 not in found:
+            earlier, last = (replies[p].usage.prompt_tokens for p in positions[index - 2 : index])
+            grown = earlier + branch.span_tokens(positions[index - 2], positions[index - 1])
+            index -= 0 < last < (grown + (details.tokens_after or grown)) / 2
+        if not (details.is_correction and index in found):
+            found[index] = entry
+    return found
+
+
+def _abridged_away(branch: Branch, start: int, end: int) -> int:
+    results = branch.result_positions
+    between = results[bisect_left(results, start) : bisect_left(results, end)]
+    shown = RESULT_CHARS / CHARS_PER_TOKEN * branch.scale.density
+    return round(sum(max(branch.scale.tokens(branch.size(p)) - shown, 0) for p in between))
 
 
 def _size_after(branch: Branch, compaction: CompactionEntry, position: int) -> int:

@@ -1,6 +1,6 @@
-"""A recorded session played through the real lifecycle, under other settings.
+"""A recorded session played through the real control loop, under other settings.
 
-This takes the host's place: it sends the events and keeps the bill. Only the summaries are made up.
+This takes Pi's place: it sends Pi's events and keeps the bill. Only the summaries are made up.
 """
 
 from bisect import bisect_right
@@ -8,14 +8,12 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from pith.analysis.billing import Bill, PricedSession, added
-from pith.analysis.replayed_context import PricedWriter, ReplayedContext
-from pith.compaction.cost import REREAD_TOKENS
-from pith.compaction.lifecycle import events
-from pith.compaction.lifecycle.cold_return import pays_to_commit, pays_to_prepare
-from pith.compaction.lifecycle.effects import StartJob
-from pith.compaction.lifecycle.machine import step
-from pith.compaction.lifecycle.states import Offered, Running, State
-from pith.compaction.lifecycle.trigger import Action, decide
+from pith.analysis.replayed_context import ReplayedContext
+from pith.compaction.cost import REREAD_TOKENS, CacheUse
+from pith.compaction.lifecycle import effects, events
+from pith.compaction.lifecycle.control import step, watched
+from pith.compaction.lifecycle.snapshot import Snapshot
+from pith.compaction.lifecycle.state import Offered, Running, State
 from pith.policy.policy import Policy
 
 SUMMARY_SECONDS = 60
@@ -50,95 +48,110 @@ class Replay:
         self._policy_for, self._assumptions, self._manual = policy_for, assumptions, manual
         self._stretch = stretch or range(len(self._requests))
         start = self._billed_up_to = self._stretch.start
-        self._now = ReplayedContext(session, start, policy_for(self._requests[start].model))
+        self._context = ReplayedContext(session, start, policy_for(self._requests[start].model))
         self._state = State()
+        self._snapshot: Snapshot | None = None  # It serves until the context changes.
         self._bills: list[Bill] = []
         self._compactions = 0
         self._clock = self._job_ends_at = self._waited = 0.0
-        # Requests that find the cache warm, or cold, whatever the recording says.
-        self._is_warm = {start: False}
+        # These requests find so many tokens in the cache, whatever the recording says.
+        self._cached = {start: 0}
 
     def run(self) -> Outcome:
-        session, now, end = self._session, self._now, self._stretch.stop
+        session, context, end = self._session, self._context, self._stretch.stop
         # Nothing can happen before any other request, unless it is near the trigger.
         stops = sorted({*session.model_changes, *session.long_pauses, *self._manual, end})
-        while (index := min(stops[bisect_right(stops, now.index)], now.next_near_trigger())) < end:
-            now.move_to(index)
+        while True:
+            index = min(stops[bisect_right(stops, context.index)], context.next_near_trigger())
+            if index >= end:
+                self._bill_up_to(end)
+                return Outcome(added(self._bills), self._compactions, self._waited)
+            context.index = index
             self._play_up_to_request()
-        self._bill_up_to(end)
-        return Outcome(added(self._bills), self._compactions, self._waited)
 
     def _play_up_to_request(self) -> None:
-        now = self._now
-        before, request = self._requests[now.index - 1], self._requests[now.index]
+        context = self._context
+        before, request = self._requests[context.index - 1], self._requests[context.index]
+        self._use_cache(before.cache_used_at)
         self._advance_clock(before.sent_at if before.ends_run else request.sent_at)
-        if now.index in self._manual:
-            self._demand(events.Demand(now, "manual"))
-        self._follow_trigger()
-        is_cold = before.ends_run and self._pass_absence(before.cache_used_at, request.sent_at)
-        self._advance_clock(request.sent_at)
-        if has_new_model := request.model != before.model:
-            self._is_warm[now.index] = False
-            now.take_up_model(self._policy_for(request.model))
-        is_cold_return = before.ends_run and (is_cold or has_new_model)
-        if is_cold_return and now.saves_cost and pays_to_commit(self._state, now, now.costs):
-            self._demand(events.Demand(now, "threshold", is_cold_return=True))
-        if has_new_model:
-            self._follow_trigger()
+        self._send(events.LastMessage("answer" if before.ends_run else "results"))
+        self._send_if_watched("turn_end", events.TurnEnded())
+        if self._look().pi_will_ask:
+            self._send(events.PiAsks("threshold"))
+        if context.index in self._manual:
+            self._send(events.PiAsks("manual"))
+        if before.ends_run:
+            self._send(events.RunEnded())
+            self._pass_absence(request.sent_at)
+        if request.model != before.model:
+            self._cached[context.index] = 0
+            context.take_up_model(self._policy_for(request.model))
+            context.cache, self._snapshot = CacheUse(before.sent_at, is_other_model=True), None
+            self._send(events.Changed())
+        if before.ends_run:
+            self._send(events.Incoming())
+        self._send_if_watched("context", events.BeforeRequest())
 
-    def _follow_trigger(self) -> None:
-        now = self._now
-        action = decide(self._state, now, pi_asks=now.tokens > now.budgets.pi_line)
-        if action is Action.PREPARE:
-            self._send(events.Prepare(now))
-        elif action is Action.COMPACT:
-            self._demand(events.Demand(now, "threshold"))
+    def _pass_absence(self, back_at: float) -> None:
+        timer_at, context = self._state.timer_at, self._context
+        if timer_at is not None and timer_at < back_at:
+            self._advance_clock(timer_at)
+            self._send(events.TimerFired())
+            if isinstance(running := self._state.phase, Running) and running.plan.may_fork:
+                self._use_cache(timer_at)  # A fork reads the cache, which renews it.
+                if context.cache.is_request_warm(context.setup.lifetime, back_at):
+                    warm = self._session.prompts[context.index - 1] - context.removed
+                    self._cached.setdefault(context.index, warm)
+        self._advance_clock(back_at)
 
-    def _pass_absence(self, cache_used_at: float, back_at: float) -> bool:
-        """Prepare a summary if that pays, and return whether the cache is sure to have expired."""
-        now, lifetime = self._now, self._now.profile.lifetime
-        expires_at = cache_used_at + lifetime.at_least
-        if now.saves_cost and expires_at < back_at:
-            self._advance_clock(expires_at)
-            if pays_to_prepare(self._state, now, now.costs):
-                self._send(events.Prepare(now, "due"))
-                if now.costs.forks:  # A fork reads the cache, which renews it.
-                    cache_used_at = expires_at
-                    if back_at - cache_used_at < lifetime.at_least:
-                        self._is_warm.setdefault(now.index, True)
-        return back_at - cache_used_at >= lifetime.at_most
+    def _use_cache(self, at: float) -> None:
+        self._context.cache, self._snapshot = CacheUse(at, at), None
 
-    def _demand(self, demand: events.Demand) -> None:
-        self._send(demand)
-        while self._state.waiting:
+    def _advance_clock(self, at: float) -> None:
+        self._clock = at
+        if isinstance(running := self._state.phase, Running) and self._job_ends_at <= at:
+            self._send(events.Finished(running.plan.job.id, ""))
+
+    def _look(self) -> Snapshot:
+        self._snapshot = self._snapshot or self._context.snapshot(self._state.jobs)
+        return self._snapshot
+
+    def _send_if_watched(self, name: str, event: events.Event) -> None:
+        if name in watched(self._state, self._context.setup):
+            self._send(event)
+
+    def _send(self, event: events.Event) -> None:
+        snapshot = self._look()
+        self._state, caused = step(self._state, event, snapshot, self._clock)
+        for effect in caused:
+            match effect:
+                case effects.HandOff(demand):
+                    self._send(events.HandedOff(demand))
+                case effects.StartJob(plan):  # It is paid for now, whether or not it is ever used.
+                    self._bills.append(Bill(summaries=self._context.price(plan, snapshot)))
+                    self._job_ends_at = self._clock + self._assumptions.summary_seconds
+                case effects.Answer(offer) if offer:
+                    self._save(offer, snapshot)
+        if self._state.waiting:
             # A recording's clock may have been set back, and no wait is longer than a summary.
             self._waited += min(self._job_ends_at - self._clock, self._assumptions.summary_seconds)
             self._advance_clock(self._job_ends_at)
-        if isinstance(offer := self._state.phase, Offered):
-            now = self._now
-            self._bill_up_to(now.index)
-            now.compact(offer.summary, self._assumptions.reread_tokens)
-            self._is_warm[now.index] = False
-            self._compactions += 1
-            self._send(events.Observed(now))
 
-    def _advance_clock(self, seconds: float) -> None:
-        self._clock = seconds
-        if isinstance(running := self._state.phase, Running) and self._job_ends_at <= seconds:
-            self._send(events.Finished(running.plan.job.id, ""))
-
-    def _send(self, event: events.Event) -> None:
-        self._state, effects = step(self._state, event)
-        for effect in effects:
-            # A job is paid for when it starts, whether or not it is ever used.
-            if isinstance(effect, StartJob) and isinstance(effect.plan.writer, PricedWriter):
-                self._bills.append(Bill(summaries=effect.plan.writer.dollars))
-                self._job_ends_at = self._clock + self._assumptions.summary_seconds
+    def _save(self, offer: Offered, snapshot: Snapshot) -> None:
+        context, index = self._context, self._context.index
+        self._bill_up_to(index)
+        context.compact(offer.summary, snapshot, self._assumptions.reread_tokens)
+        kept = self._session.cached_after_compaction(index)
+        self._cached[index] = min(kept, self._cached.get(index, kept))
+        self._compactions += 1
+        self._snapshot = None
+        self._send(events.Settled())
 
     def _bill_up_to(self, end: int) -> None:
-        session, removed = self._session, self._now.removed
+        session, removed = self._session, self._context.removed
         self._bills.append(session.bill(self._billed_up_to, end, removed))
-        for index, is_warm in self._is_warm.items():
+        for index, tokens in self._cached.items():
             if index < end:
-                self._bills.append(session.correction(index, removed, is_warm=is_warm))
-        self._billed_up_to, self._is_warm = end, {}
+                self._bills.append(session.correction(index, removed, cached_tokens=tokens))
+        self._billed_up_to = end
+        self._cached = {index: tokens for index, tokens in self._cached.items() if index >= end}

@@ -5,6 +5,7 @@ would have sent them. Nothing shows which of them only read a file again after a
 pay for those, and the saving is somewhat overstated.
 """
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,22 +18,27 @@ from pith.analysis.spending import spending_on_summaries
 from pith.analysis.timeline import conversation_model
 from pith.compaction.budgets import Limits, PiSettings
 from pith.compaction.cost import UNKNOWN_LIFETIME, Lifetime, Prices
-from pith.compaction.history import pith_details
-from pith.display import dollars
+from pith.compaction.details import details_of
+from pith.display import dollars, short_tokens
 from pith.policy.policy import Policy
 from pith.session.branch import Branch
 
-# The request after a compaction cannot show whether stock Pi would have found the cache. Taking
-# the longest likely lifetime gives stock Pi the benefit of that doubt.
+# Except at a cold return, the request after a compaction cannot show whether stock Pi would have
+# found the cache. Taking the longest likely lifetime gives stock Pi the benefit of that doubt.
 _LONGEST_LIFETIME = Lifetime(UNKNOWN_LIFETIME.at_most, UNKNOWN_LIFETIME.at_most)
+# At these prices every token costs one, so a bill counts the tokens that were read and written.
+_ONE_EACH = Prices(1e6, 1e6, 1e6, 1e6)
 
 
 class Savings(NamedTuple):
-    """In dollars."""
+    """These are in dollars, unless `of_tokens` is set."""
 
-    spent: float  # On Pith's summaries.
-    unused: float  # The part of `spent` that no compaction has used.
-    saved: float  # An estimate against stock Pi, after `spent`. It may be negative.
+    spent: float  # Pith's summaries cost this.
+    unused: float  # No compaction has used this part of `spent`.
+    # This is an estimate against stock Pi, after `spent`. It may be negative, and is None where
+    # the prices do not allow one.
+    saved: float | None
+    of_tokens: float | None = None  # Stock Pi would have read and written so many.
 
 
 def session_savings(
@@ -44,30 +50,49 @@ def session_savings(
 ) -> Savings:
     """`prices` and `limits` are those of `model`, which by default is the session's latest.
 
-    Requests to any other model are priced as the session recorded them.
+    Requests to any other model are priced as the session recorded them. With no prices, the
+    figures are in tokens.
     """
-    spent, unused = spending_on_summaries(branch)
-    recording = recording_of(branch) if any(map(pith_details, branch.compactions)) else None
-    if recording is None:
-        return Savings(spent, unused, -spent)
+    spending, in_tokens = spending_on_summaries(branch), not prices.is_known
+    spent, unused = (spending.tokens, 0) if in_tokens else spending[:2]
+    is_compacted = any(details_of(entry).is_piths for entry in branch.compactions)
+    if (recording := recording_of(branch) if is_compacted else None) is None:
+        return Savings(spent, unused, -spent, 0 if in_tokens else None)
     model = model or conversation_model(branch)
     known = ModelProfile(prices, limits, pi_settings, _LONGEST_LIFETIME)
     profiles = {
         key: known if key == model else _recorded_profile(recording, key, pi_settings)
         for key in recording.by_model
     }
+    if in_tokens:
+        profiles = {key: replace(own, prices=_ONE_EACH) for key, own in profiles.items()}
+    if any(
+        r.usage.cache_read and _lacks_cache_price(profiles[r.model]) for r in recording.requests
+    ):
+        return Savings(spent, unused, None)
     session, count = PricedSession(recording, profiles), len(recording.requests)
     # Someone else's compaction would have happened without Pith too, so both sides start level
     # after each.
-    others = [index for index, details in recording.compactions.items() if not details]
+    others = [index for index, details in recording.compactions.items() if not details.is_piths]
     stretches = pairwise(sorted({0, *others, count}))
-    return Savings(spent, unused, sum(_saved(session, range(*s)) for s in stretches) - spent)
+    saved = sum(_saved(session, range(*stretch)) for stretch in stretches)
+    stock = session.as_recorded(0, count) + saved if in_tokens else None
+    return Savings(spent, unused, saved - spent, stock)
 
 
 def savings_line(savings: Savings) -> str:
-    if not any(savings):
+    spent, unused, saved, of_tokens = savings
+    if not (spent or saved):
         return "Pith has spent nothing on summaries, and has saved nothing yet."
-    return f"{spending_text(savings.spent, savings.unused)}. {saving_text(savings.saved)}."
+    if saved is None:
+        return f"{spending_text(spent, unused)}. Without a cache price, the saving is unknown."
+    if of_tokens is None:
+        return f"{spending_text(spent, unused)}. {saving_text(saved)}."
+    text = f"Summaries used {short_tokens(spent)} tokens."
+    if not of_tokens:
+        return text
+    share = f"{abs(saved) / of_tokens:.0%} {'more' if saved < 0 else 'fewer'}"
+    return f"{text} With them, the session took an estimated {share} tokens than under stock Pi."
 
 
 def spending_text(spent: float, unused: float) -> str:
@@ -81,6 +106,10 @@ def saving_text(saved: float) -> str:
     return f"Net of summaries, Pith saved an estimated {dollars(saved)} against stock Pi"
 
 
+def _lacks_cache_price(profile: ModelProfile) -> bool:
+    return profile.prices.is_known and not profile.prices.cache_read
+
+
 def _recorded_profile(recording: Recording, model: str, pi_settings: PiSettings) -> ModelProfile:
     prices = recorded_prices(request.usage for request in recording.by_model[model])
     limits = guessed_limits(recording.largest_contexts[model])
@@ -90,7 +119,7 @@ def _recorded_profile(recording: Recording, model: str, pi_settings: PiSettings)
 def _saved(session: PricedSession, stretch: range) -> float:
     """Stock Pi's bill for these requests and its summaries, less the bill for them as sent."""
     compactions = session.recording.compactions.items()
-    causes = {i: details.get("cause") for i, details in compactions if details and i in stretch}
+    causes = {i: details.cause for i, details in compactions if details.is_piths and i in stretch}
     if not causes:
         return 0
     manual = [index for index, cause in causes.items() if cause == "manual"]

@@ -4,35 +4,43 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from pith.compaction.history import pith_details
+from pith.compaction.details import details_of
 from pith.compaction.jobs import JOB_NOTE, summary_in
 from pith.session.branch import Branch
 from pith.session.entries import UsageEntry
+from pith.session.messages import Usage
 
 
 class Spending(NamedTuple):
-    total: float
+    total: float  # These dollars went to Pith's summaries.
     unused: float
+    tokens: int  # Pith's summaries read and wrote so many.
+    of_anyone: float  # This has the summaries of Pi and of other extensions too.
 
 
 def spending_on_summaries(branch: Branch) -> Spending:
-    costs: dict[str, float] = defaultdict(float)  # By job.
+    """This is the one place that adds up what a session's summaries cost."""
+    usages: dict[str, Usage] = defaultdict(Usage)  # These are by job.
     bases: dict[str, str | None] = {}
-    committed = []
+    committed, others = [], 0.0
     for entry in [entry for entry in branch.entries if isinstance(entry, UsageEntry)]:
         if entry.kind == "compaction" and entry.note.startswith(JOB_NOTE):
-            costs[entry.note.removeprefix(JOB_NOTE)] += entry.usage.cost.total
+            usages[entry.note.removeprefix(JOB_NOTE)] += entry.usage
     for compaction in branch.compactions:
-        if details := pith_details(compaction):
-            committed.append(job_id := str(details.get("id", compaction.id)))
-            costs[job_id] += compaction.usage.cost.total if compaction.usage else 0
-            bases[job_id] = str(details.get("extends", ""))
+        usage = compaction.usage or Usage()
+        if (details := details_of(compaction)).is_piths:
+            committed.append(job_id := details.id or compaction.id)
+            usages[job_id] += usage
+            bases[job_id] = details.extends
+        else:
+            others += usage.cost.total
     for summary in filter(None, map(summary_in, branch.custom_entries)):
         bases[summary.id] = summary.extends
         # Pi before 1.8.0 has no `usage` entries, so only the stored summary holds its cost.
-        costs.setdefault(summary.id, summary.usage.cost.total)
-    used = used_jobs(committed, bases)
-    return Spending(sum(costs.values()), sum(c for job, c in costs.items() if job not in used))
+        usages.setdefault(summary.id, summary.usage)
+    used, total = used_jobs(committed, bases), sum(usages.values(), Usage())
+    unused = sum(usage.cost.total for job_id, usage in usages.items() if job_id not in used)
+    return Spending(total.cost.total, unused, total.context_tokens, total.cost.total + others)
 
 
 def used_jobs(committed: Iterable[str], bases: Mapping[str, str | None]) -> set[str]:

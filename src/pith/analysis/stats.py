@@ -42,6 +42,7 @@ class _Line(Record):
     outcome: str | None = None
     cause: str | None = None
     extends: str | None = None
+    subscription: bool = False
     session: _LoggedSession | None = None
     usage: Usage | None = None
     error: _Error | None = None
@@ -60,6 +61,7 @@ class Totals(Record):
     attempts: int
     outcomes: dict[str, int]  # "unfinished": still running, or Pi ended first.
     causes: dict[str, int]  # Of the committed attempts. Old logs give "unknown".
+    tokens: int
     cost: float
     unused_cost: float  # Of the attempts that no compaction used, itself or through a later one.
     waited_ms: Spread | None  # These two are of the committed attempts.
@@ -103,6 +105,7 @@ class _Attempt:
     end: _Line | None = None
     error: _Line | None = None
     cost: float = 0
+    tokens: int = 0
     is_used: bool = False
 
     @property
@@ -132,7 +135,9 @@ def stats(lines: Iterable[str], read: Callable[[str], Branch | None], since: str
             case "compaction_start":
                 attempt.start = line
             case "request_end" if line.usage:
-                attempt.cost += line.usage.cost.total
+                is_paid = not (attempt.start and attempt.start.subscription)
+                attempt.cost += line.usage.cost.total if is_paid else 0
+                attempt.tokens += line.usage.context_tokens
             case "compaction_error":
                 attempt.error = line
             case "compaction_end" if attempt.outcome != "success":
@@ -180,16 +185,19 @@ def _mark_used(attempts: dict[str, _Attempt]) -> None:
 def _saving(attempts: list[_Attempt], read: Callable[[str], Branch | None]) -> Saving:
     named = [own.start.session for own in attempts if own.start and own.start.session]
     latest = {session.file: session for session in named}
-    saved = []
+    saved, missing = [], 0
     for own in latest.values():
-        if (branch := read(own.file)) is not None:
+        if (branch := read(own.file)) is None:
+            missing += 1
+        elif own.prices.is_known:
             limits = Limits(own.window, own.max_output)
             settings = PiSettings(True, own.reserve_tokens, own.keep_recent_tokens)
-            saved.append(session_savings(branch, own.prices, limits, settings, own.model).saved)
+            estimate = session_savings(branch, own.prices, limits, settings, own.model).saved
+            saved += [] if estimate is None else [estimate]
     return Saving(
         estimate=sum(saved) if saved else None,
         sessions=len(saved),
-        missing_sessions=len(latest) - len(saved),
+        missing_sessions=missing,
         attempts_without_session=len(attempts) - len(named),
     )
 
@@ -200,6 +208,7 @@ def _totals(attempts: list[_Attempt]) -> Totals:
         attempts=len(attempts),
         outcomes=dict(Counter(attempt.outcome for attempt in attempts).most_common()),
         causes=dict(Counter(end.cause or "unknown" for end in committed).most_common()),
+        tokens=sum(attempt.tokens for attempt in attempts),
         cost=sum(attempt.cost for attempt in attempts),
         unused_cost=sum(attempt.cost for attempt in attempts if not attempt.is_used),
         waited_ms=_spread([end.waited_ms for end in committed]),

@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-import msgspec
-
-from pith.compaction.history import pith_details
+from pith.analysis.spending import spending_on_summaries
+from pith.compaction.details import details_of
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry, MessageEntry, ModelChange
 from pith.session.messages import (
@@ -20,7 +19,6 @@ from pith.session.messages import (
     Thinking,
     ToolCall,
     ToolResult,
-    Usage,
     UserMessage,
 )
 from pith.session.tokens import size_of
@@ -62,15 +60,6 @@ class Timeline(Record):
     contents: list[Share]  # Of the context now, largest first.
 
 
-class _ShownDetails(Record):
-    """The fields of `details.pith` that are shown."""
-
-    style: str | None = None
-    cause: str | None = None
-    waited_ms: int | None = None
-    usage: Usage | None = None
-
-
 def conversation_model(branch: Branch) -> str | None:
     """The model that Pi would resume with, as "provider/id"."""
     for entry in reversed(branch.entries):
@@ -100,20 +89,18 @@ def timeline(branch: Branch) -> Timeline:
                 cost += reply.usage.cost.total
                 requests.append(RequestSize(entry.id, entry.timestamp, tokens))
             case CompactionEntry():
-                compactions.append(figures := _figures(branch, entry, len(requests), tokens))
+                figures = _figures(branch, entry, len(requests), tokens)
                 tokens = figures.tokens_after
-                cost += figures.cost or 0
-    model = conversation_model(branch)
+                if not details_of(entry).is_correction:
+                    compactions.append(figures)
+    model, cost = conversation_model(branch), cost + spending_on_summaries(branch).of_anyone
     return Timeline(model, branch.tokens(), cost, requests, compactions, _contents(branch))
 
 
 def _figures(
     branch: Branch, entry: CompactionEntry, request: int, tokens_before: int
 ) -> CompactionFigures:
-    try:
-        own = msgspec.convert(pith_details(entry), _ShownDetails)
-    except (msgspec.ValidationError, UnicodeError):
-        own = _ShownDetails()
+    own = details_of(entry)
     details = entry.details if isinstance(entry.details, dict) else {}
     usage, summary = own.usage or entry.usage, summary_tokens(branch, entry)
     kept = branch.span_tokens(branch.first_kept(entry), branch.positions[entry.id])
@@ -121,13 +108,13 @@ def _figures(
         id=entry.id,
         timestamp=entry.timestamp,
         request=request,
-        tokens_before=entry.tokens_before or tokens_before,
-        tokens_after=branch.overhead_tokens() + summary + kept,
+        tokens_before=own.tokens_before or entry.tokens_before or tokens_before,
+        tokens_after=own.tokens_after or branch.overhead_tokens() + summary + kept,
         summary_tokens=summary,
         style=own.style or (None if entry.from_hook else "native"),
         cause=own.cause,
         model=f"{details.get('provider')}/{details['model']}" if details.get("model") else None,
-        cost=usage.cost.total if usage else None,
+        cost=usage.cost.total if usage and (usage.cost.total or not usage.context_tokens) else None,
         waited_ms=own.waited_ms,
     )
 

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from pith.compaction.budgets import Limits
-from pith.compaction.lifecycle.facts import Plan
-from pith.compaction.summarizer import Answer, ModelUsed, Prompt, Reply, Request, Summarizer
+from pith.compaction.lifecycle.state import Plan
+from pith.compaction.summarize.model import Answer, ModelUsed, Prompt, Reply, Request, Summarizer
 from pith.errors import SummaryError
 from pith.session.messages import Usage
 

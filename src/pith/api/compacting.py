@@ -1,19 +1,18 @@
-"""One compaction on request, outside Pi. It goes through the same lifecycle as inside Pi."""
+"""One compaction on request, outside Pi. It goes through the same control loop as inside Pi."""
 
-import time
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from msgspec.structs import replace as changed
 
 from pith.compaction.assembly import Compaction, assemble
-from pith.compaction.lifecycle.effects import Effect, ReportFailure
-from pith.compaction.lifecycle.events import Demand
-from pith.compaction.lifecycle.facts import Plan
+from pith.compaction.lifecycle.effects import Effect, HandOff, ReportFailure
+from pith.compaction.lifecycle.events import CompactNow, HandedOff
 from pith.compaction.lifecycle.runner import Runner
+from pith.compaction.lifecycle.state import Plan, State
 from pith.compaction.situation import Situation
-from pith.compaction.summarizer import Summarizer
-from pith.errors import SessionError
+from pith.compaction.summarize.model import Summarizer
+from pith.errors import SessionError, SummaryError
 from pith.policy.styles import StyleName
 from pith.session.messages import Usage
 
@@ -42,23 +41,38 @@ class Compacted:
     shortfall: str | None = None  # Why excerpts stand in beside the notes, if they do.
 
 
+class _Program:
+    """A program has no other extensions to ask, and no totals or log to keep."""
+
+    def __init__(self, models: ModelSource) -> None:
+        self.connect = models.connect
+        self.errors: list[SummaryError] = []
+
+    async def hand_off(self, effect: HandOff, situation: Situation) -> HandedOff:
+        return HandedOff(effect.demand)
+
+    def carry_out(self, effects: list[Effect]) -> None:
+        self.errors += [effect.error for effect in effects if isinstance(effect, ReportFailure)]
+
+
 async def compact_once(
-    now: Situation, models: ModelSource, instructions: str
+    situation: Situation, models: ModelSource, instructions: str
 ) -> tuple[Compacted, Compaction]:
     """The result, and the fields of its entry. The branch is not changed."""
-    effects: list[Effect] = []
-    before = now.latest_compaction
-    runner = Runner(models.connect, effects.extend, can_bill=False)
-    offer = await runner.demand(Demand(now, "manual", instructions, at=time.monotonic()))
-    if offer is None:
-        if now.latest_compaction != before:
+    program, before = _Program(models), situation.branch.compaction
+    answer = await Runner(program, State(can_bill=False)).ask(CompactNow(instructions), situation)
+    if (offer := answer.offer) is None:
+        if situation.branch.compaction is not before:
             raise SessionError("the session was compacted by another call meanwhile")
-        errors = [effect.error for effect in effects if isinstance(effect, ReportFailure)]
-        raise errors[-1] if errors else SessionError("there is nothing to compact yet")
+        raise (
+            program.errors[-1]
+            if program.errors
+            else SessionError("there is nothing to compact yet")
+        )
     # The entry carries all that is not in the session's totals: failed attempts too.
     unbilled = Usage() if offer.summary.billed else offer.summary.usage
     summary = changed(offer.summary, usage=unbilled + models.usage, billed=False)
-    compaction = assemble(now, replace(offer, summary=summary))
+    compaction = assemble(situation.branch, situation.sizes, replace(offer, summary=summary))
     result = Compacted(
         summary=compaction.summary,
         first_kept_entry_id=compaction.first_kept_entry_id,
@@ -67,7 +81,7 @@ async def compact_once(
         style=summary.style,
         model=summary.model_key,
         cost=summary.usage.cost.total,
-        duration_ms=compaction.details["pith"]["waitedMs"],
+        duration_ms=compaction.own.waited_ms or 0,
         fallback_reason=offer.demand.fallback_reason,
         shortfall=summary.shortfall or None,
     )

@@ -18,6 +18,7 @@ from pith.api.window import fit_to_window
 from pith.compaction.assembly import Compaction
 from pith.compaction.budgets import ASSUMED_WINDOW, Limits, PiSettings
 from pith.compaction.corrections import id_to_forget, revision
+from pith.compaction.lifecycle.snapshot import Setup
 from pith.compaction.pins import new_pin, pins
 from pith.compaction.recall import Hit, open_entry, recall, search
 from pith.compaction.recall.opening import split_id
@@ -186,34 +187,35 @@ class Session(Generic[M]):
     async def compact_by(
         self, policy: Policy, limits: Limits, pi: PiSettings, models: ModelSource, instructions: str
     ) -> Compacted:
-        now = Situation(self.branch, policy, limits, pi, has_recall=policy.recall)
+        situation = Situation(self.branch, Setup(policy, limits, pi, has_recall=policy.recall))
         if records.is_chat(self._header) and self.branch.entries:
-            return await self._compact_to_fit(now, models, instructions)
-        result, compaction = await compact_once(now, models, instructions)
+            return await self._compact_to_fit(situation, models, instructions)
+        result, compaction = await compact_once(situation, models, instructions)
         self._append_compaction(compaction)
         return result
 
     async def _compact_to_fit(
-        self, now: Situation, models: ModelSource, instructions: str
+        self, situation: Situation, models: ModelSource, instructions: str
     ) -> Compacted:
-        branch = now.branch
-        if cut := now.cut("forced"):
-            fit_to_window(now, "", cut.first_kept)  # If this raises, no summary has been paid for.
-        elif result := self._only_shorten(now):
+        branch = situation.branch
+        if cut := situation.cut("forced"):
+            fit_to_window(
+                situation, "", cut.first_kept
+            )  # If this raises, no summary has been paid for.
+        elif result := self._only_shorten(situation):
             return result
-        result, compaction = await compact_once(now, models, instructions)
+        result, compaction = await compact_once(situation, models, instructions)
         first_kept = branch.positions[compaction.first_kept_entry_id]
-        fit = fit_to_window(now, compaction.summary, first_kept)
+        fit = fit_to_window(situation, compaction.summary, first_kept)
         self._append_edits(fit.edits)
-        compaction.details["pith"]["tokensAfter"] = fit.tokens
-        self._append_compaction(compaction)
+        self._append_compaction(compaction.with_tokens_after(fit.tokens))
         return replace(result, tokens_after=fit.tokens)
 
-    def _only_shorten(self, now: Situation) -> Compacted | None:
+    def _only_shorten(self, situation: Situation) -> Compacted | None:
         """When no message can be dropped, the newest results may still be too long."""
-        branch, tokens_before = now.branch, self.tokens
+        branch, tokens_before = situation.branch, self.tokens
         summary = branch.compaction.summary if branch.compaction else ""
-        edits = fit_to_window(now, summary, branch.start).edits
+        edits = fit_to_window(situation, summary, branch.start).edits
         if not edits:
             return None
         self._append_edits(edits)
@@ -222,7 +224,7 @@ class Session(Generic[M]):
             first_kept_entry_id=branch.entries[branch.start].id,
             tokens_before=tokens_before,
             tokens_after=self.tokens,
-            style=now.policy.style,
+            style=situation.setup.policy.style,
             model=None,
             cost=0,
             duration_ms=0,
@@ -231,7 +233,7 @@ class Session(Generic[M]):
 
     def _correct(self, custom_type: str, data: Json) -> None:
         self._append("custom", {"customType": custom_type, "data": data})
-        if revised := revision(Situation(self.branch, Policy(), Limits(), PiSettings())):
+        if revised := revision(self.branch, Situation(self.branch, Setup()).sizes):
             self._append_compaction(revised)
 
     def _append_compaction(self, compaction: Compaction) -> None:

@@ -15,20 +15,20 @@ class Fit(NamedTuple):
     tokens: int  # Of the context, with those edits.
 
 
-def fit_to_window(now: Situation, summary: str, first_kept: int) -> Fit:
+def fit_to_window(situation: Situation, summary: str, first_kept: int) -> Fit:
     """What it takes for `summary` and the entries from `first_kept` on to fit. Changes nothing."""
     planned = CompactionEntry(
         id="~planned",
         summary=summary,
-        first_kept_entry_id=now.branch.entries[first_kept].id,
-        system_message=now.branch.system,
+        first_kept_entry_id=situation.branch.entries[first_kept].id,
+        system_message=situation.branch.system,
     )
-    branch = now.branch.followed_by([planned])
-    if edits := shorten_newest_results(replace(now, branch=branch)):
+    branch = situation.branch.followed_by([planned])
+    if edits := shorten_newest_results(replace(situation, branch=branch)):
         branch = branch.followed_by(edits)
-    if branch.tokens() > now.limits.window:
+    if branch.tokens() > (window := situation.setup.limits.window):
         raise SessionError(
-            f"the conversation cannot fit the window of {now.limits.window:,} tokens: about "
+            f"the conversation cannot fit the window of {window:,} tokens: about "
             f"{branch.tokens():,} would remain, and {_largest_part(branch)}"
         )
     return Fit(edits, branch.tokens())

@@ -30,7 +30,9 @@ export interface ModelHost {
 /** A model without its headers, which can hold credentials. */
 export function describe(ctx: ExtensionContext, model: Model): Protocol.Model {
 	const { provider, id, name, api, baseUrl, maxTokens, cost, promptCache, contextWindow } = model;
-	const own = { provider, id, name, api, baseUrl, maxTokens, cost, promptCache, contextWindow };
+	const registry = ctx.modelRegistry;
+	const isSubscription = registry.isUsingOAuth(model) && registry.getProvider(provider)?.auth.oauth?.isSubscription === true;
+	const own = { provider, id, name, api, baseUrl, maxTokens, cost, promptCache, contextWindow, isSubscription };
 	if (!isVirtual(model) || model.id !== ctx.model?.id) return own;
 	// A selected virtual model has the limits of the model that it routes to.
 	const routed = lastRouted(ctx, model);

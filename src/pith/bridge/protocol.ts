@@ -173,6 +173,7 @@ export type EngineMemory = {
 	greeted: boolean;
 	forkFailures: number;
 	forksToSkip: number;
+	unbilled: Spent | null;
 	sentPrompts: Array<SentPrompt>;
 	saidOnce: Array<string>;
 };
@@ -315,6 +316,7 @@ export type Model = {
 	maxTokens?: number;
 	cost?: Prices;
 	promptCache?: Partial<Record<string, number>> | null;
+	isSubscription?: boolean;
 	levels?: Array<string>;
 	level?: string;
 	authenticated?: boolean;
@@ -427,6 +429,13 @@ export type SentPrompt = {
 export type ShowScreen = {
 	panel: string;
 	screen: Menu | Entry | Page;
+};
+
+export type Spent = {
+	jobId: string;
+	provider: string;
+	model: string;
+	usage: Usage;
 };
 
 export type Steer = {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pith.analysis.advice import HEAVY_REREAD_TOKENS, Advice
 from pith.cli import output
-from pith.cli.page import Page
+from pith.cli.printout import Printout
 from pith.compaction.cost import REREAD_TOKENS
 from pith.display import counted, dollars, short_tokens
 
@@ -14,27 +14,28 @@ _NOTICEABLE = 0.03  # A smaller share of a bill is within the replay's own error
 _MODELS_SHOWN = 4
 
 
-def show_answer(page: Page, advice: Advice, config_path: Path) -> None:
+def show_answer(printout: Printout, advice: Advice, config_path: Path) -> None:
     replayed = f"{counted(advice.sessions, 'session')}, {counted(advice.requests, 'request')}"
-    page.line(f"Replayed {replayed}", "bold")
+    printout.line(f"Replayed {replayed}", "bold")
     for basis in advice.models[:_MODELS_SHOWN]:
         share = f" ({counted(basis.requests, 'request')})" if len(advice.models) > 1 else ""
-        page.paragraph(f"{basis.model}{share}: {basis.prices_text}, {basis.window_text}")
+        printout.paragraph(f"{basis.model}{share}: {basis.prices_text}, {basis.window_text}")
     if others := advice.models[_MODELS_SHOWN:]:
-        page.paragraph(f"--table lists {len(others)} more.")
-    page.line()
+        printout.paragraph(f"--table lists {len(others)} more.")
+    printout.line()
     if not advice.paid:
-        page.paragraph(
+        printout.paragraph(
             "These requests have no price, so there is no money to save, and saveCost does "
             "nothing. --prices shows what they would cost elsewhere."
         )
         return
-    page.paragraph(_what_was_paid(advice))
-    page.paragraph(_what_would_be_paid(advice))
-    page.line()
-    _what_to_set(page, advice, config_path)
-    page.line()
-    page.paragraph(_how_sure(advice))
+    if not advice.is_subscription:
+        printout.paragraph(_what_was_paid(advice))
+    printout.paragraph(_what_would_be_paid(advice))
+    printout.line()
+    _what_to_set(printout, advice, config_path)
+    printout.line()
+    printout.paragraph(_how_sure(advice))
 
 
 def _differs(cost: float, other: float) -> bool:
@@ -61,31 +62,39 @@ def _what_would_be_paid(advice: Advice) -> str:
     policy = "the recommended policy"
     if best.threshold_tokens:
         policy += f" and a threshold of {short_tokens(best.threshold_tokens)}"
-    cost = "the same"
-    if _differs(best.cost, advice.paid):
-        change = best.cost / advice.paid - 1
-        cost = f"{dollars(best.cost)} ({abs(change):.0%} {'less' if change < 0 else 'more'})"
-    compactions = _compactions(best.compactions)
-    return f"With {policy} you would have paid about {cost}, with {compactions}."
+    return f"With {policy} {_outcome(advice, best.cost)}, with {_compactions(best.compactions)}."
 
 
-def _what_to_set(page: Page, advice: Advice, config_path: Path) -> None:
+def _outcome(advice: Advice, cost: float) -> str:
+    change = cost / advice.paid - 1
+    share = f"{abs(change):.0%} {'less' if change < 0 else 'more'}"
+    if advice.is_subscription:
+        share = share if _differs(cost, advice.paid) else "as much"
+        return f"you would have used about {share} of your subscription"
+    amount = f"{dollars(cost)} ({share})" if _differs(cost, advice.paid) else "the same"
+    return f"you would have paid about {amount}"
+
+
+def _what_to_set(printout: Printout, advice: Advice, config_path: Path) -> None:
     best, own = advice.recommended, advice.current
     if advice.is_configured:
-        page.paragraph("Your config already says that, so there is nothing to set.")
+        printout.paragraph("Your config already says that, so there is nothing to set.")
         return
     if own and best.cost >= (1 - _NOTICEABLE) * own.cost:
         reason = "That is no cheaper than your config"
         if not (best.compactions or own.compactions):
             reason = "The context stayed too small for a compaction to pay"
-        page.paragraph(f"{reason}, so there is nothing to set.")
+        printout.paragraph(f"{reason}, so there is nothing to set.")
         return
-    page.line(f"Set this in {config_path}:")
+    if best.cost > (1 + _NOTICEABLE) * advice.paid:
+        printout.paragraph("That is dearer than what you did, so there is nothing to set.")
+        return
+    printout.line(f"Set this in {config_path}:")
     output.show(json.dumps(advice.config, indent=2))
     for place in advice.overriding:
-        page.line(f"Remove the threshold in {place}.")
+        printout.line(f"Remove the threshold in {place}.")
     if own is None:
-        page.paragraph(
+        printout.paragraph(
             "Automatic compaction is off. Switch it on in Pi's /settings, and with auto.enabled."
         )
 
@@ -96,8 +105,8 @@ def _how_sure(advice: Advice) -> str:
         sentences.append(
             "A replay cannot see the agent read files again after a compaction, so it allows "
             f"{short_tokens(REREAD_TOKENS)} tokens each time. At "
-            f"{short_tokens(HEAVY_REREAD_TOKENS)} you would have paid about "
-            f"{dollars(advice.cost_with_heavy_rereading)}."
+            f"{short_tokens(HEAVY_REREAD_TOKENS)} "
+            f"{_outcome(advice, advice.cost_with_heavy_rereading)}."
         )
     recorded = sum(check.recorded for check in advice.checks)
     predicted = sum(check.predicted_with_misses for check in advice.checks)

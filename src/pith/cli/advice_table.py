@@ -6,7 +6,7 @@ from rich.text import Text
 
 from pith.analysis.advice import CLEAR_SAVING, Advice, Row
 from pith.analysis.cost_check import CostCheck
-from pith.cli.page import Cell, Page
+from pith.cli.printout import Cell, Printout
 from pith.display import dollars, short_tokens
 
 _WORST_CHECKS = 5
@@ -18,17 +18,17 @@ _REASONS = {
 }
 
 
-def show_details(page: Page, advice: Advice) -> None:
-    _rows(page, advice)
+def show_details(printout: Printout, advice: Advice) -> None:
+    _rows(printout, advice)
     if advice.checks:
-        _checks(page, advice.checks)
-    page.heading("Assumed")
-    page.bullets(advice.assumptions)
-    page.heading("Not modelled")
-    page.bullets(advice.not_modelled)
+        _checks(printout, advice.checks)
+    printout.heading("Assumed")
+    printout.bullets(advice.assumptions)
+    printout.heading("Not modelled")
+    printout.bullets(advice.not_modelled)
 
 
-def _rows(page: Page, advice: Advice) -> None:
+def _rows(printout: Printout, advice: Advice) -> None:
     best = advice.recommended
 
     def cells(name: str, row: Row, mark: str) -> list[Cell]:
@@ -44,13 +44,13 @@ def _rows(page: Page, advice: Advice) -> None:
         rows.insert(0, cells("your config", advice.current, ""))
     parts = ["reads", "writes", "output", "summaries"]
     headers = ["style", "compacts at", "cost", *parts, "compactions", "waited"]
-    page.heading("Your config, then the others from dearest to cheapest")
+    printout.heading("Your config, then the others from dearest to cheapest")
     optional = ["output", "summaries", "writes", "reads", "waited"]
-    page.table(headers, rows, left=headers[:2], optional=optional)
-    page.paragraph("* is recommended. Stock Pi is native at Pi's line.")
+    printout.table(headers, rows, left=headers[:2], optional=optional)
+    printout.paragraph("* is recommended. Stock Pi is native at Pi's line.")
     for mark, reason in _REASONS.items():
         if mark in marks:
-            page.paragraph(f"{mark} {reason}")
+            printout.paragraph(f"{mark} {reason}")
 
 
 def _mark(row: Row, best: Row) -> str:
@@ -73,7 +73,7 @@ def _wait(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
 
 
-def _checks(page: Page, checks: list[CostCheck]) -> None:
+def _checks(printout: Printout, checks: list[CostCheck]) -> None:
     def cells(name: str, own: list[CostCheck]) -> list[Cell]:
         recorded = sum(check.recorded for check in own)
         from_times = sum(check.predicted for check in own)
@@ -83,17 +83,17 @@ def _checks(page: Page, checks: list[CostCheck]) -> None:
         assumed = "" if all(check.is_priced for check in own) else "~"
         return [name, assumed + dollars(recorded), *errors, f"{misses:,}"]
 
-    page.heading("The cost model against the recorded tokens")
+    printout.heading("The cost model against the recorded tokens")
     worst = sorted(checks, key=lambda check: -abs(check.predicted - check.recorded))[:_WORST_CHECKS]
     rows = [cells(_short_name(check.session), [check]) for check in worst]
     rows += [cells(f"all {len(checks)}", checks)] if len(checks) > 1 else []
-    page.table(["session", "recorded", "error", "blind", "misses"], rows, left=["session"])
-    page.paragraph(
+    printout.table(["session", "recorded", "error", "blind", "misses"], rows, left=["session"])
+    printout.paragraph(
         "The error is the replay's, which knows where the cache was missed. Blind is the error "
         "from sizes, times and prices alone. Misses are those that no pause or compaction explains."
     )
     if not all(check.is_priced for check in checks):
-        page.paragraph("~ includes a session at assumed prices.")
+        printout.paragraph("~ includes a session at assumed prices.")
 
 
 def _short_name(path: str) -> str:

@@ -13,7 +13,7 @@ from pith.cli import output
 from pith.cli.advice_answer import show_answer
 from pith.cli.advice_table import show_details
 from pith.cli.locate import find_session, sessions_in
-from pith.cli.page import Page
+from pith.cli.printout import Printout
 from pith.cli.profiles import priced_sessions
 from pith.cli.settings import Settings
 from pith.compaction.cost import Prices
@@ -37,12 +37,12 @@ def run(names: list[str], settings: Settings, options: Options, *, as_json: bool
     if as_json:
         output.show_json(advice)
         return
-    page = Page()
-    show_answer(page, advice, settings.places.path(COMPACTION))
+    printout = Printout()
+    show_answer(printout, advice, settings.places.path(COMPACTION))
     if options.table:
-        show_details(page, advice)
+        show_details(printout, advice)
     else:
-        page.line("--table compares other settings.", "dim")
+        printout.line("--table compares other settings.", "dim")
 
 
 def _parse_prices(text: str) -> Prices:

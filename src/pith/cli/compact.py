@@ -101,7 +101,7 @@ def _show(result: Compacted, *, as_json: bool) -> None:
         return
     output.show(result.summary)
     sizes = f"{short_tokens(result.tokens_before)} → {short_tokens(result.tokens_after)} tokens"
-    how = [result.model, dollars(result.cost)] if result.model else ["no model"]
+    how = [result.model or "no model", *([dollars(result.cost)] if result.cost else [])]
     output.note(
         " · ".join([f"Compacted {sizes}", result.style, *how, duration(result.duration_ms)])
     )

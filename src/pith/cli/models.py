@@ -3,12 +3,12 @@
 from pith.cli import output
 from pith.cli.headless import HeadlessPi
 from pith.compaction.budgets import Limits
-from pith.compaction.lifecycle.facts import Plan
-from pith.compaction.summarizer import Summarizer
+from pith.compaction.lifecycle.state import Plan
+from pith.compaction.summarize.model import Summarizer
 from pith.errors import SummaryError
+from pith.host.models import PiSummarizer, choose_model, look_up
 from pith.host.protocol.events import Report, RequestStarted
 from pith.host.protocol.services import GetDefaults
-from pith.host.summarizer import PiSummarizer, choose_model, look_up
 from pith.policy.policy import CURRENT_MODEL
 from pith.session.messages import Usage
 

@@ -15,9 +15,9 @@ from pith.compaction.budgets import Limits
 from pith.compaction.cost import UNKNOWN_LIFETIME, Prices
 from pith.errors import SummaryError
 from pith.host.connection import RemoteError
-from pith.host.prompt_cache import cache_lifetime, can_fork
 from pith.host.protocol.services import GetModels
 from pith.host.protocol.values import Model
+from pith.host.servers import cache_lifetime, can_fork
 from pith.policy.policy import CURRENT_MODEL
 
 
@@ -46,6 +46,7 @@ def priced_sessions(
             policy=policy,
             summarizer_prices=summarizer.cost if summarizer else None,
             can_fork=is_forkable and any(request.usage.cache_read for request in requests),
+            is_subscription=bool(model and model.is_subscription and prices_from == "pi"),
             prices_from=prices_from,
             window_from=window_from,
         )

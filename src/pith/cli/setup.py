@@ -6,7 +6,7 @@ import shutil
 from typing import Any, NamedTuple
 
 from pith.errors import ConfigError
-from pith.host.doctor import HOW_TO_TURN_ON, diagnose
+from pith.host.commands.doctor import HOW_TO_TURN_ON, diagnose
 from pith.installation.cache import find_cache, running_version
 from pith.installation.loader import is_our_loader, loader_path, loader_text
 from pith.installation.package import pith_packages

@@ -7,8 +7,8 @@ from pathlib import Path
 from pith.analysis.savings import saving_text, spending_text
 from pith.analysis.stats import Failure, Saving, Spread, Stats, stats
 from pith.cli import output
-from pith.cli.page import UNKNOWN, Page, local_time
-from pith.display import counted, dollars, duration
+from pith.cli.printout import UNKNOWN, Printout, local_time
+from pith.display import counted, dollars, duration, short_tokens
 from pith.errors import SessionError
 from pith.host.log import rotated
 from pith.session.branch import Branch
@@ -21,12 +21,12 @@ def run(log: Path, days: int | None, *, as_json: bool) -> None:
     if as_json:
         output.show_json(found)
     elif found.first and found.last:
-        page = Page()
+        printout = Printout()
         period = f"{local_time(found.first)} to {local_time(found.last)}"
-        page.line(f"{counted(found.totals.attempts, 'attempt')}, {period}", "bold")
-        _totals(page, found)
-        _groups(page, found)
-        _failures(page, found)
+        printout.line(f"{counted(found.totals.attempts, 'attempt')}, {period}", "bold")
+        _totals(printout, found)
+        _groups(printout, found)
+        _failures(printout, found)
     else:
         period = f" in the last {counted(days, 'day')}" if days else ""
         output.show(f"No compaction was logged{period} in {log}")
@@ -57,11 +57,13 @@ def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{name} {count}" for name, count in counts.items()) or UNKNOWN
 
 
-def _totals(page: Page, found: Stats) -> None:
+def _totals(printout: Printout, found: Stats) -> None:
     totals = found.totals
-    page.bullets(
+    printout.bullets(
         [
-            f"{spending_text(totals.cost, totals.unused_cost)}.",
+            f"{spending_text(totals.cost, totals.unused_cost)}."
+            if totals.cost
+            else f"Summaries used {short_tokens(totals.tokens)} tokens.",
             _saving(found.saving),
             f"Outcomes: {_counts(totals.outcomes)}",
             f"Causes: {_counts(totals.causes)}",
@@ -83,28 +85,28 @@ def _saving(saving: Saving) -> str:
     return " ".join(sentences)
 
 
-def _groups(page: Page, found: Stats) -> None:
-    page.heading("By style and model")
+def _groups(printout: Printout, found: Stats) -> None:
+    printout.heading("By style and model")
     rows = [
         [
             group.style or UNKNOWN,
             group.model or UNKNOWN,
             f"{totals.outcomes.get('success', 0)}/{totals.attempts}",
             duration(totals.waited_ms.median) if totals.waited_ms else UNKNOWN,
-            dollars(totals.cost),
+            dollars(totals.cost) if totals.cost else f"{short_tokens(totals.tokens)} tokens",
         ]
         for group in found.groups
         if (totals := group.totals).attempts
     ]
-    page.table(
+    printout.table(
         ["style", "model", "committed", "median wait", "cost"], rows, left=["style", "model"]
     )
 
 
-def _failures(page: Page, found: Stats) -> None:
+def _failures(printout: Printout, found: Stats) -> None:
     if found.failures:
-        page.heading("Latest failures")
-        page.bullets(list(map(_failure, found.failures)))
+        printout.heading("Latest failures")
+        printout.bullets(list(map(_failure, found.failures)))
 
 
 def _failure(failure: Failure) -> str:

@@ -4,74 +4,86 @@ import time
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from pith.compaction.checkpoint.page import pins_appendix, write_checkpoint
+from pith.compaction.details import FORMAT, Details
 from pith.compaction.file_lists import file_lists
-from pith.compaction.jobs import FORMAT, Summary
-from pith.compaction.lifecycle.states import Offered
+from pith.compaction.jobs import Summary
+from pith.compaction.lifecycle.snapshot import Snapshot
+from pith.compaction.lifecycle.state import Offered
 from pith.compaction.notes.stored import previous_notes
 from pith.compaction.pins import pin_remover
-from pith.compaction.situation import Situation
 from pith.policy.styles import STYLES
-from pith.session.messages import Record, Usage
+from pith.session.branch import Branch
+from pith.session.messages import Cost, Record, Usage
 
 
 class Compaction(Record, omit_defaults=True):
-    """As Pi takes it from an extension."""
+    """Pi takes a compaction from an extension in this shape."""
 
     summary: str
     first_kept_entry_id: str
     tokens_before: int
-    details: dict[str, Any]
-    usage: Usage | None = None  # Only what the session's totals do not hold yet.
+    details: dict[str, Any]  # Its key "pith" holds a `Details`.
+    usage: Usage | None = None  # This is only what the session's totals do not hold yet.
+
+    @property
+    def own(self) -> Details:
+        own: Details = self.details["pith"]
+        return own
 
     @property
     def tokens_after(self) -> int:
-        return int(self.details["pith"]["tokensAfter"])
+        return self.own.tokens_after or 0
+
+    def with_tokens_after(self, tokens: int) -> "Compaction":
+        return replace(
+            self, details=self.details | {"pith": replace(self.own, tokens_after=tokens)}
+        )
 
 
 def summary_text(
-    now: Situation, summary: Summary, instructions: str = ""
-) -> tuple[str, dict[str, Any]]:
-    """What the agent will read, and what `details.pith` must hold for the next compaction."""
-    branch, first_kept = now.branch, summary.cut(now.branch).first_kept
-    cap_tokens, recall = now.budgets.summary, now.has_recall
-    # These say whether the summary needs a revision, and let one be written alike.
-    own: dict[str, Any] = {"corrections": branch.corrections, "capTokens": cap_tokens}
+    branch: Branch, sizes: Snapshot, summary: Summary, instructions: str = ""
+) -> tuple[str, Details]:
+    """What the agent will read, and what the entry must hold for the next compaction."""
+    first_kept = summary.cut(branch).first_kept
+    cap_tokens, recall = sizes.budgets.summary, sizes.setup.has_recall
+    own = Details(corrections=branch.corrections, cap_tokens=cap_tokens)
     if not STYLES[summary.style].is_checkpoint:
         text = pin_remover(branch)(summary.text) + file_lists(branch, first_kept).appendix()
-        return text + pins_appendix(branch, first_kept, cap_tokens), own | {"pinsAt": len(text)}
+        return text + pins_appendix(branch, first_kept, cap_tokens), replace(own, pins_at=len(text))
     notes = summary.notes(branch) if summary.notebook or summary.text else previous_notes(branch)
     text, notebook = write_checkpoint(
         branch, first_kept, notes, cap_tokens=cap_tokens, recall=recall, instructions=instructions
     )
-    own["recall"] = recall
-    if notebook.next_number > 1:
-        own["notebook"] = msgspec.to_builtins(notebook)
-        own["through"] = branch.entries[notes.end - 1].id if notes.end else None
-    return text, own | ({"shortfall": summary.shortfall} if summary.shortfall else {})
+    own = replace(own, recall=recall, shortfall=summary.shortfall or None)
+    if notebook.next_number == 1:
+        return text, own
+    through = branch.entries[notes.end - 1].id if notes.end else None
+    return text, replace(own, notebook=msgspec.to_builtins(notebook), through=through)
 
 
-def assemble(now: Situation, offer: Offered) -> Compaction:
+def assemble(branch: Branch, sizes: Snapshot, offer: Offered) -> Compaction:
     started = time.monotonic()
-    branch, summary, demand = now.branch, offer.summary, offer.demand
-    first_kept = summary.cut(branch).first_kept
-    text, notes = summary_text(now, summary, demand.instructions)
-    files = file_lists(branch, first_kept)
-    own = {
-        "version": FORMAT,
-        "id": summary.id,
-        "style": summary.style,
-        "cause": demand.cause,
-        **({"extends": summary.extends} if summary.extends else {}),
-        **notes,
-        "tokensAfter": branch.tokens_with(text, first_kept),
-        "usage": msgspec.to_builtins(summary.usage),
-        "fallback": demand.fallback_reason is not None,
-        "waitedMs": offer.waited_ms + round(1000 * (time.monotonic() - started)),
-    }
-    if demand.instructions:
-        own["instructions"] = demand.instructions
+    summary, demand = offer.summary, offer.demand
+    text, own = summary_text(branch, sizes, summary, demand.instructions)
+    files = file_lists(branch, summary.cut(branch).first_kept)
+    is_metered = sizes.setup.summarizer_is_metered
+    own = replace(
+        own,
+        version=FORMAT,
+        id=summary.id,
+        style=summary.style,
+        cause=demand.cause,
+        extends=summary.extends,
+        instructions=demand.instructions or None,
+        tokens_before=offer.tokens_before if demand.route == "requests" else None,
+        tokens_after=branch.tokens_with(text, len(branch)) + offer.tail_tokens,
+        usage=summary.usage if is_metered else replace(summary.usage, cost=Cost()),
+        fallback=demand.fallback_reason is not None,
+        waited_ms=offer.waited_ms + round(1000 * (time.monotonic() - started)),
+    )
     details = {
         "readFiles": files.read,
         "modifiedFiles": files.modified,
@@ -86,4 +98,4 @@ def assemble(now: Situation, offer: Offered) -> Compaction:
     if demand.handoff_entry_id is not None:
         details["handoffEntryId"] = demand.handoff_entry_id
     usage = summary.usage if summary.usage.context_tokens and not summary.billed else None
-    return Compaction(text, summary.first_kept_entry_id, branch.pi_tokens(), details, usage)
+    return Compaction(text, summary.first_kept_entry_id, offer.tokens_before, details, usage)

@@ -37,13 +37,13 @@ class Limits(NamedTuple):
     max_output: int = REPLY_TOKENS
 
     @property
-    def reply(self) -> int:
+    def reply_tokens(self) -> int:
         return min(self.max_output or REPLY_TOKENS, REPLY_TOKENS, self.window // 8)
 
     @property
     def usable(self) -> int:
         """The window less Pi's safety margin and room for the reply."""
-        return max(self.window - SAFETY_TOKENS - self.reply, self.window // 4)
+        return max(self.window - SAFETY_TOKENS - self.reply_tokens, self.window // 4)
 
 
 class PiSettings(NamedTuple):

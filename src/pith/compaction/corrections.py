@@ -9,11 +9,17 @@ from typing import NamedTuple
 from pith.compaction.assembly import Compaction
 from pith.compaction.checkpoint.page import pins_appendix, write_checkpoint
 from pith.compaction.checkpoint.user_words import compact_instructions
-from pith.compaction.history import is_correction, own_summary, pith_details, standing_compactions
-from pith.compaction.jobs import FORMAT
+from pith.compaction.details import (
+    FORMAT,
+    Details,
+    details_of,
+    is_correction,
+    own_summary,
+    standing_compactions,
+)
+from pith.compaction.lifecycle.snapshot import Snapshot
 from pith.compaction.notes.stored import all_notes, previous_notes, shed_notes
 from pith.compaction.pins import pin_remover, pins
-from pith.compaction.situation import Situation
 from pith.compaction.text import one_line
 from pith.display import short_tokens
 from pith.errors import SessionError
@@ -62,13 +68,12 @@ def id_to_forget(branch: Branch, name: str) -> str:
     return wanted
 
 
-def needs_revision(now: Situation) -> bool:
+def needs_revision(branch: Branch, sizes: Snapshot) -> bool:
     """Whether the summary in the context predates a pin or a forget, or could hold more notes."""
-    branch = now.branch
     if (latest := branch.compaction) is None:
         return False
-    if pith_details(latest).get("corrections", 0) == branch.corrections:
-        return _has_room_for_shed_notes(now)
+    if (details_of(latest).corrections or 0) == branch.corrections:
+        return _has_room_for_shed_notes(branch, sizes)
     has_old_pins = pin_remover(branch)(latest.summary) != latest.summary
     has_appendix = is_correction(latest) or own_summary(latest) != latest.summary
     return shows_forgetting(branch) or has_appendix or has_old_pins or bool(pins(branch))
@@ -80,19 +85,22 @@ def shows_forgetting(branch: Branch) -> bool:
     return source is not None and _is_checkpoint(source)
 
 
-def revision(now: Situation) -> Compaction | None:
+def revision(branch: Branch, sizes: Snapshot) -> Compaction | None:
     """The summary with today's pins and forgetting, if it lacks them."""
-    return _rewritten(now, now.branch.start, "revision") if needs_revision(now) else None
+    return (
+        _rewritten(branch, sizes, branch.start, "revision")
+        if needs_revision(branch, sizes)
+        else None
+    )
 
 
-def undo(now: Situation) -> Compaction:
+def undo(branch: Branch, sizes: Snapshot) -> Compaction:
     """The compaction entry that brings back what the latest one dropped."""
-    branch = now.branch
     if not branch.history(0, branch.start):
         raise SessionError("there is no compaction to undo")
     earlier = _source(branch, branch.start - 1)
-    restored = _rewritten(now, branch.first_kept(earlier) if earlier else 0, "undo")
-    limit = min(now.budgets.ceiling, now.window_trigger)
+    restored = _rewritten(branch, sizes, branch.first_kept(earlier) if earlier else 0, "undo")
+    limit = min(sizes.budgets.ceiling, sizes.window_trigger)
     if restored.tokens_after + branch.margin(restored.tokens_after) >= limit:
         raise SessionError(
             f"the history would make {short_tokens(restored.tokens_after)} tokens, and this "
@@ -101,19 +109,19 @@ def undo(now: Situation) -> Compaction:
     return restored
 
 
-def _has_room_for_shed_notes(now: Situation) -> bool:
+def _has_room_for_shed_notes(branch: Branch, sizes: Snapshot) -> bool:
     """This happens after a change to a model with a larger window."""
-    branch, budgets = now.branch, now.budgets
-    gain = budgets.summary - _cap_in_force(now)
-    if gain <= 0 or not (STYLES[now.policy.style].is_checkpoint and shows_forgetting(branch)):
+    budgets = sizes.budgets
+    gain = budgets.summary - _cap_in_force(branch, sizes)
+    if gain <= 0 or not (STYLES[sizes.policy.style].is_checkpoint and shows_forgetting(branch)):
         return False
-    return now.tokens + gain * branch.scale.density < budgets.prepare and any(shed_notes(branch))
+    return sizes.tokens + gain * branch.scale.density < budgets.prepare and any(shed_notes(branch))
 
 
-def _cap_in_force(now: Situation, start: int | None = None) -> int:
-    standing = standing_compactions(now.branch, now.branch.start if start is None else start)
-    caps = (pith_details(compaction).get("capTokens") for compaction in standing)
-    return next((cap for cap in caps if isinstance(cap, int)), now.budgets.summary)
+def _cap_in_force(branch: Branch, sizes: Snapshot, start: int | None = None) -> int:
+    standing = standing_compactions(branch, branch.start if start is None else start)
+    caps = (details_of(compaction).cap_tokens for compaction in standing)
+    return next(filter(None, caps), sizes.budgets.summary)
 
 
 def _source(branch: Branch, start: int) -> CompactionEntry | None:
@@ -122,34 +130,32 @@ def _source(branch: Branch, start: int) -> CompactionEntry | None:
 
 
 def _is_checkpoint(compaction: CompactionEntry) -> bool:
-    name = pith_details(compaction).get("style")
+    name = details_of(compaction).style
     return any(style.is_checkpoint and style.name == name for style in STYLES.values())
 
 
-def _rewritten(now: Situation, first_kept: int, cause: str) -> Compaction:
+def _rewritten(branch: Branch, sizes: Snapshot, first_kept: int, cause: str) -> Compaction:
     """It stores no notes of its own, so a note that gives way to a pin comes back without it."""
-    branch, source = now.branch, _source(now.branch, first_kept)
-    may_grow = cause == "revision" and _has_room_for_shed_notes(now)
-    cap_tokens = now.budgets.summary if may_grow else _cap_in_force(now, first_kept)
-    own = {
-        "version": FORMAT,
-        "cause": cause,
-        "corrections": branch.corrections,
-        "capTokens": cap_tokens,
-    }
+    source = _source(branch, first_kept)
+    may_grow = cause == "revision" and _has_room_for_shed_notes(branch, sizes)
+    cap_tokens = sizes.budgets.summary if may_grow else _cap_in_force(branch, sizes, first_kept)
+    pins_at = None
     if source and _is_checkpoint(source):
-        text, _ = write_checkpoint(
-            branch,
-            first_kept,
-            previous_notes(branch, first_kept),
-            cap_tokens=cap_tokens,
-            recall=pith_details(source).get("recall", now.has_recall),
-        )
+        recall, notes = details_of(source).recall, previous_notes(branch, first_kept)
+        recall = sizes.setup.has_recall if recall is None else recall
+        text, _ = write_checkpoint(branch, first_kept, notes, cap_tokens=cap_tokens, recall=recall)
     else:
         text = pin_remover(branch)(own_summary(source)) if source else _NOTHING_DROPPED
-        own["pinsAt"] = len(text)
+        pins_at = len(text)
         text += pins_appendix(branch, first_kept, cap_tokens)
-    own["tokensAfter"] = branch.tokens_with(text, first_kept)
+    own = Details(
+        version=FORMAT,
+        cause=cause,
+        corrections=branch.corrections,
+        cap_tokens=cap_tokens,
+        pins_at=pins_at,
+        tokens_after=branch.tokens_with(text, first_kept),
+    )
     listed = source.details if source and isinstance(source.details, dict) else {}
     details = {key: listed.get(key, []) for key in ("readFiles", "modifiedFiles")} | {"pith": own}
     return Compaction(text, branch.entries[first_kept].id, branch.pi_tokens(), details)

@@ -19,6 +19,8 @@ REREAD_TOKENS = 10_000  # An allowance for the files that the agent reads again 
 # session, and for how many turns.
 RETURN_CHANCE = 0.5
 TURNS_AFTER_RETURN = 10
+# A larger checkpoint is mostly kept texts, which the allowance for reading again has already.
+_TYPICAL_CHECKPOINT_TOKENS = 12_000
 _STEP_MARGIN = 0.97  # Sizes are estimates until the provider has counted them.
 _MILLION = 1e6
 
@@ -32,6 +34,34 @@ class Lifetime(NamedTuple):
 
 # Pi knows the lifetime of few models. The others keep an entry for between 5 and 30 minutes.
 UNKNOWN_LIFETIME = Lifetime(300, 1800)
+
+
+class CacheUse(NamedTuple):
+    """When the conversation last used the prompt cache, in Unix seconds."""
+
+    used_at: float | None = None  # A reply, a refresh or a fork did. None if there is no reply.
+    request_at: float | None = None  # The last request that Pi has kept was sent or refreshed.
+    is_other_model: bool = False  # The last reply came from another model than the present one.
+
+    def is_cold(self, lifetime: Lifetime, at: float) -> bool:
+        """Whether the next request is sure to find nothing of the context in the cache."""
+        if self.used_at is None:
+            return False
+        return self.is_other_model or at - self.used_at >= lifetime.at_most
+
+    def is_request_warm(self, lifetime: Lifetime, at: float) -> bool:
+        return self.request_at is not None and at - self.request_at < lifetime.at_least
+
+    def last_chance_at(self, lifetime: Lifetime) -> float | None:
+        """The latest moment for a fork of the last request, if there is one.
+
+        Pi's cache warmer acts 10 seconds or a tenth of the lifetime before the end, whichever is
+        more. This comes after that, so that it is reached only where Pi has let the cache go.
+        """
+        seconds = lifetime.at_least
+        if self.request_at is None or seconds == math.inf:
+            return None
+        return self.request_at + seconds - min(max(seconds / 20, 5), seconds / 4)
 
 
 class Rates(FrozenRecord, frozen=True):
@@ -98,10 +128,16 @@ class CostModel:
     can_fork: bool
 
     @property
+    def summary_tokens(self) -> int:
+        """The likely size of a summary."""
+        if self.style.is_checkpoint:
+            return min(self.budgets.summary, _TYPICAL_CHECKPOINT_TOKENS)
+        return TYPICAL_SUMMARY_TOKENS
+
+    @property
     def tokens_after(self) -> int:
         """The likely size of the context once it is compacted and the agent has read on."""
-        size = self.budgets.summary if self.style.is_checkpoint else TYPICAL_SUMMARY_TOKENS
-        return self.overhead + size + self.budgets.tail + REREAD_TOKENS
+        return self.overhead + self.summary_tokens + self.budgets.tail + REREAD_TOKENS
 
     @property
     def forks(self) -> bool:
@@ -119,7 +155,7 @@ class CostModel:
             return self.prices.request(tokens, tokens, written)
         return self.summarizer.one_off(dropped, written)
 
-    def early_budgets(self, growth: float) -> Budgets:
+    def early_budgets(self, growth: float, *, not_before: int = 0) -> Budgets:
         """The budgets, with a trigger that saves money if there is one before the present one.
 
         `growth` is the tokens that a turn adds.
@@ -129,10 +165,10 @@ class CostModel:
             return budgets
         # Nothing is urgent at this line, so the job starts there and not ahead of it. A session
         # that ends just short of the line then pays for no summary.
-        if (line := self._break_even(growth)) < budgets.trigger:
+        if (line := max(self._break_even(growth), not_before)) < budgets.trigger:
             prepare = min(line, budgets.prepare)
             budgets = replace(budgets, threshold=line, trigger=line, prepare=prepare, cause="cost")
-        if step := self.price_step():
+        if (step := self.price_step()) and step >= not_before:
             ahead = step - round(LEAD * budgets.tail)
             if step < budgets.trigger:
                 budgets = replace(budgets, threshold=step, trigger=step, cause="price step")
@@ -158,7 +194,8 @@ class CostModel:
         Compacting at that point each time gives the lowest bill for a long session.
         """
         after, prices = self.tokens_after, self.prices
-        rewrite = prices.request(after, 0) - prices.request(after, after)
+        # The system prompt and the tools stay in the cache.
+        rewrite = prices.request(after, self.overhead) - prices.request(after, after)
         dropped = max(EARLIEST_TOKENS - self.overhead - self.budgets.tail, 0)
         compaction = self.summary(EARLIEST_TOKENS, dropped) + max(rewrite, 0)
         carried = prices.at(after).cached / _MILLION

@@ -19,34 +19,33 @@ def cut_now(branch: Branch, budgets: Budgets) -> Cut | None:
     return cut
 
 
+def tail_ahead(budgets: Budgets, tokens: int) -> int | None:
+    """The tail that a background job aims at in a context of this size. None for a whole one.
+
+    Before the trigger, the tail grows to its size meanwhile. Past it, the job keeps half if a whole
+    one would leave the context just under the trigger, since the next turn would then compact
+    again. It keeps half to save money too, and the tail then grows while the job runs.
+    """
+    if tokens < budgets.trigger:
+        return max(budgets.tail // 2, budgets.tail - (budgets.trigger - tokens))
+    is_tight = budgets.tail < budgets.trigger - budgets.fixed < 1.5 * budgets.tail
+    return budgets.tail // 2 if is_tight or budgets.cause == "cost" else None
+
+
 def cut_ahead(branch: Branch, budgets: Budgets) -> Cut | None:
-    """The cut for a background job: about half a budget, or less if that would grow too long."""
-    half = budgets.tail // 2
-    growth = max(0, budgets.trigger - branch.tokens())  # What the tail gains until the trigger.
-    most = half + LEAD * budgets.tail - growth
-    if (cut := measured_cut(branch, max(half, budgets.tail - growth))) is None:
-        return None
+    """The cut for a background job. It keeps less than it aims at if that would grow too long."""
+    tokens, half = branch.tokens(), budgets.tail // 2
+    if (tail := tail_ahead(budgets, tokens)) is None:
+        return cut_now(branch, budgets)
+    if (cut := measured_cut(branch, tail)) is None or tokens >= budgets.trigger:
+        return cut
+    most = half + LEAD * budgets.tail - (budgets.trigger - tokens)
     kept = branch.span_tokens(cut.first_kept)
     if kept > most:
         return neighbour_cut(branch, cut, later=True) or cut
     if kept < half and (wider := neighbour_cut(branch, cut, later=False)):
         return wider if branch.span_tokens(wider.first_kept) <= most else cut
     return cut
-
-
-def cut_in_background(branch: Branch, budgets: Budgets) -> Cut | None:
-    """The cut for a background job, before the trigger or past it.
-
-    Past it, the job keeps a whole tail. It keeps half if a whole one would leave the context just
-    under the trigger, since the next turn would then compact again. It keeps half to save money
-    too, and the tail then grows while the job runs.
-    """
-    is_tight = budgets.tail < budgets.trigger - budgets.fixed < 1.5 * budgets.tail
-    if branch.tokens() < budgets.trigger:
-        return cut_ahead(branch, budgets)
-    if is_tight or budgets.cause == "cost":
-        return measured_cut(branch, budgets.tail // 2)
-    return cut_now(branch, budgets)
 
 
 def cut_on_request(branch: Branch, budgets: Budgets) -> Cut | None:

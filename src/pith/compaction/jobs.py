@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from pith.compaction.history import latest_with_new_cut, position_of_new_cut
+from pith.compaction.details import FORMAT, latest_with_new_cut, position_of_new_cut
 from pith.compaction.notes.notebook import Notebook
 from pith.compaction.notes.stored import CoveringNotes, summary_as_notes, without_forgotten
 from pith.compaction.pins import forgotten_history
@@ -13,14 +13,20 @@ from pith.policy.policy import Policy, SavedPrompt
 from pith.policy.styles import STYLES, StyleName
 from pith.session.branch import Branch
 from pith.session.cuts import Cut
-from pith.session.entries import MISFIT, CustomEntry
+from pith.session.entries import MISFIT, CustomEntry, Replacement
 from pith.session.messages import FrozenRecord, Usage
 
-FORMAT = 3  # Of a stored summary, and of `details.pith`.
 # The types of Pith's `custom` entries.
 SUMMARY_ENTRY = "pith-job"
 CANCEL_ENTRY = "pith-cancel"
 JOB_NOTE = "pith job "  # With a job's id after it, this is the note on its `usage` entries.
+
+
+class Spent(FrozenRecord, frozen=True):
+    job_id: str
+    provider: str
+    model: str
+    usage: Usage
 
 
 class ShortNotes(NamedTuple):
@@ -39,7 +45,7 @@ class Job(FrozenRecord, frozen=True):
     style: StyleName
     first_kept_entry_id: str
     turn_start_entry_id: str
-    basis: str  # See `basis_of`.
+    basis: str  # This is a digest of its `Basis`.
     # A fork also reads the kept tail, up to this entry.
     last_read_entry_id: str | None = None
     extends: str | None = None  # The id of the job whose summary this one builds on.
@@ -52,17 +58,18 @@ class Job(FrozenRecord, frozen=True):
     def model_key(self) -> str | None:
         return f"{self.provider}/{self.model}" if self.model else None
 
+    @property
+    def spent(self) -> Spent:
+        return Spent(self.id, self.provider, self.model, self.usage)
+
+    @property
+    def entry_ids(self) -> tuple[str, ...]:
+        ids = self.first_kept_entry_id, self.turn_start_entry_id
+        return (*ids, self.last_read_entry_id) if self.last_read_entry_id else ids
+
     def cut(self, branch: Branch) -> Cut:
         positions = branch.positions
         return Cut(positions[self.first_kept_entry_id], positions[self.turn_start_entry_id])
-
-    def holds(self, branch: Branch, policy: Policy) -> bool:
-        """Whether a job started now, at the same cut, would be given the same to read."""
-        ids = self.first_kept_entry_id, self.turn_start_entry_id, self.last_read_entry_id
-        if any(entry_id not in branch.positions for entry_id in filter(None, ids)):
-            return False
-        first_kept = branch.positions[self.first_kept_entry_id]
-        return self.basis == basis_of(branch, first_kept, self.last_read_entry_id, policy)
 
 
 class Summary(Job, frozen=True):
@@ -129,10 +136,25 @@ def summary_settings(policy: Policy) -> tuple[object, ...]:
     )
 
 
-def basis_of(branch: Branch, first_kept: int, last_read_id: str | None, policy: Policy) -> str:
-    """A hash of the previous compaction, what is edited or forgotten, and the settings."""
-    end = max(first_kept, branch.positions[last_read_id] + 1) if last_read_id else first_kept
-    edits = [(edit.target_id, edit.replacement) for edit in branch.edits_before(end)]
-    previous = latest.id if (latest := latest_with_new_cut(branch)) else None
-    everything = ascii((previous, edits, summary_settings(policy), *forgotten_history(branch)))
-    return hashlib.blake2s(everything.encode()).hexdigest()[:16]
+class Basis(NamedTuple):
+    """A job holds only for as long as these stay the same, beside the settings."""
+
+    previous_compaction_id: str | None = None
+    # Each has the position and the id of an entry that someone has edited, and the replacement.
+    edits: tuple[tuple[int, str, Replacement | None], ...] = ()
+    forgotten: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, branch: Branch) -> "Basis":
+        edits = tuple(
+            (branch.positions[edit.target_id], edit.target_id, edit.replacement)
+            for edit in branch.edits_before(len(branch))
+        )
+        latest = latest_with_new_cut(branch)
+        return cls(latest.id if latest else None, edits, tuple(forgotten_history(branch)))
+
+    def digest(self, end: int, policy: Policy) -> str:
+        """It is for a job that reads the entries before position `end`."""
+        edits = [(entry_id, new) for position, entry_id, new in self.edits if position < end]
+        parts = self.previous_compaction_id, edits, summary_settings(policy), *self.forgotten
+        return hashlib.blake2s(ascii(parts).encode()).hexdigest()[:16]

@@ -1,7 +1,6 @@
 """What compacting now would keep and drop, worked out without a model."""
 
 from collections import Counter
-from dataclasses import replace
 
 from pith.compaction.assembly import summary_text
 from pith.compaction.jobs import Summary
@@ -14,11 +13,13 @@ from pith.session.messages import AssistantMessage, ToolResult, UserMessage
 _KINDS = {UserMessage: "user", AssistantMessage: "assistant", ToolResult: "tool"}
 
 
-def preview(now: Situation, ready: Summary | None) -> tuple[str, str]:
+def preview(situation: Situation, ready: Summary | None) -> tuple[str, str]:
     """The figures, and the summary as far as it is known."""
-    branch, style = now.branch, STYLES[now.policy.style]
-    plan = now.plan("preview", replace(now.policy, style="extractive"), "forced", None, "")
-    if (summary := ready or (Summary.of(plan.job) if plan else None)) is None:
+    branch, style, summary = situation.branch, STYLES[situation.setup.policy.style], ready
+    if summary is None and (cut := situation.cut("forced")):
+        first_id, turn_id = (branch.entries[position].id for position in cut)
+        summary = Summary("preview", "extractive", first_id, turn_id, basis="")
+    if summary is None:
         return "There is nothing to compact yet.", ""
     first_kept = summary.cut(branch).first_kept
     figures = (
@@ -27,7 +28,7 @@ def preview(now: Situation, ready: Summary | None) -> tuple[str, str]:
     )
     if ready is None and not style.is_checkpoint:
         return f"{figures} A model would summarize what is dropped.", ""
-    text, _ = summary_text(now, summary)
+    text, _ = summary_text(branch, situation.sizes, summary)
     figures += f" That leaves about {short_tokens(branch.tokens_with(text, first_kept))} tokens."
     if ready is None and style.uses_model:
         figures += " A model's notes would take the place of the excerpts."

@@ -11,10 +11,10 @@ from pith.session.tokens import CHARS_PER_TOKEN, head, size_of, tail
 _NOTE_WEIGHT = 320
 
 
-def shorten_newest_results(now: Situation) -> list[ContextEdit]:
+def shorten_newest_results(situation: Situation) -> list[ContextEdit]:
     """Edits for the last turn's results, if they would not fit even beside a fresh summary."""
-    branch, budgets = now.branch, now.budgets
-    if not now.is_full:
+    branch, budgets = situation.branch, situation.budgets
+    if not situation.sizes.is_full:
         return []
     cut = last_cut(branch)
     start = cut.first_kept if cut else branch.start
@@ -35,7 +35,7 @@ def shorten_newest_results(now: Situation) -> list[ContextEdit]:
         limit = int(share * CHARS_PER_TOKEN / branch.scale.density) - _NOTE_WEIGHT
         if tokens > max(share, _NOTE_WEIGHT // CHARS_PER_TOKEN):
             entry_id = branch.entries[position].id
-            text = _shortened(result, entry_id, max(limit, 0), now.has_recall)
+            text = _shortened(result, entry_id, max(limit, 0), situation.setup.has_recall)
             replacement = Replacement(content=[Text(text=marked(text))])
             edits.append(
                 ContextEdit(id=f"~{entry_id}", target_id=entry_id, replacement=replacement)

@@ -1,175 +1,157 @@
-"""A conversation's branch, its policy, and the budgets that follow from both.
-
-Pi's engine, the command line, the Python API and the preview all get their budgets and cuts here.
-"""
+"""A conversation's live branch with its setup. This is where snapshots and writers come from."""
 
 from bisect import bisect_left
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from pith.compaction.budgets import Budgets, Limits, PiSettings
-from pith.compaction.cost import CostModel, Prices
-from pith.compaction.cutting import cut_in_background, cut_now, cut_on_request
-from pith.compaction.fork import WarmRequest
-from pith.compaction.history import pith_details, position_of_new_cut, size_after_undo
-from pith.compaction.jobs import CANCEL_ENTRY, Job, Summary, basis_of, stored_summary
-from pith.compaction.lifecycle.facts import CutRule, Plan, SavedCompaction
+from pith.compaction.budgets import Budgets
+from pith.compaction.corrections import needs_revision
+from pith.compaction.cost import CacheUse
+from pith.compaction.cutting import cut_ahead, cut_now, cut_on_request
+from pith.compaction.details import details_of, position_of_new_cut, size_after_undo
+from pith.compaction.jobs import CANCEL_ENTRY, Basis, Job, stored_summary, summary_in
+from pith.compaction.lifecycle.snapshot import (
+    CutIds,
+    CutRule,
+    Mark,
+    SavedCompaction,
+    Setup,
+    Snapshot,
+)
+from pith.compaction.lifecycle.state import Offered, Plan
 from pith.compaction.notes.stored import previous_notes
 from pith.compaction.notes.writing import NotesWriter
-from pith.compaction.writers import TextWriter, Writer
-from pith.policy.policy import CURRENT_MODEL, Policy, Threshold
+from pith.compaction.summarize.fork import SentRequest, still_holds
+from pith.compaction.summarize.writers import TextWriter, Writer
 from pith.policy.styles import STYLES
 from pith.session.branch import Branch
-from pith.session.cuts import Cut
-from pith.session.messages import Message
+from pith.session.cuts import Cut, pi_cut
+from pith.session.entries import CustomEntry, Entry, MessageEntry, UsageEntry
+from pith.session.messages import AssistantMessage, Message
 
-_CUTS = {"ahead": cut_in_background, "due": cut_now, "forced": cut_on_request}
-_NO_PRICES = Prices()
+_CUTS = {"ahead": cut_ahead, "due": cut_now, "forced": cut_on_request}
+_RULES: tuple[CutRule, ...] = ("ahead", "due", "forced")
+_RECENT_RUNS = 3
 
 
 @dataclass(frozen=True)
 class Situation:
-    """The lifecycle's `Facts`, from a real branch."""
-
     branch: Branch
-    policy: Policy
-    limits: Limits
-    pi_settings: PiSettings
-    model_key: str | None = None  # The conversation's.
-    prices: Prices = _NO_PRICES  # The conversation model's.
-    summarizer_prices: Prices = _NO_PRICES
-    can_fork: bool = False  # In general, as opposed to `warm_request`, which is about now.
-    has_recall: bool = False
-    background: bool = False
-    exiting: bool = False
-    warm_request: WarmRequest | None = None
-    incoming: Message | None = None  # A message that counts already, but is not an entry yet.
+    setup: Setup
+    request: SentRequest | None = None  # This is the conversation's last one.
+    incoming: Message | None = None  # It counts already, but is not an entry yet.
+    unread_tokens: int | None = None  # It is set while `branch` stands for one that is not read.
+
+    def again(self) -> "Situation":
+        """The same, for a branch that may have grown since."""
+        return replace(self, incoming=None)
 
     @cached_property
+    def sizes(self) -> Snapshot:
+        """A snapshot that has only the sizes and the budgets."""
+        branch = self.branch
+        if self.unread_tokens is not None:
+            return Snapshot(setup=self.setup, is_read=False, tokens=self.unread_tokens)
+        tokens, overhead, summary = (
+            branch.tokens(),
+            branch.overhead_tokens(),
+            branch.summary_tokens(),
+        )
+        turns = len(branch.reply_positions) - bisect_left(branch.reply_positions, branch.start)
+        growth = max(tokens - overhead - summary, 0) / max(turns, 1)
+        tokens = branch.tokens(self.incoming) if self.incoming else tokens
+        return Snapshot(
+            setup=self.setup,
+            tokens=tokens,
+            is_counted=bool(branch.turns_since_compaction or not branch.compaction)
+            or isinstance(self.incoming, AssistantMessage),
+            unmeasured_tokens=branch.margin(tokens),
+            overhead_tokens=overhead,
+            summary_tokens=summary,
+            growth_tokens=growth,
+            density=branch.scale.density,
+            turns_since_compaction=branch.turns_since_compaction if branch.compaction else None,
+            tokens_after_undo=size_after_undo(branch),
+            was_cancelled=bool(branch.custom_since(position_of_new_cut(branch), CANCEL_ENTRY)),
+        )
+
+    @property
     def budgets(self) -> Budgets:
-        costs = self.cost_model(can_fork=self.can_fork)
-        return costs.early_budgets(self._growth) if self.saves_cost else costs.budgets
-
-    @property
-    def saves_cost(self) -> bool:
-        """A cancel suspends `saveCost` until the next compaction, and an undo for two tails."""
-        is_wanted = self.policy.save_cost and not self.was_cancelled
-        return is_wanted and self.prices.is_known and self.tokens >= self._undone_until
-
-    @property
-    def window_trigger(self) -> int:
-        """Where the context is compacted if no threshold comes first."""
-        return self._budgets_with(None).trigger
-
-    def cost_model(self, *, can_fork: bool) -> CostModel:
-        budgets = self._budgets_with(self.policy.threshold)
-        if budgets.threshold is not None and budgets.threshold < (floor := self._undone_until):
-            later = Threshold(floor, "tokens") if floor < self.window_trigger else None
-            budgets = self._budgets_with(later)
-        style, overhead = STYLES[self.policy.style], self.branch.overhead_tokens()
-        return CostModel(style, budgets, overhead, self.prices, self.summarizer_prices, can_fork)
-
-    @property
-    def tokens(self) -> int:
-        return self.branch.tokens(self.incoming)
-
-    @property
-    def is_full(self) -> bool:
-        tokens = self.tokens
-        return tokens + self.branch.margin(tokens) >= self.budgets.ceiling
-
-    @property
-    def turns_since_compaction(self) -> int | None:
-        return self.branch.turns_since_compaction if self.branch.compaction else None
-
-    @property
-    def latest_compaction(self) -> SavedCompaction | None:
-        entry = self.branch.compaction
-        return SavedCompaction(entry.id, pith_details(entry).get("id")) if entry else None
-
-    @property
-    def was_cancelled(self) -> bool:
-        return bool(self.branch.custom_since(position_of_new_cut(self.branch), CANCEL_ENTRY))
-
-    def stored_summary(self) -> Summary | None:
-        return stored_summary(self.branch)
-
-    def holds(self, job: Job, policy: Policy) -> bool:
-        return job.holds(self.branch, policy)
-
-    def tail_tokens(self, job: Job) -> int:
-        return self.branch.span_tokens(job.cut(self.branch).first_kept)
-
-    def tokens_after(self, summary: Summary) -> int:
-        first_kept = summary.cut(self.branch).first_kept
-        cap = self.budgets.summary if STYLES[summary.style].is_checkpoint else 0
-        return self.branch.tokens_with(summary.text, first_kept) + cap
+        return self.sizes.budgets
 
     def cut(self, rule: CutRule) -> Cut | None:
         return _CUTS[rule](self.branch, self.budgets)
 
-    def droppable_tokens(self, rule: CutRule, base: Summary | None) -> int:
-        cut = self.cut(rule)
-        return self.branch.span_tokens(self._uncovered(base), cut.first_kept) if cut else 0
-
-    def plan(
-        self, job_id: str, policy: Policy, rule: CutRule, base: Summary | None, instructions: str
-    ) -> Plan | None:
-        branch, style, cut = self.branch, STYLES[policy.style], self.cut(rule)
-        if cut is None or cut.first_kept <= self._uncovered(base):
-            return None
-        focus = "\n\n".join(filter(str.strip, [policy.instructions, instructions]))
-        writer: Writer | None = None
-        last_read_id = base.last_read_entry_id if base else None
-        if style.request == "notes":
-            notes = base.notes(branch) if base else previous_notes(branch)
-            cap, warm = self.budgets.summary, self.warm_request
-            writer = notes_writer = NotesWriter.of(branch, notes, cut.first_kept, cap, focus, warm)
-            if notes_writer.fork:
-                last_read_id = notes_writer.fork.request.leaf_id
-        elif style.uses_model:
-            writer = TextWriter.of(branch, cut, policy, focus, base)
-        key = self.model_key if policy.model == CURRENT_MODEL else policy.model
-        provider, _, model = (key if key and writer else "").partition("/")
-        job = Job(
-            id=job_id,
-            style=policy.style,
-            first_kept_entry_id=branch.entries[cut.first_kept].id,
-            turn_start_entry_id=branch.entries[cut.turn_start].id,
-            basis=basis_of(branch, cut.first_kept, last_read_id, policy),
-            last_read_entry_id=last_read_id,
-            extends=base.id if base else None,
-            provider=provider,
-            model=model,
+    def snapshot(self, jobs: Iterable[Job], *, with_cuts: bool) -> Snapshot:
+        """`jobs` are those of the state that the snapshot is for."""
+        branch, sizes = self.branch, self.sizes
+        if not sizes.is_read:
+            return sizes
+        stored, latest = stored_summary(branch), None
+        if entry := branch.compaction:
+            details = details_of(entry)
+            latest = SavedCompaction(entry.id, details.id, details.tokens_after)
+        snapshot = self._with_cuts() if with_cuts else sizes
+        ids = {name for job in filter(None, [*jobs, stored]) for name in job.entry_ids}
+        ids.update(*snapshot.cuts.values(), filter(None, [snapshot.forkable_leaf_id]))
+        positions = {name: branch.positions[name] for name in ids if name in branch.positions}
+        return replace(
+            snapshot,
+            latest_compaction=latest,
+            is_revision_due=needs_revision(branch, sizes),
+            stored_summary=stored,
+            cache=self._cache_use(),
+            basis=Basis.of(branch) if positions else Basis(),
+            marks={name: Mark(p, branch.span_tokens(p)) for name, p in positions.items()},
         )
-        return Plan(job, policy, writer, branch.pi_tokens())
 
-    def would_fork(self, rule: CutRule, base: Summary | None) -> bool:
-        """Whether a job started now would be a fork."""
-        plan = self.plan("", self.policy, rule, base, "")
-        return bool(plan and isinstance(plan.writer, NotesWriter) and plan.writer.fork)
+    def holds(self, offer: Offered) -> bool:
+        snapshot = self.again().snapshot([offer.summary], with_cuts=False)
+        return snapshot.holds(offer.summary, offer.policy)
 
-    def _budgets_with(self, threshold: Threshold | None) -> Budgets:
-        fixed = self.branch.overhead_tokens(), self.branch.summary_tokens()
-        policy = self.policy
-        if threshold != policy.threshold:
-            policy = replace(policy, threshold=threshold)
-        return Budgets.of(policy, self.limits, self.pi_settings, *fixed)
+    def writer(self, plan: Plan) -> Writer | None:
+        """None in a style that calls no model."""
+        branch, policy, base = self.branch, plan.policy, plan.base
+        style, cut = STYLES[policy.style], plan.job.cut(branch)
+        focus = "\n\n".join(filter(str.strip, [policy.instructions, plan.instructions]))
+        if style.request != "notes":
+            return TextWriter.of(branch, cut, policy, focus, base) if style.uses_model else None
+        notes = base.notes(branch) if base else previous_notes(branch)
+        request = self.request if plan.may_fork else None
+        return NotesWriter.of(branch, notes, cut.first_kept, self.budgets.summary, focus, request)
 
-    @property
-    def _undone_until(self) -> int:
-        """After an undo, the size that the context may reach before a threshold counts again."""
-        size = size_after_undo(self.branch)
-        return 0 if size is None else size + 2 * self._budgets_with(None).tail
+    def _with_cuts(self) -> Snapshot:
+        branch, budgets, request = self.branch, self.budgets, self.request
+        cuts = {rule: cut for rule in _RULES if (cut := self.cut(rule))}
+        starts = branch.user_positions[-_RECENT_RUNS:] if self.setup.shares_local_server else []
+        pi_tokens = branch.pi_tokens()
+        return replace(
+            self.sizes,
+            cuts={rule: CutIds(*(branch.entries[p].id for p in cut)) for rule, cut in cuts.items()},
+            history_tokens=branch.span_tokens(branch.start),
+            pi_tokens=pi_tokens,
+            pi_will_ask=pi_tokens > budgets.pi_line and bool(pi_cut(branch, budgets.pi_keeps)),
+            longest_run_tokens=max(map(branch.span_tokens, starts, [*starts[1:], None]), default=0),
+            forkable_leaf_id=request.leaf_id if request and still_holds(branch, request) else None,
+        )
 
-    def _uncovered(self, base: Summary | None) -> int:
-        """The first position that neither the latest compaction nor `base` covers."""
-        return base.cut(self.branch).first_kept if base else self.branch.start
+    def _cache_use(self) -> CacheUse:
+        branch, request_at = self.branch, self.request.used_at if self.request else None
+        if self.setup.model_key is None or not branch.reply_positions:
+            return CacheUse(request_at=request_at)
+        since_reply = branch.entries[branch.reply_positions[-1] :]
+        reply = since_reply[0].message if isinstance(since_reply[0], MessageEntry) else None
+        assert isinstance(reply, AssistantMessage)
+        used_at = max(reply.timestamp / 1000, request_at or 0, *map(_renewed_at, since_reply))
+        is_other_model = f"{reply.provider}/{reply.model}" != self.setup.model_key
+        return CacheUse(used_at, request_at, is_other_model)
 
-    @property
-    def _growth(self) -> float:
-        """The tokens that a turn has added to this context, on average."""
-        branch = self.branch
-        turns = len(branch.reply_positions) - bisect_left(branch.reply_positions, branch.start)
-        added = branch.tokens() - branch.overhead_tokens() - branch.summary_tokens()
-        return max(added, 0) / max(turns, 1)
+
+def _renewed_at(entry: Entry) -> float:
+    """When the request behind this entry used the cache, if it was a refresh or a fork. Else 0."""
+    if isinstance(entry, UsageEntry) and entry.kind == "cache_warm":
+        return entry.seconds
+    if isinstance(entry, CustomEntry) and (summary := summary_in(entry)):
+        return entry.seconds - summary.duration_ms / 1000 if summary.last_read_entry_id else 0
+    return 0

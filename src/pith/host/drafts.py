@@ -10,7 +10,9 @@ from pith.compaction.situation import Situation
 from pith.host.connection import encode
 from pith.host.protocol import Json
 from pith.host.protocol.services import Steer
+from pith.session.branch import Branch
 from pith.session.entries import ContextEdit, Entry, parse_entry
+from pith.session.messages import AssistantMessage
 
 
 def as_entries(drafts: list[Json]) -> list[Entry]:
@@ -19,8 +21,10 @@ def as_entries(drafts: list[Json]) -> list[Entry]:
     return [parse_entry(draft | {"id": f"~{index}"}) for index, draft in enumerate(edits)]
 
 
-def once_saved(now: Situation, entries: Sequence[Entry]) -> Situation:
-    return replace(now, branch=now.branch.followed_by(entries)) if entries else now
+def once_saved(situation: Situation, entries: Sequence[Entry]) -> Situation:
+    return (
+        replace(situation, branch=situation.branch.followed_by(entries)) if entries else situation
+    )
 
 
 def edit_draft(edit: ContextEdit) -> Json:
@@ -32,5 +36,18 @@ def compaction_draft(compaction: Compaction) -> Json:
     return {"type": "compaction", **msgspec.to_builtins(compaction)}
 
 
-def message_draft(message: Steer) -> Json:
-    return {"type": "custom_message", **encode(message)["params"]}
+def continue_message(text: str) -> Steer:
+    return Steer("pith-continue", text)
+
+
+def message_draft(text: str) -> Json:
+    return {"type": "custom_message", **encode(continue_message(text))["params"]}
+
+
+def removal_of_failed_reply(branch: Branch) -> list[ContextEdit]:
+    """A run can go on only from a context that does not end in a reply."""
+    return [
+        ContextEdit(target_id=entry_id)
+        for entry_id, message in branch.history(branch.start)[-1:]
+        if isinstance(message, AssistantMessage) and message.stop_reason in ("error", "length")
+    ]

@@ -1,19 +1,32 @@
-"""Carrying out the lifecycle's effects in Pi: its log, its bill, its entries and its messages."""
+"""Pi as the control loop's surroundings: its models, its bill, its entries and its messages."""
 
-from typing import assert_never
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 
-from pith.compaction.jobs import CANCEL_ENTRY, JOB_NOTE, SUMMARY_ENTRY
-from pith.compaction.lifecycle import effects
+from pith.compaction.details import details_of
+from pith.compaction.jobs import CANCEL_ENTRY, JOB_NOTE, SUMMARY_ENTRY, Spent
+from pith.compaction.lifecycle import effects, events
 from pith.compaction.lifecycle.effects import Consequence, Effect
-from pith.compaction.lifecycle.events import Demand
+from pith.compaction.lifecycle.runner import Runner
+from pith.compaction.lifecycle.state import Demand, Forks, Plan, Server, State
+from pith.compaction.situation import Situation
+from pith.compaction.summarize.model import Summarizer
 from pith.display import short_tokens
-from pith.host.compat.continuation import Continuation
-from pith.host.job_log import JobLog
-from pith.host.pi_session import PiSession
+from pith.host.compat.handoff import hand_off
+from pith.host.drafts import continue_message
+from pith.host.log import Log
+from pith.host.models import PiSummarizer, choose_model
+from pith.host.protocol.events import Report, RequestStarted
 from pith.host.protocol.services import AddUsage, Append, Emit
-from pith.host.report import figures_of, report_line
+from pith.host.servers import is_same_provider
+from pith.host.session import PiSession
+from pith.host.views.report import report_line
+from pith.policy.places import Places
 
 COMPACTED_CHANNEL = "pith:compacted"
 
@@ -24,59 +37,133 @@ _CONSEQUENCES: dict[Consequence, str] = {
     "default": "Pi's default compaction takes over.",
     "extractive": "A checkpoint made without a model takes its place.",
 }
+_WARNINGS = {
+    "futile": "Pith cannot bring the context under {trigger} tokens: the system prompt and the "
+    "kept tail nearly fill that. It compacts once there is more to drop. Raise the threshold, or "
+    "lower Pi's compaction.keepRecentTokens.",
+    "overrules Pi": "Pith's threshold is later than Pi's, so Pith cancels Pi's attempts until "
+    'then. A lower compaction.reserveTokens in Pi\'s settings ends the "cancelled" lines.',
+    "one request": "The provider refused a second request at a time (429), so Pith turns "
+    "background summaries off for this session.",
+}
 
 
-def carry_out(effect: Effect, session: PiSession, log: JobLog, continuation: Continuation) -> None:
-    match effect:
-        case effects.StartJob():
-            log.job_started(effect, session.hello.session_file, session.state)
-        case effects.EndJob(outcome=outcome):
-            entry = session.cache.current().compaction if outcome == "success" else None
-            log.job_ended(effect, figures_of(entry) if entry else None)
-        case effects.Bill(spent):
-            note = JOB_NOTE + spent.job_id
-            session.bridge.tell(AddUsage(spent.provider, spent.model, spent.usage, note))
-        case effects.StoreSummary(summary):
-            session.bridge.tell(Append(SUMMARY_ENTRY, msgspec.to_builtins(summary)))
-        case effects.StoreCancel():
-            session.bridge.tell(Append(CANCEL_ENTRY, {}))
-        case effects.ReportFailure(plan, error, consequence, tells_user):
-            log.job_failed(effect)
-            if tells_user:
-                session.notifier.say(
-                    f"Pith could not summarize with {plan.job.model_key}: "
-                    f"{str(error).rstrip('.')}. {_CONSEQUENCES[consequence]}",
-                    "error" if consequence == "cancel" else "warning",
-                )
-        case effects.ReportCompaction(demand):
-            _report_compaction(demand, session, continuation)
-        case _:
-            assert_never(effect)
+class PiSurroundings:
+    """`on_step` is called after each step of the loop."""
 
+    def __init__(self, session: PiSession, on_step: Callable[[], None]) -> None:
+        self._session, self._on_step = session, on_step
+        self._log = Log(Places(Path(session.hello.agent_dir)).log, session.notifier.say_once)
+        self._timer: asyncio.Task[None] | None = None
+        memory = session.memory
+        state = State(
+            can_bill=session.hello.can_bill,
+            forks=Forks(memory.fork_failures, memory.forks_to_skip),
+            server=Server(takes_one_request=memory.one_request_at_a_time),
+            orphan=memory.unbilled,
+        )
+        self.runner = Runner(self, state)
 
-def _report_compaction(demand: Demand, session: PiSession, continuation: Continuation) -> None:
-    branch = session.cache.current()
-    entry = branch.compaction
-    assert entry, "the lifecycle has just seen it"
-    if figures := figures_of(entry):
-        line = report_line(entry)
-        data = {"entryId": entry.id, "reason": demand.reason, "details": entry.details}
-        session.bridge.tell(Emit(COMPACTED_CHANNEL, data))
-        if figures.shortfall:
+    async def connect(self, plan: Plan) -> Summarizer:
+        session, level = self._session, self._session.state.thinking_level
+        model = await choose_model(session.bridge, plan.policy, session.model_key, level)
+        return PiSummarizer(session.bridge, plan.job.id, model, self._fork_ended)
+
+    async def hand_off(self, effect: effects.HandOff, situation: Situation) -> events.HandedOff:
+        gate = await hand_off(self._session.bridge, effect, situation.branch)
+        demand = replace(effect.demand, handoff_entry_id=gate.handoff_entry_id)
+        return events.HandedOff(demand, gate.cancel)
+
+    def hear(self, report: Report) -> None:
+        """Take in the bridge's report on one request of a job."""
+        request, model = report.request, self._session.state.model
+        if isinstance(report, RequestStarted):
+            self._log.request_started(request)
+            is_shared = model is not None and is_same_provider(request, model)
+            self.runner.send(events.RequestStarted(request.request_id, is_shared))
+            return
+        self._log.request_ended(report)
+        reply = report.reply.parsed
+        spent = Spent(request.job_id, request.provider, request.model, reply.usage)
+        error = reply.error_message if reply.stop_reason == "error" else ""
+        self.runner.send(events.RequestEnded(request.request_id, spent, error))
+
+    def carry_out(self, effects: list[Effect]) -> None:
+        for effect in effects:
+            self._carry_out(effect)
+        state, memory = self.runner.state, self._session.memory
+        memory.fork_failures, memory.forks_to_skip = state.forks.failures, state.forks.to_skip
+        memory.one_request_at_a_time = state.server.takes_one_request
+        memory.unbilled = state.unbilled
+        self._on_step()
+
+    def _carry_out(self, effect: Effect) -> None:
+        session, bridge = self._session, self._session.bridge
+        match effect:
+            case effects.SetTimer(at):
+                if self._timer and self._timer is not asyncio.current_task():
+                    self._timer.cancel()
+                self._timer = None if at is None else asyncio.create_task(self._fire_timer(at))
+            case effects.StartJob():
+                is_metered = session.setup.summarizer_is_metered
+                self._log.job_started(effect, session.hello.session_file, session.state, is_metered)
+            case effects.EndJob(outcome=outcome):
+                entry = session.cache.current().compaction if outcome == "success" else None
+                self._log.job_ended(effect, details_of(entry) if entry else None)
+            case effects.Bill(spent):
+                note = JOB_NOTE + spent.job_id
+                bridge.tell(AddUsage(spent.provider, spent.model, spent.usage, note))
+            case effects.StoreSummary(summary):
+                bridge.tell(Append(SUMMARY_ENTRY, msgspec.to_builtins(summary)))
+            case effects.StoreCancel():
+                bridge.tell(Append(CANCEL_ENTRY, {}))
+            case effects.SendMessage(text):
+                bridge.tell(continue_message(text))
+            case effects.ReportFailure():
+                self._report_failure(effect)
+            case effects.ReportCompaction(demand):
+                self._report_compaction(demand)
+            case effects.Warn("invalid config"):
+                session.notifier.say(session.config_complaint, "error")
+            case effects.Warn(topic, trigger_tokens):
+                text = _WARNINGS[topic].format(trigger=short_tokens(trigger_tokens))
+                session.notifier.say_once(text, topic=topic)
+
+    def _fork_ended(self, has_worked: bool) -> None:
+        self.runner.send(events.ForkEnded(has_worked))
+
+    async def _fire_timer(self, at: float) -> None:
+        await asyncio.sleep(at - time.time())
+        await self._session.refresh()
+        self.runner.send(events.TimerFired(), await self._session.situation())
+
+    def _report_failure(self, failure: effects.ReportFailure) -> None:
+        self._log.job_failed(failure)
+        if failure.tells_user:
+            self._session.notifier.say(
+                f"Pith could not summarize with {failure.plan.job.model_key}: "
+                f"{str(failure.error).rstrip('.')}. {_CONSEQUENCES[failure.consequence]}",
+                "error" if failure.consequence == "cancel" else "warning",
+            )
+
+    def _report_compaction(self, demand: Demand) -> None:
+        session, branch = self._session, self._session.cache.current()
+        entry = branch.compaction
+        assert entry, "the loop has just seen it"
+        if (details := details_of(entry)).is_piths:
+            line = report_line(entry)
+            data = {"entryId": entry.id, "reason": demand.reason, "details": entry.details}
+            session.bridge.tell(Emit(COMPACTED_CHANNEL, data))
+        else:
+            sizes = f"{short_tokens(entry.tokens_before)} → {short_tokens(branch.tokens())}"
+            line = f"Pith compacted {sizes} tokens · Pi's default"
+        if details.shortfall:
             session.notifier.say_once(
-                f"Excerpts stand in for the summarizer's notes, because {figures.shortfall}. "
+                f"Excerpts stand in for the summarizer's notes, because {details.shortfall}. "
                 "The next summary reads that history again. /compact-model chooses another model.",
                 topic="shortfall",
                 after_redraw=True,
             )
-        # A draft brings its own message along. After Pi's hook, it has to be sent.
-        if demand.route == "hook" and demand.reason == "threshold":
-            has_room = figures.tokens_after < demand.now.budgets.trigger
-            if message := continuation.after_compaction(has_room=has_room):
-                session.bridge.tell(message)
-    else:
-        sizes = f"{short_tokens(entry.tokens_before)} → {short_tokens(branch.tokens())}"
-        line = f"Pith compacted {sizes} tokens · Pi's default"
-    if demand.fallback_reason:
-        line += f" · fallback, because: {demand.fallback_reason}"
-    session.notifier.say_after_redraw(line)
+        if demand.fallback_reason:
+            line += f" · fallback, because: {demand.fallback_reason}"
+        session.notifier.say_after_redraw(line)

@@ -6,18 +6,19 @@ from typing import Any
 
 import msgspec
 
-from pith.compaction.lifecycle.events import Stop
+from pith.compaction.lifecycle.control import watched
+from pith.compaction.lifecycle.events import Closed
 from pith.errors import PithError
 from pith.host import recall_tool
-from pith.host.compactions import Compactions
+from pith.host.adapter import Adapter
 from pith.host.connection import Connection
+from pith.host.effects import PiSurroundings
 from pith.host.greeting import greet
-from pith.host.handlers import Handlers
-from pith.host.pi_session import PiSession
 from pith.host.protocol import VERSION, Json, events
 from pith.host.protocol.services import View
 from pith.host.protocol.values import PiState
-from pith.host.status import status_parts
+from pith.host.session import PiSession
+from pith.host.views.status import status_parts
 
 _WAITING = "Pith is waiting for the summary · {seconds} s (Esc cancels)"
 
@@ -25,8 +26,8 @@ _WAITING = "Pith is waiting for the summary · {seconds} s (Esc cancels)"
 class Engine:
     # These exist once the bridge has said hello.
     _session: PiSession
-    _compactions: Compactions
-    _handlers: Handlers
+    _pi: PiSurroundings
+    _adapter: Adapter
     _routes: dict[type, Callable[[Any], Awaitable[object]]]
 
     def __init__(self, bridge: Connection) -> None:
@@ -40,56 +41,50 @@ class Engine:
         if isinstance(event, events.Hello):
             return self._hello(event)
         if isinstance(event, events.Close):
-            return self._compactions.send(Stop())
+            self._pi.runner.send(Closed())
+            return None
         if isinstance(event, events.RunStarting | events.Command):
             self._session.forget_lookups()
         await self._session.update(msgspec.convert(message["state"], PiState))
-        await greet(self._session, self._after_change)
+        await greet(self._session, self._adapter.observe)
         try:
             return await self._routes[type(event)](event)
         finally:
             self._show()
 
     def listen(self, message: Json) -> None:
-        report = msgspec.convert(message, events.Report)
-        self._compactions.on_report(report)
-        self._handlers.recovery.on_report(report)
-        self._show()
+        self._pi.hear(msgspec.convert(message, events.Report))
 
     def _hello(self, hello: events.Hello) -> int:
         self._session = PiSession(self._bridge, hello)
-        self._compactions = Compactions(self._session, self._show)
-        self._handlers = handlers = Handlers(self._session, self._compactions)
+        self._pi = PiSurroundings(self._session, self._show)
+        self._adapter = adapter = Adapter(self._session, self._pi.runner)
         self._routes = {
-            events.Changed: handlers.changed,
-            events.Input: handlers.input,
-            events.RunStarting: handlers.run_starting,
-            events.Incoming: handlers.incoming,
-            events.BeforeRequest: handlers.before_request,
-            events.ToolCalled: handlers.tool_call,
-            events.LastMessage: handlers.last_message,
-            events.TurnEnd: handlers.turn_end,
-            events.BeforeSettle: handlers.before_settle,
-            events.RunEnded: handlers.run_ended,
-            events.BeforeCompact: handlers.before_compact,
-            events.AfterOffer: handlers.after_offer,
+            events.Changed: adapter.changed,
+            events.Input: adapter.input,
+            events.RunStarting: adapter.run_starting,
+            events.Incoming: adapter.incoming,
+            events.BeforeRequest: adapter.before_request,
+            events.ToolCalled: adapter.tool_call,
+            events.LastMessage: adapter.last_message,
+            events.TurnEnd: adapter.turn_end,
+            events.BeforeSettle: adapter.before_settle,
+            events.RunEnded: adapter.run_ended,
+            events.BeforeCompact: adapter.before_compact,
+            events.AfterOffer: adapter.after_offer,
             events.Recall: self._recall,
             events.Command: self._command,
             events.Complete: self._complete,
         }
         return os.getpid()
 
-    async def _after_change(self) -> None:
-        await self._handlers.observe()
-        self._show()
-
     def _show(self) -> None:
-        session, compactions = self._session, self._compactions
+        session, runner, setup = self._session, self._pi.runner, self._session.setup
         tool = recall_tool.DEFINITION if session.policy.recall else None
         view = View(
-            watch=self._handlers.watch,
-            status=status_parts(session, self._handlers.fill, compactions.activity),
-            waiting=_WAITING if compactions.state.waiting else None,
+            watch=watched(runner.state, setup),
+            status=status_parts(session, setup, runner.state, runner.snapshot),
+            waiting=_WAITING if runner.state.waiting else None,
             # An invalid config leaves the tool as it was, since a change empties the prompt cache.
             tool=self._shown_view.get("tool") if session.config_error else tool,
             memory=session.memory,
@@ -107,8 +102,8 @@ class Engine:
     async def _command(self, event: events.Command) -> None:
         from pith.host.commands import run
 
-        await run(self._session, self._compactions, event.name, event.args)
-        await self._handlers.observe()
+        await run(self._session, self._pi.runner, event.name, event.args)
+        await self._adapter.observe()
 
     async def _complete(self, event: events.Complete) -> list[events.Completion] | None:
         from pith.host.commands import complete

@@ -6,10 +6,10 @@ may have been expanded meanwhile.
 
 from zlib import crc32
 
-from pith.host.pi_session import PiSession
 from pith.host.protocol.events import Input
 from pith.host.protocol.services import Append
 from pith.host.protocol.values import SentPrompt
+from pith.host.session import PiSession
 from pith.session.marks import SENT_BY_EXTENSION
 from pith.session.messages import UserMessage
 

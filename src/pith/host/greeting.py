@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from pith.errors import ConfigError
-from pith.host.pi_session import PiSession
 from pith.host.protocol.services import GetTyped
+from pith.host.session import PiSession
 from pith.host.ui.backends import open_ui
 from pith.host.ui.screens import CONFIRM, Menu, Row
 from pith.policy.compat.installed import still_installed

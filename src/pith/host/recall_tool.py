@@ -2,7 +2,7 @@
 
 from pith.compaction.calls import RECALL_TOOL
 from pith.compaction.recall import PAGE_TOKENS, Recalled, recall
-from pith.host.pi_session import PiSession
+from pith.host.session import PiSession
 
 DEFINITION = {
     "name": RECALL_TOOL,
@@ -26,6 +26,6 @@ DEFINITION = {
 async def run_recall(
     session: PiSession, *, query: str | None = None, entry_id: str | None = None
 ) -> Recalled:
-    page_tokens = min(PAGE_TOKENS, session.rough_budgets.tail // 2)
+    page_tokens = min(PAGE_TOKENS, session.unread().budgets.tail // 2)
     branch = await session.cache.branch()
     return recall(branch, query=query, entry_id=entry_id, page_tokens=max(page_tokens, 500))

@@ -1,9 +1,55 @@
-"""Telling local servers, which usually serve one request at a time and keep their cache."""
+"""What is known of a model's server: whether it is local, and how its prompt cache behaves."""
 
+import math
+import os
 import re
 from functools import lru_cache
 
+from pith.compaction.cost import UNKNOWN_LIFETIME, Lifetime
+from pith.compaction.summarize.fork import FORKABLE_APIS, SentRequest
+from pith.host.protocol.values import JobRequest, Model, PiState
+from pith.policy.policy import CURRENT_MODEL, Policy
+from pith.session.branch import Branch
+from pith.session.messages import AssistantMessage
+
+_RECENT_REPLIES = 5
 _LOCAL_SUFFIXES = (".local", ".localhost", ".lan", ".internal", ".home.arpa", ".ts.net")
+
+
+def cache_lifetime(model: Model) -> Lifetime:
+    retention = "long" if os.environ.get("PI_CACHE_RETENTION") == "long" else "short"
+    if seconds := (model.prompt_cache or {}).get(retention):
+        return Lifetime(seconds, seconds)
+    return Lifetime(math.inf, math.inf) if _is_own_server(model) else UNKNOWN_LIFETIME
+
+
+def can_fork(model: Model, policy: Policy, thinking_level: str) -> bool:
+    """Whether the summarizer is this model at this effort, on an API that Pith can fork."""
+    is_same_model = policy.model in (CURRENT_MODEL, model.key)
+    return is_same_model and policy.effort in (None, thinking_level) and model.api in FORKABLE_APIS
+
+
+def sent_request(state: PiState, branch: Branch) -> SentRequest | None:
+    model, last = state.model, state.last_request
+    if model is None or last is None:
+        return None
+    replies = map(branch.message, branch.reply_positions[-_RECENT_REPLIES:])
+    is_reported = any(
+        reply.usage.cache_read or reply.usage.cache_write
+        for reply in replies
+        if isinstance(reply, AssistantMessage) and reply.provider == model.provider
+    )
+    has_cache = is_reported or _is_own_server(model)  # Some of those cache without saying so.
+    is_cached = has_cache and (last.model, last.thinking_level) == (model.key, state.thinking_level)
+    used_at = last.used_at / 1000
+    return SentRequest(
+        last.number, last.leaf_id, used_at, model.api, model.limits, is_cached, is_reported
+    )
+
+
+def is_same_provider(request: JobRequest, model: Model) -> bool:
+    is_same_host = _host_name(request.base_url) == _host_name(model.base_url)
+    return request.provider == model.provider or is_same_host
 
 
 @lru_cache(maxsize=8)
@@ -12,13 +58,14 @@ def share_local_server(first_url: str, second_url: str) -> bool:
     return server is not None and server == _local_server(second_url)
 
 
-def host_name(url: str) -> str:
+def _host_name(url: str) -> str:
     """The server's name, without its port."""
     return re.sub(r"^\w+://|(:\d+)?(/.*)?$", "", url)
 
 
-def is_local(url: str) -> bool:
-    return share_local_server(url, url)
+def _is_own_server(model: Model) -> bool:
+    """Such a server keeps its cache until it needs the room. One with prices is a gateway."""
+    return not model.cost.is_known and share_local_server(model.base_url, model.base_url)
 
 
 def _local_server(url: str) -> tuple[str, int | None] | None:

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import groupby
 
 from pith.compaction.checkpoint.fitting import Passage, fit
-from pith.compaction.history import pith_details
+from pith.compaction.details import details_of
 from pith.compaction.text import GAP, ending, excerpt, labelled, shortened, two_ends
 from pith.display import counted
 from pith.session.branch import Branch
@@ -40,10 +40,8 @@ def message_number(branch: Branch, position: int) -> int:
 
 def compact_instructions(branch: Branch) -> list[tuple[CompactionEntry, str]]:
     """What was said after `/compact`, with the entry that records it, newest first."""
-    found = ((entry, pith_details(entry).get("instructions")) for entry in branch.compactions[::-1])
-    return [
-        (e, text) for e, text in found if isinstance(text, str) and e.id not in branch.forgotten
-    ]
+    found = ((entry, details_of(entry).instructions) for entry in branch.compactions[::-1])
+    return [(e, text) for e, text in found if text and e.id not in branch.forgotten]
 
 
 def user_words_section(

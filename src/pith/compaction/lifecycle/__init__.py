@@ -1,6 +1,8 @@
-"""The life of a compaction, from the decision to start a job until its entry is saved.
+"""The control loop, which decides when history is summarized and when it is compacted.
 
-`machine` has the states and the one function that changes them. `events` is what it is told,
-`effects` what it asks for, and `facts` what it may look up. `trigger` says when to tell it to
-prepare or to compact, and `runner` keeps its state and runs its jobs.
+    an event + the time + a frozen snapshot  ->  control.step  ->  a new state, and effects
+
+`control` has the rules for Pi's events, and `step` the life of one job. Both change only the
+`state`, and read only the `snapshot`. `trigger` has the questions that they ask of those two.
+`runner` keeps the state and runs the jobs. It is the only module here that does any I/O.
 """

@@ -1,22 +1,51 @@
-"""What the lifecycle asks to have done."""
+"""What the control loop asks to have done."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from pith.compaction.jobs import Job, Summary
-from pith.compaction.lifecycle.events import Demand, Reason, Spent
-from pith.compaction.lifecycle.facts import Plan
+from pith.compaction.jobs import Job, Spent, Summary
+from pith.compaction.lifecycle.state import Demand, Offered, Plan, Reason
 from pith.errors import SummaryError
 
 Outcome = Literal["success", "extended", "cancelled", "failed", "timeout"]
-# What follows a failure: a later attempt, the use of an earlier summary, or what `onError` says.
+# A failure is followed by a later attempt, by the use of an earlier summary, or by `onError`.
 Consequence = Literal["retry", "earlier", "cancel", "default", "extractive"]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """It answers the event, or the one that has been waiting. An event may get none."""
+
+    offer: Offered | None = None
+    revises: bool = False  # The summary in the context is to be written again.
+    leaves_to_pi: bool = False
+    retries_turn: bool = False
+    blocks_call: bool = False
+    message: str = ""  # It follows the compaction, in the user's role.
+    delay_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class HandOff:
+    """Other extensions may object to the demand. The event `HandedOff` must follow."""
+
+    demand: Demand
+    first_kept_entry_id: str | None  # These are None inside Pi's hook, which has its own cut.
+    turn_start_entry_id: str | None
+
+
+@dataclass(frozen=True)
+class SetTimer:
+    """It replaces the timer that is set. With None, there is no timer."""
+
+    at: float | None
 
 
 @dataclass(frozen=True)
 class StartJob:
     plan: Plan
     reason: Reason
+    tokens_before: int
 
 
 @dataclass(frozen=True)
@@ -46,11 +75,16 @@ class StoreCancel:
 
 
 @dataclass(frozen=True)
+class SendMessage:
+    text: str
+
+
+@dataclass(frozen=True)
 class ReportFailure:
     plan: Plan
     error: SummaryError
     consequence: Consequence
-    tells_user: bool  # False for a repeat that the user did not ask for.
+    tells_user: bool  # It is False for a repeat that the user did not ask for.
 
 
 @dataclass(frozen=True)
@@ -60,4 +94,23 @@ class ReportCompaction:
     demand: Demand
 
 
-Effect = StartJob | EndJob | Bill | StoreSummary | StoreCancel | ReportFailure | ReportCompaction
+@dataclass(frozen=True)
+class Warn:
+    topic: Literal["futile", "overrules Pi", "one request", "invalid config"]
+    trigger_tokens: int = 0
+
+
+Effect = (
+    Answer
+    | HandOff
+    | SetTimer
+    | StartJob
+    | EndJob
+    | Bill
+    | StoreSummary
+    | StoreCancel
+    | SendMessage
+    | ReportFailure
+    | ReportCompaction
+    | Warn
+)

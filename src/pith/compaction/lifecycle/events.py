@@ -1,71 +1,144 @@
-"""What the lifecycle is told."""
+"""What the control loop is told: what Pi does, what the user asks, and how a job goes."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from pith.compaction.budgets import Cause
-from pith.compaction.jobs import Content
-from pith.compaction.lifecycle.facts import CutRule, Facts
+from pith.compaction.jobs import Content, Spent
+from pith.compaction.lifecycle.state import Demand, Reason
 from pith.errors import SummaryError
-from pith.session.messages import Usage
-
-Reason = Literal["manual", "threshold", "overflow"]
-# How an offer reaches Pi: as the answer to its hook, as an entry to save, or in place of the
-# history in each request until there is a chance to save it.
-Route = Literal["hook", "entry", "requests"]
-
-
-def is_urgent(now: Facts, *, pi_asks: bool) -> bool:
-    """Whether the agent cannot go on without a compaction."""
-    return now.is_full or (pi_asks and not now.budgets.overrules_pi)
 
 
 @dataclass(frozen=True)
-class Observed:
-    """The branch or the policy may have changed."""
-
-    now: Facts
+class Event:
+    """It asks for nothing but that the loop takes note of the snapshot."""
 
 
 @dataclass(frozen=True)
-class TurnEnded:
+class Decisive(Event):
+    """It can lead to a job, so its snapshot must have the cuts."""
+
+
+# Pi's events, in the order of a run
+
+
+@dataclass(frozen=True)
+class Changed(Event):
+    """The session has begun, or its model or its branch has changed."""
+
+
+@dataclass(frozen=True)
+class RunStarting(Event):
     pass
 
 
 @dataclass(frozen=True)
-class Prepare:
-    """A job should start in the background."""
-
-    now: Facts
-    rule: CutRule = "ahead"
+class Incoming(Event):
+    """A prompt or another message is about to be sent. The snapshot counts it already."""
 
 
 @dataclass(frozen=True)
-class Demand:
-    """Someone needs a compaction, and waits until there is an offer or there can be none."""
+class BeforeRequest(Decisive):
+    """A request is about to be sent, and no event that can save a compaction comes before it."""
 
-    now: Facts
+
+@dataclass(frozen=True)
+class ToolCalled(Decisive):
+    pass
+
+
+@dataclass(frozen=True)
+class LastMessage(Event):
+    """A turn has its last message. The snapshot counts it already."""
+
+    kind: Literal["results", "answer", "failure", "cut off"]
+    sent_at: float = 0  # The turn's request was sent then.
+    overflowed: bool = False
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class TurnEnded(Decisive):
+    can_draft: bool = True  # The turn is complete, and no other extension has drafted a compaction.
+
+
+@dataclass(frozen=True)
+class Drafted(Event):
+    """The offer has become a draft, which leaves a context of this size."""
+
+    tokens_after: int
+
+
+@dataclass(frozen=True)
+class PiAsks(Decisive):
+    """Pi's own hook has fired: for `/compact`, for Pi's threshold or for an overflow."""
+
     reason: Reason
     instructions: str = ""
-    route: Route = "entry"
-    at: float = 0  # In seconds, on any clock that the other events share.
-    handoff_entry_id: object = None  # What another extension wants recorded on the entry.
-    is_cold_return: bool = False
-    # Set once the summarizer has failed, and `onError` is serving the demand.
-    fallback_reason: str | None = None
-
-    @property
-    def cause(self) -> Cause:
-        if self.is_cold_return:
-            return "cold return"
-        if self.reason != "threshold":
-            return self.reason
-        is_for_room = is_urgent(self.now, pi_asks=self.route == "hook")
-        return "window" if is_for_room else self.now.budgets.cause
 
 
 @dataclass(frozen=True)
-class Connected:
+class Settled(Event):
+    """Pi has had its chance to save the offer, or to compact by itself."""
+
+
+@dataclass(frozen=True)
+class BeforeRunEnds(Decisive):
+    is_aborted: bool = False
+
+
+@dataclass(frozen=True)
+class RunEnded(Decisive):
+    """The agent is idle, and nothing is queued."""
+
+
+@dataclass(frozen=True)
+class TimerFired(Decisive):
+    pass
+
+
+@dataclass(frozen=True)
+class Closed(Event):
+    """The session ends. A running job ends with it, and a finished summary stays."""
+
+
+# The user and other extensions
+
+
+@dataclass(frozen=True)
+class CompactNow(Decisive):
+    """A command or a program wants a compaction, without Pi's hook."""
+
+    instructions: str = ""
+
+
+@dataclass(frozen=True)
+class Withdrawn(Event):
+    """Whoever got the offer has saved it by now, or never will."""
+
+
+@dataclass(frozen=True)
+class Cancel(Event):
+    """The user gives up the job and the summary. That holds after a resume too."""
+
+
+@dataclass(frozen=True)
+class WaitAborted(Event):
+    """Whoever made the demand has stopped waiting, as by Escape."""
+
+
+@dataclass(frozen=True)
+class HandedOff(Decisive):
+    """Other extensions have heard of the demand."""
+
+    demand: Demand
+    is_cancelled: bool = False
+
+
+# Jobs
+
+
+@dataclass(frozen=True)
+class Connected(Event):
     """The job's model has been looked up."""
 
     job_id: str
@@ -75,57 +148,27 @@ class Connected:
 
 
 @dataclass(frozen=True)
-class Spent:
-    """A request has ended. Its job may have ended before it."""
-
-    job_id: str
-    provider: str
-    model: str
-    usage: Usage
+class RequestStarted(Event):
+    request_id: str
+    is_shared: bool  # It goes to the conversation's provider.
 
 
 @dataclass(frozen=True)
-class Finished:
+class RequestEnded(Event):
+    """Its job may have ended before it."""
+
+    request_id: str
+    spent: Spent
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class ForkEnded(Event):
+    has_worked: bool  # It gave notes, and found its prompt in the cache.
+
+
+@dataclass(frozen=True)
+class Finished(Decisive):
     job_id: str
     result: Content | SummaryError
     duration_ms: int = 0
-    at: float = 0
-
-
-@dataclass(frozen=True)
-class WaitAborted:
-    """Whoever made the demand has stopped waiting, as by Escape."""
-
-
-@dataclass(frozen=True)
-class Declined:
-    """Pi has had its chance to save the offer, or to compact by itself."""
-
-    now: Facts
-
-
-@dataclass(frozen=True)
-class Stop:
-    """The running job must end. A finished summary stays."""
-
-
-@dataclass(frozen=True)
-class Cancel:
-    """All work is given up. If the user asked for that, it holds after a resume too."""
-
-    by_user: bool
-
-
-Event = (
-    Observed
-    | TurnEnded
-    | Prepare
-    | Demand
-    | Connected
-    | Spent
-    | Finished
-    | WaitAborted
-    | Declined
-    | Stop
-    | Cancel
-)

@@ -1,78 +1,109 @@
-"""Keeps the lifecycle's state and runs its jobs, for Pi's engine and for the Python API alike."""
+"""Keeps the loop's state and runs its jobs, for Pi's engine and for the Python API alike."""
 
 import asyncio
 import os
 import time
-from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Protocol, TypeVar
 
 from pith.compaction.jobs import Content
 from pith.compaction.lifecycle import events
-from pith.compaction.lifecycle.effects import Effect, EndJob, StartJob
-from pith.compaction.lifecycle.events import Demand, Event
-from pith.compaction.lifecycle.facts import Plan
-from pith.compaction.lifecycle.machine import step
-from pith.compaction.lifecycle.states import Offered, State
-from pith.compaction.summarizer import Summarizer
-from pith.compaction.writers import Writer
+from pith.compaction.lifecycle.control import step
+from pith.compaction.lifecycle.effects import Answer, Effect, EndJob, HandOff, StartJob
+from pith.compaction.lifecycle.snapshot import Snapshot
+from pith.compaction.lifecycle.state import Plan, State
+from pith.compaction.situation import Situation
+from pith.compaction.summarize.model import Summarizer
+from pith.compaction.summarize.writers import Writer
 from pith.errors import SummaryError, SummaryTimeoutError
 
-Connect = Callable[[Plan], Awaitable[Summarizer]]
-Listener = Callable[[list[Effect]], None]
+E = TypeVar("E")
+
+
+class Surroundings(Protocol):
+    """What the loop runs in: Pi, or a program that uses the Python API."""
+
+    async def connect(self, plan: Plan) -> Summarizer: ...
+
+    async def hand_off(self, effect: HandOff, situation: Situation) -> events.HandedOff: ...
+
+    def carry_out(self, effects: list[Effect]) -> None:
+        """This is called after every step, and may pass over the effects that the runner serves."""
 
 
 class Runner:
-    """`listener` hears of every change of state, with its effects, and carries those out."""
+    def __init__(self, surroundings: Surroundings, state: State) -> None:
+        self.state = replace(state, next_job_number=int.from_bytes(os.urandom(8)))
+        self.snapshot: Snapshot | None = None  # The latest event that had a situation came with it.
+        self._surroundings = surroundings
+        self._situation: Situation | None = None
+        self._tasks: dict[str, asyncio.Task[None]] = {}  # These are by job. At most one is running.
+        self._waiters: list[asyncio.Future[Answer]] = []
 
-    def __init__(self, connect: Connect, listener: Listener, *, can_bill: bool) -> None:
-        self._state = State(next_job_number=int.from_bytes(os.urandom(8)), can_bill=can_bill)
-        self._connect, self._listener = connect, listener
-        self._tasks: dict[str, asyncio.Task[None]] = {}  # By job. At most one is running.
-        self._changed = asyncio.Event()
+    def send(self, event: events.Event, situation: Situation | None = None) -> list[Effect]:
+        """Without a situation, the branch of the last one is looked at again.
 
-    @property
-    def state(self) -> State:
-        return self._state
-
-    def send(self, event: Event) -> None:
-        before = self._state
-        self._state, effects = step(before, event)
+        While someone waits, that stays their own, since it may have entries that are only drafts.
+        """
+        if situation and not self.state.waiting:
+            self._situation = situation
+        if (seen := situation or (self._situation and self._situation.again())) is None:
+            return []
+        snapshot = seen.snapshot(self.state.jobs, with_cuts=isinstance(event, events.Decisive))
+        self.snapshot = snapshot if situation else self.snapshot
+        was_waiting = self.state.waiting
+        self.state, effects = step(self.state, event, snapshot, time.time())
         for effect in effects:
             match effect:
-                case StartJob(plan=Plan(writer=writer) as plan) if writer:
+                case StartJob(plan) if writer := seen.writer(plan):
                     self._tasks[plan.job.id] = asyncio.create_task(self._run(plan, writer))
-                case EndJob(job=job) if task := self._tasks.pop(job.id, None):
+                case EndJob(job) if task := self._tasks.pop(job.id, None):
                     task.cancel()
-        if effects or self._state.phase is not before.phase:
-            self._changed.set()
-            self._listener(effects)
+        if was_waiting and not self.state.waiting:
+            for waiter in self._waiters:
+                if not waiter.done():
+                    waiter.set_result(_last(Answer, effects) or Answer())
+        self._surroundings.carry_out(effects)
+        return effects
 
-    async def demand(self, demand: Demand) -> Offered | None:
-        """Wait until the demand has an offer, or can have none. It is safe to cancel the wait."""
-        self.send(demand)
+    async def ask(self, event: events.Event, situation: Situation) -> Answer:
+        """Send an event, and wait for its answer. It is safe to cancel the wait."""
+        effects = self.send(event, situation)
+        if hand_off := _last(HandOff, effects):
+            handed_off = await self._surroundings.hand_off(hand_off, situation)
+            effects = self.send(handed_off, situation.again())
+            if self.state.waiting and not handed_off.is_cancelled:
+                return await self._wait(situation)
+        answer = _last(Answer, effects) or Answer()
+        if answer.delay_seconds:
+            await asyncio.sleep(answer.delay_seconds)
+        return answer
+
+    async def _wait(self, situation: Situation) -> Answer:
+        self._waiters.append(waiter := asyncio.get_running_loop().create_future())
         try:
-            while self._state.waiting:
-                self._changed.clear()
-                await self._changed.wait()
+            answer: Answer = await waiter
         except asyncio.CancelledError:
             self.send(events.WaitAborted())
             raise
-        offer = self._state.offer_for(demand.now)
-        if offer is None and isinstance(self._state.phase, Offered):
-            self.send(events.Declined(demand.now))  # Another task has changed the branch meanwhile.
-        return offer
+        finally:
+            self._waiters.remove(waiter)
+        if answer.offer and not situation.holds(answer.offer):
+            self.send(events.Withdrawn())  # Another task has changed the branch meanwhile.
+            return Answer()
+        return answer
 
     async def _run(self, plan: Plan, writer: Writer) -> None:
         started = time.monotonic()
         result = await self._write(plan, writer)
         del self._tasks[plan.job.id]
-        ended = time.monotonic()
-        self.send(events.Finished(plan.job.id, result, round(1000 * (ended - started)), ended))
+        self.send(events.Finished(plan.job.id, result, round(1000 * (time.monotonic() - started))))
 
     async def _write(self, plan: Plan, writer: Writer) -> Content | SummaryError:
         seconds = plan.policy.timeout_seconds
         try:
             async with asyncio.timeout(seconds):
-                summarizer = await self._connect(plan)
+                summarizer = await self._surroundings.connect(plan)
                 self.send(events.Connected(plan.job.id, *summarizer.model))
                 return await writer.write(summarizer)
         except TimeoutError:
@@ -81,3 +112,7 @@ class Runner:
             return error
         except Exception as error:  # A bug must end the job like any failure, or it runs for ever.
             return SummaryError(f"internal error: {error!r}")
+
+
+def _last(kind: type[E], effects: list[Effect]) -> E | None:
+    return next((effect for effect in reversed(effects) if isinstance(effect, kind)), None)

@@ -9,8 +9,8 @@ from itertools import accumulate, islice
 
 from pith.compaction.checkpoint.activity import activity_section
 from pith.compaction.checkpoint.user_words import user_words_section
-from pith.compaction.history import is_correction, standing_compactions
-from pith.compaction.transcript import Piece, whole_transcript
+from pith.compaction.details import is_correction, standing_compactions
+from pith.compaction.summarize.transcript import Piece, whole_transcript
 from pith.session.branch import Branch
 from pith.session.tokens import CHARS_PER_TOKEN
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from pith.compaction.details import details_of, own_summary, standing_compactions
 from pith.compaction.file_texts import loaded_skills
-from pith.compaction.history import is_correction, own_summary, pith_details, standing_compactions
 from pith.compaction.notes.notebook import KEPT, Note, Notebook
 from pith.compaction.pins import pin_remover
 from pith.session.branch import Branch
@@ -110,14 +110,14 @@ def _notebook_of(branch: Branch, compaction: CompactionEntry) -> Notebook:
     """Its notes, or else its text as one note."""
     if notebook := _stored_notebook(compaction):
         return notebook
-    narrative = pith_details(compaction).get("narrative")  # Only format 1 has this.
+    narrative = details_of(compaction).narrative
     earlier = takewhile(lambda other: other is not compaction, branch.compactions)
-    text = narrative if isinstance(narrative, str) else own_summary(compaction)
+    text = own_summary(compaction) if narrative is None else narrative
     return _as_notes(text, _next_number(earlier))
 
 
 def _end_of_notes(branch: Branch, compaction: CompactionEntry) -> int:
-    through = pith_details(compaction).get("through", "")
+    through = details_of(compaction).through
     if through is None:
         return 0
     position = branch.positions.get(str(through))
@@ -133,15 +133,14 @@ def _next_number(compactions: Iterable[CompactionEntry]) -> int:
     """The first number that none of these has used. A summary without notes uses one."""
     number = 1
     for compaction in filter(_holds_notes, compactions):
-        notebook = pith_details(compaction).get("notebook")
-        stored = notebook.get("nextNumber") if isinstance(notebook, dict) else None
+        stored = (details_of(compaction).notebook or {}).get("nextNumber")
         number = max(number, stored) if isinstance(stored, int) else number + 1
     return number
 
 
 def _holds_notes(compaction: CompactionEntry) -> bool:
-    own = pith_details(compaction)
-    return not is_correction(compaction) and (own.get("style") != "extractive" or "notebook" in own)
+    own = details_of(compaction)
+    return not own.is_correction and (own.style != "extractive" or own.notebook is not None)
 
 
 def _usable_compactions(branch: Branch, start: int) -> Iterator[CompactionEntry]:
@@ -164,6 +163,6 @@ def _stored_notebooks(branch: Branch, since: int = 0) -> Iterator[Notebook]:
 
 def _stored_notebook(compaction: CompactionEntry) -> Notebook | None:
     try:
-        return msgspec.convert(pith_details(compaction).get("notebook"), Notebook)
+        return msgspec.convert(details_of(compaction).notebook, Notebook)
     except MISFIT:
         return None

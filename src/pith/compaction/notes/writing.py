@@ -1,14 +1,13 @@
 """Having a model write notes: on a fork of the conversation if possible, else from a transcript."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 from pith.compaction.checkpoint.page import notes_room
-from pith.compaction.chunking import Room, fold
 from pith.compaction.file_texts import known_files
-from pith.compaction.fork import ForkPlan, WarmRequest, plan_fork
 from pith.compaction.jobs import ShortNotes
 from pith.compaction.notes.backlog import uncovered_transcript
 from pith.compaction.notes.notebook import LINE_WEIGHT, Notebook
@@ -18,8 +17,18 @@ from pith.compaction.notes.shedding import fitted
 from pith.compaction.notes.stored import CoveringNotes, shed_notes
 from pith.compaction.notes.update import Update, has_notes, updated
 from pith.compaction.prompts import prompt, tagged
-from pith.compaction.summarizer import Answer, Fork, Prompt, Summarizer, accept, not_a_summary
-from pith.compaction.transcript import Piece
+from pith.compaction.summarize.chunking import Room, fold
+from pith.compaction.summarize.fork import ForkPlan, SentRequest, plan_fork
+from pith.compaction.summarize.model import (
+    Answer,
+    Fork,
+    Prompt,
+    Summarizer,
+    accept,
+    is_rate_limit,
+    not_a_summary,
+)
+from pith.compaction.summarize.transcript import Piece
 from pith.errors import SummaryError
 from pith.session.branch import Branch
 from pith.session.tokens import CHARS_PER_TOKEN, count_tokens, weight
@@ -50,7 +59,7 @@ class NotesWriter:
         first_kept: int,
         cap_tokens: int,
         focus: str,
-        warm: WarmRequest | None,
+        request: SentRequest | None,
     ) -> "NotesWriter":
         tokens = branch.span_tokens(notes.end, first_kept)
         reply_tokens = expected_tokens(tokens, cap_tokens)
@@ -65,7 +74,7 @@ class NotesWriter:
             room_weight=room,
             focus=focus,
             density=branch.scale.density,
-            fork=plan_fork(branch, notes, first_kept, warm, reply_tokens) if warm else None,
+            fork=plan_fork(branch, notes, first_kept, request, reply_tokens) if request else None,
         )
 
     async def write(self, summarizer: Summarizer) -> Notebook | ShortNotes:
@@ -78,7 +87,10 @@ class NotesWriter:
         task = notes_task(self.notebook, lines_deserved(self.history_tokens), allowance, self.focus)
         question = "\n\n".join(filter(None, [plan.before_task, task.text, plan.after_task]))
         fork = Fork(plan, question, task.lines)
-        reply = notes_in(fork, await summarizer.ask(fork))
+        answer = await summarizer.ask(fork)
+        if _is_out_of_allowance(answer):  # A transcript to the same account would fare no better.
+            raise SummaryError(answer.replies[-1].error)
+        reply = _notes_in(fork, answer)
         return updated(self.notebook, reply, task.lines, self.files) if reply else None
 
     async def _from_transcript(self, summarizer: Summarizer) -> Update:
@@ -87,7 +99,7 @@ class NotesWriter:
         pieces = await asyncio.to_thread(self.transcript)
         total = sum(count_tokens(piece.text) for piece in pieces) or 1
         # Beside a small window the model sees only some notes. The others come back afterwards.
-        seen_weight = min(self.room_weight, room.request // 3)
+        seen_weight = min(self.room_weight, room.request_weight // 3)
         notebook, shortfall = fitted(self.notebook, seen_weight), ""
 
         async def ask(chunk: list[Piece], earlier: str | None) -> str:
@@ -113,7 +125,21 @@ class NotesWriter:
         return Update(notebook, shortfall)
 
 
-def notes_in(fork: Fork, answer: Answer) -> NotesReply | None:
+def has_worked(fork: Fork, answer: Answer) -> bool | None:
+    """Whether the fork gave notes and found its prompt in the cache. None if it was refused."""
+    if _is_out_of_allowance(answer):
+        return None
+    has_hit = answer.replies[-1].cache_read >= fork.plan.prompt_tokens / 2
+    is_cached = has_hit or not fork.plan.request.reports_cache_use
+    return is_cached and _notes_in(fork, answer) is not None
+
+
+def _is_out_of_allowance(answer: Answer) -> bool:
+    error = answer.replies[-1].error
+    return is_rate_limit(error) or bool(re.search(r"(?i)quota|usage limit|credit balance", error))
+
+
+def _notes_in(fork: Fork, answer: Answer) -> NotesReply | None:
     """None if the fork failed, or the model went on with the conversation instead."""
     try:
         reply = parse_reply(accept(answer, sectioned=False))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pith.compaction.recall.opening import PAGE_TOKENS, Page, open_entry, page_room
+from pith.compaction.recall.opening import PAGE_TOKENS, EntryPage, open_entry, page_room
 from pith.compaction.recall.searching import Hit, search
 from pith.compaction.text import one_line
 from pith.errors import SessionError
@@ -35,7 +35,7 @@ def recall(
     return Recalled(f'Nothing {where} matches "{one_line(query, 80)}". Try fewer or other words.')
 
 
-def _page_text(page: Page) -> str:
+def _page_text(page: EntryPage) -> str:
     title = f"[{page.id}] {page.kind}"
     if page.last == 1:
         return f"{title}\n{page.text}"

@@ -18,7 +18,7 @@ MIN_PAGE_TOKENS = 100
 _PAGE_FRAME = 200  # The weight of a page's first and last line.
 
 
-class Page(NamedTuple):
+class EntryPage(NamedTuple):
     id: str
     kind: str
     text: str
@@ -38,7 +38,7 @@ def split_id(branch: Branch, text: str) -> tuple[str, int]:
     return (paged[1], int(paged[2])) if paged else (text, 1)
 
 
-def open_entry(branch: Branch, paged_id: str, *, page_tokens: int = PAGE_TOKENS) -> Page:
+def open_entry(branch: Branch, paged_id: str, *, page_tokens: int = PAGE_TOKENS) -> EntryPage:
     entry_id, number = split_id(branch, paged_id)
     if (document := _find(branch, entry_id)) is None:
         raise SessionError(f'this branch has no message with the id "{one_line(entry_id, 40)}"')
@@ -49,7 +49,7 @@ def open_entry(branch: Branch, paged_id: str, *, page_tokens: int = PAGE_TOKENS)
     message = branch.recorded(branch.positions[entry_id]) if entry_id in branch.positions else None
     has_images = isinstance(message, ContentMessage) and message.images and document.text
     images_of = branch.content_holder(entry_id) if has_images else None
-    return Page(entry_id, document.kind, parts[number - 1], number, len(parts), images_of)
+    return EntryPage(entry_id, document.kind, parts[number - 1], number, len(parts), images_of)
 
 
 def page_room(page_tokens: int) -> int:

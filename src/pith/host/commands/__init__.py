@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+from pith.compaction.lifecycle.runner import Runner
 from pith.errors import PithError
-from pith.host.command_call import CommandCall, UsageError
 from pith.host.commands import pith, settings
-from pith.host.compactions import Compactions
+from pith.host.commands.call import CommandCall, UsageError
 from pith.host.compat import autocompact, compact_model, cpt
-from pith.host.pi_session import PiSession
 from pith.host.protocol.events import Completion
+from pith.host.session import PiSession
 
 
 class Command(NamedTuple):
@@ -32,10 +32,10 @@ COMMANDS = {
 }
 
 
-async def run(session: PiSession, compactions: Compactions, name: str, text: str) -> None:
+async def run(session: PiSession, runner: Runner, name: str, text: str) -> None:
     command = COMMANDS[name]
     try:
-        await command.run(CommandCall(session, compactions, text.strip()))
+        await command.run(CommandCall(session, runner, text.strip()))
     except UsageError as error:
         session.notifier.say(f"{error} Usage: {command.usage}".strip(), "warning")
     except PithError as error:

@@ -6,9 +6,9 @@ from pith.compaction.pins import MAX_WEIGHT, forgotten_history, new_pin, pins
 from pith.compaction.text import one_line
 from pith.display import short_tokens
 from pith.errors import PithError
-from pith.host.command_call import CommandCall
-from pith.host.pi_session import PiSession
+from pith.host.commands.call import CommandCall
 from pith.host.protocol.services import Append
+from pith.host.session import PiSession
 from pith.host.ui.backends import open_ui
 from pith.host.ui.screens import CONFIRM, Menu, Row
 from pith.session.marks import FORGET_ENTRY, PIN_ENTRY
@@ -65,7 +65,8 @@ async def forget_choices(session: PiSession) -> dict[str, str]:
 
 async def undo(call: CommandCall) -> None:
     await call.wait_for_idle()
-    restored = corrections.undo(await call.session.situation())
+    situation = await call.session.situation()
+    restored = corrections.undo(situation.branch, situation.sizes)
     if not await call.commit(restored):
         raise PithError("the session changed meanwhile, so nothing was undone")
     size = short_tokens(restored.tokens_after)
@@ -80,8 +81,8 @@ async def _record(call: CommandCall, entry: Append) -> None:
     session = call.session
     session.bridge.tell(entry)
     await session.refresh()
-    revised = corrections.revision(await session.situation())
-    if revised:
+    situation = await session.situation()
+    if revised := corrections.revision(situation.branch, situation.sizes):
         await call.commit(revised)
 
 

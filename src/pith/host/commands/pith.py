@@ -3,22 +3,24 @@
 import asyncio
 from bisect import bisect_left
 
+from pith.compaction.assembly import assemble
 from pith.compaction.corrections import revision
-from pith.compaction.history import latest_with_new_cut
+from pith.compaction.details import latest_with_new_cut
 from pith.compaction.lifecycle import events
+from pith.compaction.lifecycle.effects import StoreCancel
 from pith.compaction.preview import preview
 from pith.display import counted, short_tokens
 from pith.errors import ConfigError
-from pith.host.command_call import CommandCall, UsageError
 from pith.host.commands import corrections
-from pith.host.doctor import diagnose
+from pith.host.commands.call import CommandCall, UsageError
+from pith.host.commands.doctor import diagnose
 from pith.host.greeting import HOW_TO_TURN_ON, summarizer_text, turn_on
-from pith.host.pi_session import PiSession
 from pith.host.protocol.services import Compact
-from pith.host.report import report_line
+from pith.host.session import PiSession
 from pith.host.views.overview import overview
 from pith.host.views.pages import show, summary_blocks
 from pith.host.views.recall import show_recall
+from pith.host.views.report import report_line
 from pith.session.cuts import pi_cut
 
 USAGE = (
@@ -62,8 +64,7 @@ async def run(call: CommandCall) -> None:
             await _show(session)
         case ["preview"]:
             _require_valid_config(session)
-            await call.compactions.observe()
-            figures, text = preview(await session.situation(), call.compactions.state.summary)
+            figures, text = preview(await call.observe(), call.runner.state.summary)
             await show(session, "Preview", figures, summary_blocks(text), text)
         case ["compact", *_]:
             await _compact(call, rest)
@@ -85,14 +86,14 @@ async def run(call: CommandCall) -> None:
 
 
 async def _state(call: CommandCall) -> str:
-    session, compactions = call.session, call.compactions
+    session = call.session
     if session.memory.is_off:
         return _IS_OFF
     if not session.is_active:
         return f"Pith has no config, so Pi compacts as usual; {HOW_TO_TURN_ON}."
-    if (now := await compactions.observe()) is None:
+    if session.config_error:
         return session.config_complaint
-    return "\n".join(overview(session, now, compactions.state, compactions.activity))
+    return "\n".join(overview(session, await call.observe(), call.runner.state))
 
 
 async def _turn_on(call: CommandCall) -> None:
@@ -106,14 +107,14 @@ async def _turn_on(call: CommandCall) -> None:
 
 
 async def _show(session: PiSession) -> None:
-    now = await session.situation()
-    branch = now.branch
+    situation = await session.situation()
+    branch = situation.branch
     if branch.compaction is None:
         session.notifier.answer(
             "Nothing has been compacted yet. /pith preview shows how it would be."
         )
         return
-    revised = revision(now)
+    revised = revision(branch, situation.sizes)
     text = revised.summary if revised else branch.compaction.summary
     dropped = counted(bisect_left(branch.reply_positions, branch.start), "turn")
     figures = (
@@ -124,15 +125,13 @@ async def _show(session: PiSession) -> None:
 
 
 async def _cancel(call: CommandCall) -> None:
-    await call.compactions.observe()
-    had_work = call.compactions.state.has_work
-    call.compactions.send(events.Cancel(by_user=True))
+    had_work = StoreCancel() in call.runner.send(events.Cancel(), await call.session.situation())
     done = "Cancelled. No summary is prepared early until the next compaction."
     call.session.notifier.answer(done if had_work else "No summary is being prepared.")
 
 
 async def _compact(call: CommandCall, instructions: str) -> None:
-    session, compactions = call.session, call.compactions
+    session, runner = call.session, call.runner
     await call.wait_for_idle()
     _require_valid_config(session)
     if pi_cut(await session.cache.branch(), session.state.settings.keep_recent_tokens):
@@ -141,15 +140,16 @@ async def _compact(call: CommandCall, instructions: str) -> None:
     if session.memory.is_off:
         session.notifier.say(_IS_OFF, "warning")
         return
-    now = await session.situation()
-    if now.cut("forced") is None:
+    situation = await session.situation()
+    if situation.cut("forced") is None:
         session.notifier.answer("There is nothing to compact yet.")
-    elif compaction := await compactions.compact(now, "manual", instructions):
+    elif offer := (await runner.ask(events.CompactNow(instructions), situation)).offer:
+        compaction = assemble(situation.branch, situation.sizes, offer)
         await call.wait_for_idle()
-        offer = compactions.state.offer_for(await session.situation())
-        if not (offer and await call.commit(compaction)):
+        holds = runner.state.phase is offer and (await session.situation()).holds(offer)
+        if not (holds and await call.commit(compaction)):
             session.notifier.say("Pith did not compact: the session changed meanwhile.", "warning")
-        compactions.send(events.Declined(await session.situation()))
+        runner.send(events.Withdrawn(), await session.situation())
 
 
 def _require_valid_config(session: PiSession) -> None:

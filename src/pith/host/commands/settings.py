@@ -2,11 +2,11 @@
 
 import asyncio
 
-from pith.host.command_call import CommandCall, UsageError
+from pith.host.commands.call import CommandCall, UsageError
 from pith.host.editor.draft import Draft
 from pith.host.editor.flow import run_editor
 from pith.host.editor.result import SaveResult
-from pith.host.pi_session import PiSession
+from pith.host.session import PiSession
 from pith.host.ui.backends import open_ui
 from pith.host.ui.models import PricedCatalogue
 from pith.policy.describe import describe

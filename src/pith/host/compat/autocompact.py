@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import UNSET
 
 from pith.errors import ConfigError
-from pith.host.command_call import CommandCall, UsageError, model_choices
-from pith.host.pi_session import PiSession
+from pith.host.commands.call import CommandCall, UsageError, model_choices
+from pith.host.session import PiSession
 from pith.policy.compat.files import AUTO_COMPACT_PERCENT
 from pith.policy.compat.formats import AUTO_COMPACT, AutoCompactFile
 from pith.policy.describe import describe

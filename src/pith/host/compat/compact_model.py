@@ -1,11 +1,11 @@
 """`/compact-model`: chooses the model and thinking level in compact-model.json."""
 
 from pith.errors import PithError
-from pith.host.command_call import CommandCall, UsageError, model_choices
+from pith.host.commands.call import CommandCall, UsageError, model_choices
 from pith.host.compat.picker import model_menu
-from pith.host.pi_session import PiSession
+from pith.host.models import look_up
 from pith.host.protocol.values import Model
-from pith.host.summarizer import look_up
+from pith.host.session import PiSession
 from pith.host.ui.backends import open_ui
 from pith.host.ui.models import PricedCatalogue
 from pith.host.ui.screens import CONFIRM, UI, Menu, Row

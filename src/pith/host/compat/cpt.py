@@ -1,10 +1,10 @@
 """`/cpt`: hands compaction back to stock Pi for this session, or chooses pi-cpt.json's model."""
 
-from pith.host.command_call import CommandCall, UsageError, model_choices
+from pith.host.commands.call import CommandCall, UsageError, model_choices
 from pith.host.compat.compact_model import usable_model
 from pith.host.compat.picker import model_menu
-from pith.host.pi_session import PiSession
 from pith.host.protocol.values import Model
+from pith.host.session import PiSession
 from pith.host.ui.backends import open_ui
 from pith.host.ui.models import PricedCatalogue
 from pith.host.ui.screens import CONFIRM

@@ -1,7 +1,7 @@
 """The event that lets other extensions act before a compaction, or stop it."""
 
 from pith.compaction.file_lists import file_lists
-from pith.compaction.lifecycle.events import Reason
+from pith.compaction.lifecycle import effects
 from pith.host.connection import Bridge
 from pith.host.protocol.services import Gate, HandOff, Preparation
 from pith.host.protocol.values import FilePaths
@@ -11,12 +11,15 @@ from pith.session.cuts import Cut
 CHANNEL = "compact-handoff:before-compact"
 
 
-async def hand_off(bridge: Bridge, reason: Reason, preparation: Preparation | None = None) -> Gate:
-    """Inside Pi's hook, Pi's own event is passed on. Elsewhere one is made from `preparation`."""
-    return await bridge.call(HandOff(CHANNEL, reason, preparation))
+async def hand_off(bridge: Bridge, effect: effects.HandOff, branch: Branch) -> Gate:
+    """Inside Pi's hook, Pi's own event is passed on. Elsewhere one is made for the cut."""
+    ids = effect.first_kept_entry_id, effect.turn_start_entry_id
+    positions = [branch.positions[entry_id] for entry_id in ids if entry_id]
+    planned = _preparation(branch, Cut(*positions)) if positions else None
+    return await bridge.call(HandOff(CHANNEL, effect.demand.reason, planned))
 
 
-def preparation(branch: Branch, cut: Cut) -> Preparation:
+def _preparation(branch: Branch, cut: Cut) -> Preparation:
     return Preparation(
         first_kept_entry_id=branch.entries[cut.first_kept].id,
         history_ids=[item.id for item in branch.history(branch.start, cut.turn_start)],

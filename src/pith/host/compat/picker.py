@@ -1,6 +1,6 @@
 """The list of models that `/compact-model` and `/cpt model` share."""
 
-from pith.host.pi_session import PiSession
+from pith.host.session import PiSession
 from pith.host.ui.models import PricedCatalogue
 from pith.host.ui.screens import Menu, Row
 

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import field
 
 from pith.compaction.assembly import Compaction
-from pith.compaction.lifecycle.events import Reason
+from pith.compaction.lifecycle.state import Reason
 from pith.host.protocol import Call, Json, Message
 from pith.host.protocol.values import EngineMemory, FilePaths, JobRequest, ModelReply
 from pith.session.messages import Record

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from pith.compaction.assembly import Compaction
-from pith.compaction.lifecycle.events import Reason
+from pith.compaction.lifecycle.state import Reason, Watchable
 from pith.host.protocol import Call, Json, Message
 from pith.host.protocol.values import (
     Catalogue,
@@ -18,10 +18,6 @@ from pith.host.ui.screens import Answer, Entry, Menu, Page
 from pith.session.messages import Record, Usage
 
 Level = Literal["info", "warning", "error"]
-# Pi's events that cost it time, and so are forwarded only while the engine asks for them.
-Watchable = Literal[
-    "turn_end", "turn_start", "agent_end", "agent_before_settle", "tool_call", "context"
-]
 
 # Looking things up
 

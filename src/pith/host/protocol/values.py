@@ -6,6 +6,7 @@ from msgspec import field
 
 from pith.compaction.budgets import ASSUMED_WINDOW, Limits, PiSettings
 from pith.compaction.cost import Prices
+from pith.compaction.jobs import Spent
 from pith.host.protocol import Json
 from pith.policy.pi_settings import is_on
 from pith.session.entries import parse_message
@@ -29,6 +30,7 @@ class EngineMemory(Record):
     greeted: bool = False
     fork_failures: int = 0  # In a row.
     forks_to_skip: int = 0
+    unbilled: Spent | None = None
     sent_prompts: list[SentPrompt] = field(default_factory=list)
     said_once: list[str] = field(default_factory=list)  # Topics that are not to be repeated.
 
@@ -43,6 +45,7 @@ class Model(Record):
     max_tokens: float = 0
     cost: Prices = field(default_factory=Prices)
     prompt_cache: dict[str, float] | None = None  # Lifetimes in seconds, by kind of retention.
+    is_subscription: bool = False
     # Only where the model was looked up:
     levels: list[str] = field(default_factory=list)
     level: str = "off"  # The level that was asked for, clamped by Pi.
@@ -51,6 +54,11 @@ class Model(Record):
     @property
     def key(self) -> str:
         return f"{self.provider}/{self.id}"
+
+    @property
+    def paid(self) -> Prices:
+        """On a subscription, Pi still lists the prices that others pay."""
+        return Prices() if self.is_subscription else self.cost
 
     @property
     def limits(self) -> Limits:
@@ -122,10 +130,6 @@ class PiState(Record):
     @property
     def limits(self) -> Limits:
         return self.model.limits if self.model else Limits()
-
-    @property
-    def last_request_sent_at(self) -> float:
-        return self.last_request.sent_at if self.last_request else 0
 
     @property
     def settings(self) -> PiSettings:

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from pith.display import printable
 from pith.host.connection import Connection
-from pith.host.pi_session import PiSession
 from pith.host.protocol.services import EditDialog, HoldPanel, OpenPanel, SelectDialog, ShowScreen
+from pith.host.session import PiSession
 from pith.host.ui.screens import CANCEL, CONFIRM, UI, Answer, Entry, Menu, Page, Row
 
 

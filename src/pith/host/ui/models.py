@@ -7,10 +7,10 @@ from pith.compaction.budgets import TYPICAL_SUMMARY_TOKENS
 from pith.compaction.notes.question import expected_tokens
 from pith.compaction.notes.stored import previous_notes
 from pith.compaction.situation import Situation
-from pith.compaction.writers import TextWriter
+from pith.compaction.summarize.writers import TextWriter
 from pith.display import dollars, short_tokens
-from pith.host.pi_session import PiSession
 from pith.host.protocol.values import Catalogue, Model
+from pith.host.session import PiSession
 from pith.host.ui.screens import Row
 from pith.policy.styles import STYLES, StyleName
 from pith.session.tokens import count_tokens
@@ -23,17 +23,17 @@ class Workload(NamedTuple):
     written: int
 
     @classmethod
-    def of(cls, now: Situation, name: StyleName) -> "Workload | None":
+    def of(cls, situation: Situation, name: StyleName) -> "Workload | None":
         """None where no model would be called."""
-        branch, style = now.branch, STYLES[name]
-        if not style.uses_model or (cut := now.cut("forced")) is None:
+        branch, style = situation.branch, STYLES[name]
+        if not style.uses_model or (cut := situation.cut("forced")) is None:
             return None
         if style.request == "notes":
             notebook, start = previous_notes(branch)
             read = branch.span_tokens(start, cut.first_kept)
-            written = expected_tokens(read, now.budgets.summary)
+            written = expected_tokens(read, situation.budgets.summary)
             return cls(read + count_tokens(notebook.markdown()), written)
-        writer = TextWriter.of(branch, cut, now.policy)
+        writer = TextWriter.of(branch, cut, situation.setup.policy)
         texts = [writer.previous or "", *(piece.text for piece in writer.pieces())]
         return cls(round(sum(map(count_tokens, texts)) * writer.density), TYPICAL_SUMMARY_TOKENS)
 
@@ -44,7 +44,7 @@ class Workload(NamedTuple):
 class PricedCatalogue:
     """Pi's models, each priced for compacting the conversation as it was when a menu opened."""
 
-    def __init__(self, catalogue: Catalogue, current: Model | None, now: Situation) -> None:
+    def __init__(self, catalogue: Catalogue, current: Model | None, situation: Situation) -> None:
         self.models = {model.key: model for model in catalogue.all}
         self.available = [key for key, model in self.models.items() if model.authenticated]
         if current:  # Pi can converse with a model that its catalogue lacks.
@@ -52,7 +52,7 @@ class PricedCatalogue:
         self.current = current.key if current else None
         unscoped = [self.current, *self.available] if self.current else self.available
         self.scoped = list(dict.fromkeys(catalogue.scoped or unscoped))
-        self._now = now
+        self._situation = situation
         self._priced: dict[StyleName, tuple[Workload | None, dict[str, Row]]] = {}
 
     @classmethod
@@ -70,7 +70,7 @@ class PricedCatalogue:
 
     def _priced_for(self, style: StyleName) -> tuple[Workload | None, dict[str, Row]]:
         if style not in self._priced:
-            work = Workload.of(self._now, style)
+            work = Workload.of(self._situation, style)
             self._priced[style] = work, {key: _row(m, work) for key, m in self.models.items()}
         return self._priced[style]
 

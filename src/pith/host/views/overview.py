@@ -4,68 +4,81 @@ from dataclasses import replace
 from datetime import datetime
 
 from pith.analysis.savings import savings_line, session_savings
-from pith.compaction.lifecycle.states import State
+from pith.compaction.cost import Prices
+from pith.compaction.details import details_of
+from pith.compaction.lifecycle.snapshot import Snapshot
+from pith.compaction.lifecycle.state import State
+from pith.compaction.lifecycle.trigger import works_in_background
 from pith.compaction.situation import Situation
 from pith.display import short_tokens
 from pith.host.greeting import summarizer_text
-from pith.host.pi_session import PiSession
-from pith.host.report import report_line
+from pith.host.session import PiSession
+from pith.host.views.report import report_line
+from pith.host.views.status import activity
 from pith.policy.styles import STYLES
 from pith.session.branch import Branch
 
 _LISTED = 8
 
 
-def overview(session: PiSession, now: Situation, state: State, activity: str | None) -> list[str]:
-    budgets, turns = now.budgets, state.back_off.turns_left
-    when = f"at {short_tokens(budgets.trigger)}" if session.is_automatic else "only on request"
+def overview(session: PiSession, situation: Situation, state: State) -> list[str]:
+    sizes, setup, turns = situation.sizes, situation.setup, state.back_off.turns_left
+    when = f"at {short_tokens(sizes.budgets.trigger)}" if setup.is_automatic else "only on request"
     retry = f" (next attempt in {turns} turns)" if turns else ""
     return [
-        f"Pith: {summarizer_text(session.policy)}",
-        f"Context: {short_tokens(now.tokens)} of {short_tokens(now.limits.window)} tokens; "
-        f"compacts {when}, keeping about {short_tokens(budgets.tail)}",
-        f"Background: {_background_text(session, now)}",
-        f"Saving cost: {_saving_text(now)}",
-        f"Summary: {activity or 'none in preparation'}",
+        f"Pith: {summarizer_text(setup.policy)}",
+        f"Context: {short_tokens(sizes.tokens)} of {short_tokens(setup.limits.window)} tokens; "
+        f"compacts {when}, keeping about {short_tokens(sizes.budgets.tail)}",
+        f"Background: {_background_text(state, sizes)}",
+        f"Saving cost: {_saving_text(sizes)}",
+        f"Summary: {activity(state) or 'none in preparation'}",
         f"Last error: {state.last_error or 'none'}{retry}",
-        *_compaction_lines(now.branch),
-        *_cost_lines(now),
+        *_compaction_lines(situation.branch),
+        *_cost_lines(session, situation),
     ]
 
 
-def _background_text(session: PiSession, now: Situation) -> str:
-    if now.background:
-        return f"on, from {short_tokens(max(now.budgets.prepare, 0))} tokens"
-    if not STYLES[session.policy.style].uses_model:
+def _background_text(state: State, sizes: Snapshot) -> str:
+    if works_in_background(state, sizes):
+        return f"on, from {short_tokens(max(sizes.budgets.prepare, 0))} tokens"
+    if not STYLES[sizes.policy.style].uses_model:
         return "not needed"
-    if session.memory.one_request_at_a_time:
+    if state.server.takes_one_request:
         return "off, because the provider refused a second request at a time"
-    if session.policy.background == "auto":
+    if sizes.policy.background == "auto":
         return "only while idle, because the summarizer shares a local server with the conversation"
     return "off"
 
 
-def _saving_text(now: Situation) -> str:
-    if not now.prices.is_known:
+def _saving_text(sizes: Snapshot) -> str:
+    setup, policy = sizes.setup, sizes.policy
+    if not setup.prices.is_known:
         return "not possible, because Pi has no price for this model"
-    cold = "when you come back to a large context whose cache has expired"
-    if now.policy.save_cost:
-        return f"on, also {cold}" if now.saves_cost else "paused, after your cancel or undo"
-    saving = replace(now, policy=replace(now.policy, save_cost=True)).budgets
-    early = f"at about {short_tokens(saving.trigger)} and " if saving != now.budgets else ""
+    if policy.threshold:
+        return "off, because your threshold decides when Pith compacts"
+    cold = "when a summary is ready as you come back to an expired cache"
+    if policy.save_cost:
+        return f"on, also {cold}" if sizes.saves_cost else "paused, after your cancel"
+    saving = replace(sizes, setup=replace(setup, policy=replace(policy, save_cost=True))).budgets
+    early = f"at about {short_tokens(saving.trigger)} and " if saving != sizes.budgets else ""
     return f"off; auto.saveCost would compact {early}{cold}"
 
 
-def _cost_lines(now: Situation) -> list[str]:
-    savings = session_savings(now.branch, now.prices, now.limits, now.pi_settings, now.model_key)
+def _cost_lines(session: PiSession, situation: Situation) -> list[str]:
+    setup, model = situation.setup, session.state.model
+    prices = model.paid if model and setup.summarizer_is_metered else Prices()
+    savings = session_savings(
+        situation.branch, prices, setup.limits, setup.pi_settings, setup.model_key
+    )
     return [savings_line(savings)] if savings.spent or savings.saved else []
 
 
 def _compaction_lines(branch: Branch) -> list[str]:
-    if not (count := len(branch.compactions)):
+    entries = [entry for entry in branch.compactions if details_of(entry).cause != "revision"]
+    if not (count := len(entries)):
         return ["Compactions: none"]
     title = f"Compactions (the last {_LISTED} of {count}):" if count > _LISTED else "Compactions:"
     return [title] + [
         f"  {datetime.fromtimestamp(max(entry.seconds, 0)):%d %b %H:%M} · {report_line(entry)}"
-        for entry in branch.compactions[-_LISTED:]
+        for entry in entries[-_LISTED:]
     ]

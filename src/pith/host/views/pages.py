@@ -5,7 +5,7 @@ import re
 from pith.compaction.checkpoint.page import OWN_HEADINGS
 from pith.compaction.text import fenced
 from pith.display import printable
-from pith.host.pi_session import PiSession
+from pith.host.session import PiSession
 from pith.host.ui.backends import open_ui
 from pith.host.ui.screens import Page
 

@@ -7,8 +7,8 @@ from datetime import datetime
 from pith.compaction.recall import Hit, can_open, open_entry, search
 from pith.compaction.recall.opening import split_id
 from pith.display import counted, duration
-from pith.host.pi_session import PiSession
 from pith.host.recall_tool import run_recall
+from pith.host.session import PiSession
 from pith.host.views.pages import BLANK, escaped, literal_blocks, show
 from pith.session.branch import Branch
 

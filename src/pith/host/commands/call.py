@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pith.compaction.assembly import Compaction
+from pith.compaction.lifecycle.events import Event
+from pith.compaction.lifecycle.runner import Runner
+from pith.compaction.situation import Situation
 from pith.errors import PithError
-from pith.host.compactions import Compactions
-from pith.host.pi_session import PiSession
 from pith.host.protocol.services import Commit, WaitForIdle
+from pith.host.session import PiSession
 from pith.policy.describe import value_text
 from pith.policy.policy import FIELDS
 from pith.policy.resolve import merge
@@ -20,12 +22,18 @@ class UsageError(PithError):
 @dataclass(frozen=True)
 class CommandCall:
     session: PiSession
-    compactions: Compactions
+    runner: Runner
     text: str
 
     @property
     def words(self) -> list[str]:
         return self.text.split()
+
+    async def observe(self) -> Situation:
+        """Bring the control loop up to date."""
+        situation = await self.session.situation()
+        self.runner.send(Event(), situation)
+        return situation
 
     async def wait_for_idle(self) -> None:
         await self.session.bridge.call(WaitForIdle())

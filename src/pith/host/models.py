@@ -7,8 +7,9 @@ from typing import Any
 import msgspec
 
 from pith.compaction.budgets import SAFETY_TOKENS, Limits
-from pith.compaction.fork import FORKABLE_APIS, question_item
-from pith.compaction.summarizer import (
+from pith.compaction.notes.writing import has_worked
+from pith.compaction.summarize.fork import FORKABLE_APIS, question_item
+from pith.compaction.summarize.model import (
     Answer,
     Fork,
     ModelUsed,
@@ -17,7 +18,7 @@ from pith.compaction.summarizer import (
     Reply,
     Request,
 )
-from pith.compaction.transcript import abridged_transcript
+from pith.compaction.summarize.transcript import abridged_transcript
 from pith.errors import SummaryError
 from pith.host.connection import Bridge, RemoteError
 from pith.host.protocol.services import ForkBody, GetModel, NativeBody, PromptBody, Summarize
@@ -61,14 +62,14 @@ async def choose_model(bridge: Bridge, policy: Policy, current: str | None, leve
 
 
 class PiSummarizer:
-    """`on_fork` is told how each fork went."""
+    """`on_fork` is told whether each fork has worked."""
 
     def __init__(
         self,
         bridge: Bridge,
         job_id: str,
         model: Model,
-        on_fork: Callable[[Fork, Answer], None] | None = None,
+        on_fork: Callable[[bool], None] | None = None,
     ) -> None:
         self._bridge, self._job_id, self._model, self._on_fork = bridge, job_id, model, on_fork
         self._was_refused = False  # For its size, by a provider that counts more than Pith does.
@@ -86,8 +87,8 @@ class PiSummarizer:
         answer = await self._send(request)
         if not isinstance(request, Fork):
             self._was_refused |= answer.replies[0].too_long
-        elif self._on_fork:
-            self._on_fork(request, answer)
+        elif self._on_fork and (verdict := has_worked(request, answer)) is not None:
+            self._on_fork(verdict)
         return answer
 
     async def _send(self, request: Request) -> Answer:
@@ -130,9 +131,11 @@ class PiSummarizer:
         if isinstance(request, Fork):
             return limits.window  # It keeps the limit of the conversation's request.
         if self._was_refused:
-            return limits.reply
+            return limits.reply_tokens
         size = sum(map(weight, _texts(request)))
-        return max(limits.window - SAFETY_TOKENS // 2 - size // CHARS_PER_TOKEN, limits.reply)
+        return max(
+            limits.window - SAFETY_TOKENS // 2 - size // CHARS_PER_TOKEN, limits.reply_tokens
+        )
 
 
 def _texts(request: Prompt | NativeRequest) -> list[str]:

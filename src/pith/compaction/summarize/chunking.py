@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
 from pith.compaction.budgets import Limits
-from pith.compaction.transcript import Piece
+from pith.compaction.summarize.transcript import Piece
 from pith.errors import CutOffError, SummaryError, TooLongError
 from pith.session.tokens import CHARS_PER_TOKEN, PI_CHARS_PER_TOKEN, head, weight
 
@@ -22,34 +22,34 @@ _SEPARATOR_WEIGHT = 16
 class Room(NamedTuple):
     """The weight of history in a request, and of the reply. One can give way to the other."""
 
-    request: int
-    reply: int
-    longest_reply: int = AMPLE_REPLY_WEIGHT  # Room beyond this does not help a reply to end.
+    request_weight: int
+    reply_weight: int
+    longest_reply_weight: int = AMPLE_REPLY_WEIGHT  # Room beyond this does not help a reply to end.
 
     @classmethod
     def of(cls, limits: Limits, density: float) -> "Room":
         per_token = min(PI_CHARS_PER_TOKEN, CHARS_PER_TOKEN / density)
         longest = min(int(limits.max_output * per_token) or AMPLE_REPLY_WEIGHT, AMPLE_REPLY_WEIGHT)
-        return cls(int(limits.usable * per_token), int(limits.reply * per_token), longest)
+        return cls(int(limits.usable * per_token), int(limits.reply_tokens * per_token), longest)
 
     def less(self, prompt_weight: int) -> "Room":
-        return self._replace(request=self.request - prompt_weight)
+        return self._replace(request_weight=self.request_weight - prompt_weight)
 
     def reply_after(self, sent_weight: int) -> int:
         """The weight that a reply to a request of this size can have."""
-        return min(self.request + self.reply - sent_weight, self.longest_reply)
+        return min(self.request_weight + self.reply_weight - sent_weight, self.longest_reply_weight)
 
 
 async def fold(pieces: Sequence[Piece], previous: str | None, ask: Ask, room: Room) -> str:
     """Summarize `pieces` on top of `previous`."""
     waiting, summary = deque(pieces), previous
-    if summary and weight(summary) > room.request // 2:
+    if summary and weight(summary) > room.request_weight // 2:
         # Written for a larger window: read it like any other part of the history.
         waiting.appendleft(Piece(f"[Summary of earlier work] {summary}"))
         summary = None
-    whole = room.request + room.reply
+    whole = room.request_weight + room.reply_weight
     # A refused request lowers the first of these, and a reply that is cut off raises the second.
-    accepted, reply = room.request, room.reply
+    accepted, reply = room.request_weight, room.reply_weight
     problem = SummaryError("the summarizer's window is too small; choose a larger model")
     while True:
         carried = weight(summary or "")
@@ -64,7 +64,7 @@ async def fold(pieces: Sequence[Piece], previous: str | None, ask: Ask, room: Ro
         except TooLongError as error:
             problem, accepted = error, int(sent * error.fitting_share)
         except CutOffError as error:
-            if whole - sent > room.longest_reply:
+            if whole - sent > room.longest_reply_weight:
                 raise
             problem, reply = error, (whole - sent) * 4 // 3
         else:

@@ -6,13 +6,13 @@ What it holds does not change as the branch grows.
 from dataclasses import dataclass
 from typing import Protocol
 
-from pith.compaction.chunking import Room, fold
-from pith.compaction.history import own_summary
+from pith.compaction.details import own_summary
 from pith.compaction.jobs import Content, Summary
 from pith.compaction.pins import pin_remover
 from pith.compaction.prompts import prompt, tagged
-from pith.compaction.summarizer import NativeRequest, Prompt, Summarizer, accept
-from pith.compaction.transcript import Piece, abridged_transcript
+from pith.compaction.summarize.chunking import Room, fold
+from pith.compaction.summarize.model import NativeRequest, Prompt, Summarizer, accept
+from pith.compaction.summarize.transcript import Piece, abridged_transcript
 from pith.policy.policy import Policy, SavedPrompt
 from pith.policy.styles import STYLES
 from pith.policy.values import InlinePrompt

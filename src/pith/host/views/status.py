@@ -1,24 +1,19 @@
 """The footer segment, such as `pith · deepseek-flash · compacts in 42k tokens · preparing`."""
 
-from typing import NamedTuple
-
+from pith.compaction.lifecycle.snapshot import Setup, Snapshot
+from pith.compaction.lifecycle.state import Demand, LeftToPi, Offered, Ready, Running, State
 from pith.display import printable, short_tokens
-from pith.host.pi_session import PiSession
+from pith.host.session import PiSession
 from pith.policy.compat.formats import StatusFormat
 from pith.policy.policy import CURRENT_MODEL
 from pith.policy.styles import STYLES
 
 
-class Fill(NamedTuple):
-    """How full the context is."""
-
-    tokens: int
-    trigger: int
-    is_counted: bool  # False right after a compaction, when no provider has counted it yet.
-
-
-def status_parts(session: PiSession, fill: Fill | None, activity: str | None) -> list[str]:
+def status_parts(
+    session: PiSession, setup: Setup, state: State, snapshot: Snapshot | None
+) -> list[str]:
     """Empty where there is no segment. Parts that are not configured are left out."""
+    fill = snapshot if snapshot and snapshot.is_read else None
     cpt, policy = session.files.compat.cpt, session.policy
     if not session.is_active or (cpt and not cpt.show_status):
         return []
@@ -30,14 +25,26 @@ def status_parts(session: PiSession, fill: Fill | None, activity: str | None) ->
         parts.append(usage_text(tokens, session.state.limits.window, cpt.status))
     if policy.model != CURRENT_MODEL and STYLES[policy.style].uses_model:
         parts.append(printable(policy.model.partition("/")[2]))
-    if (threshold := policy.threshold) and session.is_automatic:
+    if (threshold := policy.threshold) and setup.is_automatic:
         is_share = threshold.unit == "percent"
         limit = threshold if is_share else f"{short_tokens(threshold.value)} tokens"
         parts.append(f"auto-compact @{limit} used")
-    if fill and session.is_automatic:
-        left = round(fill.trigger - fill.tokens, -3)
+    if fill and setup.is_automatic:
+        left = round(fill.budgets.trigger - fill.tokens, -3)
         parts.append(f"compacts in {short_tokens(left)} tokens" if left > 0 else "compacts soon")
-    return [*parts, activity] if activity else parts
+    return [*parts, word] if (word := activity(state)) else parts
+
+
+def activity(state: State) -> str | None:
+    """The state in a word or two."""
+    match state.phase:
+        case LeftToPi() | Running(demand=Demand(fallback_reason=str())):
+            return "default fallback"
+        case Running(demand=demand):
+            return "compacting" if demand else "preparing"
+        case Ready() | Offered():
+            return "ready"
+    return None
 
 
 def usage_text(tokens: int | None, window: int, form: StatusFormat) -> str:

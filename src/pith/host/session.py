@@ -2,26 +2,26 @@
 
 from pathlib import Path
 
-from pith.compaction.budgets import Budgets
 from pith.compaction.calls import RECALL_TOOL
-from pith.compaction.cost import Prices
+from pith.compaction.cost import UNKNOWN_LIFETIME, Prices
+from pith.compaction.lifecycle.snapshot import Setup
 from pith.compaction.situation import Situation
 from pith.errors import ConfigError
 from pith.host.connection import Connection
+from pith.host.models import look_up
 from pith.host.notifier import Notifier
-from pith.host.prompt_cache import can_fork, warm_request
 from pith.host.protocol.events import Hello
 from pith.host.protocol.services import GetModels, GetState, GetTrust
 from pith.host.protocol.values import Catalogue, Model, PiState
-from pith.host.servers import share_local_server
+from pith.host.servers import cache_lifetime, can_fork, sent_request, share_local_server
 from pith.host.session_cache import SessionCache
-from pith.host.summarizer import look_up
 from pith.host.verdict import store_verdict
 from pith.policy.files import Files, has_project_files, read_files
+from pith.policy.pi_settings import is_on
 from pith.policy.places import Places
 from pith.policy.policy import CURRENT_MODEL, Policy
 from pith.policy.resolve import load_policy
-from pith.policy.styles import STYLES
+from pith.session.branch import Branch
 
 
 class PiSession:
@@ -47,15 +47,28 @@ class PiSession:
         return (self.files.has_config or self.config_error is not None) and not self.memory.is_off
 
     @property
-    def is_automatic(self) -> bool:
-        """Whether Pith may start a compaction by itself. Pi's own switch wins."""
-        switched_on = self.policy.enabled and self.state.settings.enabled
-        return self.is_active and self.config_error is None and switched_on
-
-    @property
-    def rough_budgets(self) -> Budgets:
-        """As far as they can be told without waiting for the session to be read."""
-        return Budgets.of(self.policy, self.state.limits, self.state.settings)
+    def setup(self) -> Setup:
+        """It has the summarizer's prices only once `situation` has looked that model up."""
+        state, policy, model = self.state, self.policy, self.state.model
+        summarizer = self._summarizers.get(policy.model, model)
+        return Setup(
+            policy=policy,
+            limits=state.limits,
+            pi_settings=state.settings,
+            model_key=self.model_key,
+            prices=model.cost if model else Prices(),
+            summarizer_prices=summarizer.cost if summarizer else Prices(),
+            summarizer_is_metered=not (summarizer and summarizer.is_subscription),
+            lifetime=cache_lifetime(model) if model else UNKNOWN_LIFETIME,
+            can_fork=model is not None and can_fork(model, policy, state.thinking_level),
+            shares_local_server=bool(
+                model and summarizer and share_local_server(model.base_url, summarizer.base_url)
+            ),
+            has_recall=RECALL_TOOL in state.tools,
+            is_headless=self.hello.is_headless,
+            pi_retries=is_on(state.retries),
+            mode="stock" if not self.is_active else "invalid" if self.config_error else "on",
+        )
 
     @property
     def model_key(self) -> str | None:
@@ -104,24 +117,16 @@ class PiSession:
     async def catalogue(self) -> Catalogue:
         return await self.bridge.call(GetModels())
 
-    async def situation(self, *, exiting: bool = False) -> Situation:
-        background, summarizer = await self.works_in_background(), await self._summarizer()
-        branch, state = await self.cache.branch(), self.state
-        model = state.model
-        return Situation(
-            branch=branch,
-            policy=self.policy,
-            limits=state.limits,
-            pi_settings=state.settings,
-            model_key=self.model_key,
-            prices=model.cost if model else Prices(),
-            summarizer_prices=summarizer.cost if summarizer else Prices(),
-            can_fork=model is not None and can_fork(model, self.policy, state.thinking_level),
-            has_recall=RECALL_TOOL in state.tools,
-            background=background,
-            exiting=exiting,
-            warm_request=warm_request(state, self.policy, self.memory, branch),
-        )
+    async def situation(self) -> Situation:
+        key = self.policy.model
+        if key != CURRENT_MODEL and key not in self._summarizers:
+            self._summarizers[key] = await look_up(self.bridge, key)
+        branch = await self.cache.branch()
+        return Situation(branch, self.setup, sent_request(self.state, branch))
+
+    def unread(self, tokens: int = 0) -> Situation:
+        """As much as can be told without waiting for the session to be read."""
+        return Situation(Branch(), self.setup, unread_tokens=tokens)
 
     @property
     def config_complaint(self) -> str:
@@ -147,22 +152,3 @@ class PiSession:
                 "Pith's threshold has no effect while Pi's auto-compaction is off. "
                 "Turn it on in /settings."
             )
-
-    async def works_in_background(self) -> bool:
-        policy = self.policy
-        if not STYLES[policy.style].uses_model or self.memory.one_request_at_a_time:
-            return False
-        return bool(policy.background) and not await self.prepares_when_idle()
-
-    async def prepares_when_idle(self) -> bool:
-        """Whether `"auto"` has found the summarizer on the conversation's own local server."""
-        model, summarizer = self.state.model, await self._summarizer()
-        if self.policy.background != "auto" or model is None or summarizer is None:
-            return False
-        return share_local_server(model.base_url, summarizer.base_url)
-
-    async def _summarizer(self) -> Model | None:
-        key = self.policy.model
-        if key != CURRENT_MODEL and key not in self._summarizers:
-            self._summarizers[key] = await look_up(self.bridge, key)
-        return self._summarizers.get(key, self.state.model)

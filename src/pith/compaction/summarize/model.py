@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple, Protocol
 
 from pith.compaction.budgets import Limits
-from pith.compaction.fork import ForkPlan
+from pith.compaction.summarize.fork import ForkPlan
 from pith.errors import CutOffError, SummaryError, TooLongError
 from pith.masking import mask
 from pith.session.messages import Message
@@ -110,6 +110,10 @@ def accept(answer: Answer, *, sectioned: bool) -> str:
         if sectioned and not _has_structure(text):
             raise not_a_summary(text)
     return summary
+
+
+def is_rate_limit(error: str) -> bool:
+    return bool(re.search(r"(?i)\b429\b|too many (concurrent )?requests|rate.?limit", error))
 
 
 def not_a_summary(text: str) -> SummaryError:

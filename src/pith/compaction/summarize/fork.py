@@ -8,13 +8,13 @@ which part of the context it is about.
 from typing import Any, NamedTuple
 
 from pith.compaction.budgets import SAFETY_TOKENS, Limits
-from pith.compaction.history import size_after_undo
+from pith.compaction.details import size_after_undo
 from pith.compaction.notes.notebook import Notebook
 from pith.compaction.notes.stored import CoveringNotes
 from pith.compaction.pins import forgotten_history
 from pith.compaction.prompts import prompt, tagged
+from pith.compaction.summarize.transcript import opening_of
 from pith.compaction.text import one_line
-from pith.compaction.transcript import opening_of
 from pith.display import counted
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry, ContextEdit, MessageEntry
@@ -43,18 +43,20 @@ FORKABLE_APIS = {
 }
 
 
-class WarmRequest(NamedTuple):
-    """A request of the conversation that went to the summarizer's model, and is still cached."""
+class SentRequest(NamedTuple):
+    """The conversation's last request, whose payload the bridge keeps."""
 
-    number: int  # By which the bridge finds it.
-    leaf_id: str  # The last entry that it held.
+    number: int  # The bridge finds it by this.
+    leaf_id: str  # This is the last entry that it held.
+    used_at: float  # It was last sent or refreshed then, in Unix seconds.
     api: str
     limits: Limits
-    reports_cache_use: bool  # Whether a reply will say that it has missed the cache.
+    is_cached: bool  # The provider has a cache, and the model and its effort are unchanged.
+    reports_cache_use: bool  # A reply will say so if it has missed the cache.
 
 
 class ForkPlan(NamedTuple):
-    request: WarmRequest
+    request: SentRequest
     before_task: str
     after_task: str
     prompt_tokens: int  # What the cache should have.
@@ -67,20 +69,24 @@ def question_item(api: str, question: str) -> dict[str, Any]:
     return {"role": "user", "content": [{"type": FORKABLE_APIS[api].text_type, "text": question}]}
 
 
-def plan_fork(
-    branch: Branch, base: CoveringNotes, first_kept: int, request: WarmRequest, reply_tokens: int
-) -> ForkPlan | None:
-    """None unless the request holds all that the notes must cover, and leaves room for them."""
+def still_holds(branch: Branch, request: SentRequest) -> bool:
+    """Whether the request is in the cache, and holds nothing that must not be sent again."""
     end = branch.positions.get(request.leaf_id, -1) + 1
-    if not branch.start <= base.end < first_kept:
-        return None
-    if not end or branch.history(end, first_kept) or _has_changed(branch, end):
-        return None
+    if not (request.is_cached and end) or _has_changed(branch, end):
+        return False
     if forgotten_history(branch) and size_after_undo(branch) is not None:
-        return None  # The undo has brought back what the notes must not cover.
-    reply = _reply_after(branch, end)
-    if reply.stop_reason == "error":  # The provider refused the request, so it cached nothing.
+        return False  # The undo has brought back what the notes must not cover.
+    return _reply_after(branch, end).stop_reason != "error"  # A refused request is not cached.
+
+
+def plan_fork(
+    branch: Branch, base: CoveringNotes, first_kept: int, request: SentRequest, reply_tokens: int
+) -> ForkPlan | None:
+    """None unless the request has all that the notes must cover, and leaves room for them."""
+    end = branch.positions[request.leaf_id] + 1
+    if not branch.start <= base.end < first_kept or branch.history(end, first_kept):
         return None
+    reply = _reply_after(branch, end)
     before, after = _frame(branch, base, first_kept, end)
     limits = request.limits
     prompt_tokens = reply.usage.prompt_tokens or branch.tokens() - branch.span_tokens(end)

@@ -20,7 +20,7 @@ _AXIS_WIDTH = 7
 Cell = str | Text
 
 
-class Page:
+class Printout:
     def __init__(self) -> None:
         self._console = Console(markup=False, emoji=False, highlight=False)
         self._console.width = self.width = max(min(self._console.width, MAX_WIDTH), 30)
