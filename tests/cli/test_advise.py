@@ -249,3 +249,23 @@ def test_the_report_fits_60_columns(pith, monkeypatch):
 def test_the_replay_reproduces_each_recordings_cost(pith, name):
     (check,) = pith("advise", recording(name), "--json").json["checks"]
     assert check["predictedWithMisses"] == pytest.approx(check["recorded"], rel=0.03)
+
+
+def test_row_84_a_pin_and_a_forget_are_no_compactions(pith):
+    session = billed_session(50)
+    session.compact(to=35_000, job="a", cause="manual", style="pith")
+    for _ in range(2):
+        session.work(3)
+        session.compaction("Revised.", details={"pith": {"cause": "revision"}})
+    session.work(3)
+    assert advice_on(pith, session)["recordedCompactions"] == 1
+    assert " · 1 compaction · " in pith("inspect", session.write(Path("s.jsonl"))).out
+
+
+def test_row_84_a_policy_that_is_dearer_than_what_was_paid_is_not_recommended(pith):
+    session = billed_session(20)
+    for _ in range(12):
+        session.compact(to=6000)
+        session.work(20)
+    answer = answer_on(pith, session)
+    assert ("% more)" in answer, "nothing to set" in answer) == (True, True)

@@ -257,13 +257,17 @@ def test_a_request_is_not_forked_after_a_redaction_or_a_refusal():
     assert forks(life)
 
 
-def test_a_request_is_not_forked_once_an_undo_has_brought_back_what_was_forgotten():
-    life = hosted(150_000)
-    life.run(4000)
-    life.session.entry("custom", customType="pith-forget", data={"id": life.branch.entries[0].id})
+@pytest.mark.parametrize("forgets", [True, False])
+def test_a_request_is_not_forked_once_an_undo_has_brought_back_what_was_forgotten(forgets):
+    life = hosted(40_000)
+    life.send(events.CompactNow())
+    life.finish(NOTES)
+    life.save()
+    if forgets:
+        life.session.entry("custom", customType="pith-forget", data={"id": "00000001"})
     life.undo()
     life.work(1000)
-    assert not forks(life)
+    assert forks(life) != forgets
 
 
 def test_each_fork_that_fails_doubles_the_jobs_that_send_none():

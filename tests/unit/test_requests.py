@@ -1,0 +1,106 @@
+"""What a summarizer is sent, and what follows a fork that does not work."""
+
+import asyncio
+import math
+
+import pytest
+
+from pith.compaction.budgets import Limits
+from pith.compaction.cost import UNKNOWN_LIFETIME, Prices
+from pith.compaction.lifecycle.events import CompactNow
+from pith.compaction.notes.writing import has_worked
+from pith.compaction.summarize.model import Answer, Fork, Reply
+from pith.errors import SummaryError
+from pith.host.protocol.values import CompactionSettings, LastRequest, Model, PiState
+from pith.host.servers import cache_lifetime, can_fork, sent_request
+from pith.policy.policy import Policy
+from rig.builder import SessionBuilder
+from rig.chain import notes
+from rig.lifecycle import HOSTED, Lifecycle
+
+MODEL = Model("a", "b", api="openai-completions", base_url="https://a.example", cost=Prices(3, 15))
+GOOD = Reply(notes(), cache_read=40_000)
+
+
+class ScriptedModel:
+    limits = Limits()
+
+    def __init__(self, *replies):
+        self.replies, self.requests, self.verdicts = list(replies), [], []
+
+    async def ask(self, request):
+        self.requests.append(request)
+        answer = Answer((reply := self.replies.pop(0)).text, [reply])
+        if isinstance(request, Fork):
+            self.verdicts.append(has_worked(request, answer))
+        return answer
+
+
+def write(model, **setup):
+    life = Lifecycle(Policy(style="pith"), 200_000, **HOSTED | setup)
+    life.session.user("Log in with password: hunter2")
+    life.session.bash("env", f"GH=ghp_{'a1' * 18}")
+    life.work(40_000)
+    life.send(CompactNow())
+    return asyncio.run(life.situation().writer(life.phase.plan).write(model))
+
+
+def test_a_transcript_is_masked():
+    write(model := ScriptedModel(GOOD), can_fork=False)
+    [request] = model.requests
+    assert ("password: [masked]" in request.user, "a1a1" in request.user) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("reply", "requests", "verdict"),
+    [
+        (GOOD, 1, True),
+        (GOOD._replace(cache_read=0), 1, False),
+        (GOOD._replace(read_share=0.3), 2, False),
+        (GOOD._replace(text="All set. Shall I push?"), 2, False),
+        (Reply("", "error", "500"), 2, False),
+    ],
+)
+def test_a_transcript_follows_a_fork_without_notes(reply, requests, verdict):
+    notebook = write(model := ScriptedModel(reply, GOOD))
+    assert (len(notebook.notes), len(model.requests), model.verdicts) == (40, requests, [verdict])
+
+
+@pytest.mark.parametrize("error", ["429 Too many requests", "You have hit your usage limit."])
+def test_row_86_nothing_follows_a_fork_that_the_account_cannot_afford(error):
+    with pytest.raises(SummaryError, match=error):
+        write(model := ScriptedModel(Reply("", "error", error), GOOD))
+    assert (len(model.requests), model.verdicts) == (1, [None])
+
+
+def test_only_the_conversations_model_at_its_effort_on_a_known_api_may_fork():
+    same = [Policy(), Policy(model="a/b"), Policy(effort="low")]
+    others = [Policy(model="a/other"), Policy(effort="high")]
+    assert [can_fork(MODEL, policy, "low") for policy in same + others] == [1, 1, 1, 0, 0]
+    assert not can_fork(Model("a", "b", api="google-generative-ai"), Policy(), "low")
+
+
+@pytest.mark.parametrize(
+    ("model", "level", "cache_read", "is_cached"),
+    [
+        ("a/b", "low", 9, True),
+        ("a/c", "low", 9, False),
+        ("a/b", "high", 9, False),
+        ("a/b", "low", 0, False),
+    ],
+)
+def test_a_request_is_cached_for_the_same_model_if_it_has_a_cache(
+    model, level, cache_read, is_cached
+):
+    session = SessionBuilder()
+    session.assistant("Hello.", provider="a", usage={"cacheRead": cache_read})
+    last = LastRequest(1, "leaf", model, level, 0, 0)
+    state = PiState([], None, "low", CompactionSettings(True, 0, 0), True, [], MODEL, last)
+    assert sent_request(state, session.branch()).is_cached == is_cached
+
+
+def test_a_caches_lifetime_is_pis_or_endless_on_ones_own_server():
+    listed = Model("a", "b", prompt_cache={"short": 60})
+    own = Model("a", "b", base_url="http://localhost:8080")
+    lifetimes = [cache_lifetime(model) for model in (MODEL, listed, own)]
+    assert lifetimes == [UNKNOWN_LIFETIME, (60, 60), (math.inf, math.inf)]
