@@ -1,6 +1,6 @@
 """One compaction on request, outside Pi. It goes through the same control loop as inside Pi."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from msgspec.structs import replace as changed
@@ -72,7 +72,7 @@ async def compact_once(
     # The entry carries all that is not in the session's totals: failed attempts too.
     unbilled = Usage() if offer.summary.billed else offer.summary.usage
     summary = changed(offer.summary, usage=unbilled + models.usage, billed=False)
-    compaction = assemble(situation.branch, situation.sizes, replace(offer, summary=summary))
+    compaction = assemble(situation.branch, situation.sizes, changed(offer, summary=summary))
     result = Compacted(
         summary=compaction.summary,
         first_kept_entry_id=compaction.first_kept_entry_id,

@@ -21,7 +21,6 @@ from pith.compaction.lifecycle.snapshot import (
 )
 from pith.compaction.lifecycle.state import Offered, Plan
 from pith.compaction.notes.stored import previous_notes
-from pith.compaction.notes.writing import NotesWriter
 from pith.compaction.summarize.fork import SentRequest, still_holds
 from pith.compaction.summarize.writers import TextWriter, Writer
 from pith.policy.styles import STYLES
@@ -117,6 +116,8 @@ class Situation:
         focus = "\n\n".join(filter(str.strip, [policy.instructions, plan.instructions]))
         if style.request != "notes":
             return TextWriter.of(branch, cut, policy, focus, base) if style.uses_model else None
+        from pith.compaction.notes.writing import NotesWriter  # Pi's start-up does not need it.
+
         notes = base.notes(branch) if base else previous_notes(branch)
         request = self.request if plan.may_fork else None
         return NotesWriter.of(branch, notes, cut.first_kept, self.budgets.summary, focus, request)

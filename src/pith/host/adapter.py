@@ -4,7 +4,6 @@ Nothing is decided here. `compaction.lifecycle.control` says what each event lea
 """
 
 from dataclasses import replace
-from typing import Literal
 
 from pith.compaction.assembly import Compaction, assemble
 from pith.compaction.corrections import revision
@@ -70,16 +69,17 @@ class Adapter:
         return _BLOCKED if answer.blocks_call else None
 
     async def last_message(self, event: events.LastMessage) -> None:
-        message, last_request = parse_message(event.message), self._session.state.last_request
-        last = loop.LastMessage("results", last_request.sent_at / 1000 if last_request else 0)
-        if isinstance(message, AssistantMessage):
-            kind: Literal["answer", "failure", "cut off"] = (
-                "cut off" if event.too_long else "answer"
+        message, request = parse_message(event.message), self._session.state.last_request
+        sent_at = request.sent_at / 1000 if request else 0
+        if not isinstance(message, AssistantMessage):
+            last = loop.LastMessage("results", sent_at)
+        elif message.failed:
+            error = message.error_message if message.stop_reason == "error" else ""
+            last = loop.LastMessage("failure", message.timestamp / 1000, event.too_long, error)
+        else:
+            last = loop.LastMessage(
+                "cut off" if event.too_long else "answer", sent_at, event.too_long
             )
-            last = replace(last, kind=kind, overflowed=event.too_long)
-            if message.failed:
-                error = message.error_message if message.stop_reason == "error" else ""
-                last = replace(last, kind="failure", sent_at=message.timestamp / 1000, error=error)
         self._runner.send(last, replace(await self._situation(), incoming=message))
 
     async def turn_end(self, event: events.TurnEnd) -> Drafts | None:

@@ -3,10 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from pith.compaction.details import details_of
 from pith.compaction.jobs import CANCEL_ENTRY, JOB_NOTE, SUMMARY_ENTRY, Spent

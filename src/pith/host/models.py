@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 
 from pith.compaction.budgets import SAFETY_TOKENS, Limits
-from pith.compaction.notes.writing import has_worked
 from pith.compaction.summarize.fork import FORKABLE_APIS, question_item
 from pith.compaction.summarize.model import (
     Answer,
@@ -84,6 +83,8 @@ class PiSummarizer:
         return self._model.limits
 
     async def ask(self, request: Request) -> Answer:
+        from pith.compaction.notes.writing import has_worked  # Pi's start-up does not need it.
+
         answer = await self._send(request)
         if not isinstance(request, Fork):
             self._was_refused |= answer.replies[0].too_long

@@ -27,7 +27,8 @@ from pith.session.branch import Branch
 class PiSession:
     state: PiState
     files: Files
-    policy: Policy  # The defaults while there is no config, or an invalid one.
+    policy: Policy  # It has the defaults while there is no config, or an invalid one.
+    setup: Setup  # It has the summarizer's prices only once `situation` has looked that model up.
 
     def __init__(self, bridge: Connection, hello: Hello) -> None:
         self.bridge, self.hello, self.memory = bridge, hello, hello.memory
@@ -46,9 +47,7 @@ class PiSession:
         """Whether Pith compacts, as opposed to stock Pi."""
         return (self.files.has_config or self.config_error is not None) and not self.memory.is_off
 
-    @property
-    def setup(self) -> Setup:
-        """It has the summarizer's prices only once `situation` has looked that model up."""
+    def _setup(self) -> Setup:
         state, policy, model = self.state, self.policy, self.state.model
         summarizer = self._summarizers.get(policy.model, model)
         return Setup(
@@ -101,6 +100,7 @@ class PiSession:
             self.policy, self.config_error = load_policy(self.files, self.model_key), None
         except ConfigError as error:
             self.policy, self.config_error = Policy(), str(error)
+        self.setup = self._setup()
         self._complain()
         forbids = self.is_active and (self.policy.on_error == "cancel" or not self.policy.enabled)
         self.memory.forbids_fallback = forbids
@@ -121,6 +121,7 @@ class PiSession:
         key = self.policy.model
         if key != CURRENT_MODEL and key not in self._summarizers:
             self._summarizers[key] = await look_up(self.bridge, key)
+            self.setup = self._setup()
         branch = await self.cache.branch()
         return Situation(branch, self.setup, sent_request(self.state, branch))
 

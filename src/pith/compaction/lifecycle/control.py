@@ -18,8 +18,9 @@ Three more things are decided here.
 
 import math
 import re
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from pith.compaction.budgets import Cause
 from pith.compaction.lifecycle import effects, events, trigger

@@ -1,7 +1,8 @@
 """What the control loop asks to have done."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from pith.compaction.jobs import Job, Spent, Summary
 from pith.compaction.lifecycle.state import Demand, Offered, Plan, Reason
@@ -12,8 +13,7 @@ Outcome = Literal["success", "extended", "cancelled", "failed", "timeout"]
 Consequence = Literal["retry", "earlier", "cancel", "default", "extractive"]
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     """It answers the event, or the one that has been waiting. An event may get none."""
 
     offer: Offered | None = None
@@ -25,8 +25,7 @@ class Answer:
     delay_seconds: float = 0
 
 
-@dataclass(frozen=True)
-class HandOff:
+class HandOff(Struct, frozen=True):
     """Other extensions may object to the demand. The event `HandedOff` must follow."""
 
     demand: Demand
@@ -34,22 +33,19 @@ class HandOff:
     turn_start_entry_id: str | None
 
 
-@dataclass(frozen=True)
-class SetTimer:
+class SetTimer(Struct, frozen=True):
     """It replaces the timer that is set. With None, there is no timer."""
 
     at: float | None
 
 
-@dataclass(frozen=True)
-class StartJob:
+class StartJob(Struct, frozen=True):
     plan: Plan
     reason: Reason
     tokens_before: int
 
 
-@dataclass(frozen=True)
-class EndJob:
+class EndJob(Struct, frozen=True):
     """Every job that starts gets exactly one. Its requests, if any are open, are cancelled."""
 
     job: Job
@@ -57,45 +53,38 @@ class EndJob:
     duration_ms: int = 0
 
 
-@dataclass(frozen=True)
-class Bill:
+class Bill(Struct, frozen=True):
     """Usage that no compaction entry will carry is added to the session's totals."""
 
     spent: Spent
 
 
-@dataclass(frozen=True)
-class StoreSummary:
+class StoreSummary(Struct, frozen=True):
     summary: Summary
 
 
-@dataclass(frozen=True)
-class StoreCancel:
+class StoreCancel(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class SendMessage:
+class SendMessage(Struct, frozen=True):
     text: str
 
 
-@dataclass(frozen=True)
-class ReportFailure:
+class ReportFailure(Struct, frozen=True):
     plan: Plan
     error: SummaryError
     consequence: Consequence
     tells_user: bool  # It is False for a repeat that the user did not ask for.
 
 
-@dataclass(frozen=True)
-class ReportCompaction:
+class ReportCompaction(Struct, frozen=True):
     """The branch's latest compaction has met this demand."""
 
     demand: Demand
 
 
-@dataclass(frozen=True)
-class Warn:
+class Warn(Struct, frozen=True):
     topic: Literal["futile", "overrules Pi", "one request", "invalid config"]
     trigger_tokens: int = 0
 

@@ -1,53 +1,46 @@
 """What the control loop is told: what Pi does, what the user asks, and how a job goes."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from pith.compaction.jobs import Content, Spent
 from pith.compaction.lifecycle.state import Demand, Reason
 from pith.errors import SummaryError
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(Struct, frozen=True):
     """It asks for nothing but that the loop takes note of the snapshot."""
 
 
-@dataclass(frozen=True)
-class Decisive(Event):
+class Decisive(Event, frozen=True):
     """It can lead to a job, so its snapshot must have the cuts."""
 
 
 # Pi's events, in the order of a run
 
 
-@dataclass(frozen=True)
-class Changed(Event):
+class Changed(Event, frozen=True):
     """The session has begun, or its model or its branch has changed."""
 
 
-@dataclass(frozen=True)
-class RunStarting(Event):
+class RunStarting(Event, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class Incoming(Event):
+class Incoming(Event, frozen=True):
     """A prompt or another message is about to be sent. The snapshot counts it already."""
 
 
-@dataclass(frozen=True)
-class BeforeRequest(Decisive):
+class BeforeRequest(Decisive, frozen=True):
     """A request is about to be sent, and no event that can save a compaction comes before it."""
 
 
-@dataclass(frozen=True)
-class ToolCalled(Decisive):
+class ToolCalled(Decisive, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class LastMessage(Event):
+class LastMessage(Event, frozen=True):
     """A turn has its last message. The snapshot counts it already."""
 
     kind: Literal["results", "answer", "failure", "cut off"]
@@ -56,78 +49,65 @@ class LastMessage(Event):
     error: str = ""
 
 
-@dataclass(frozen=True)
-class TurnEnded(Decisive):
+class TurnEnded(Decisive, frozen=True):
     can_draft: bool = True  # The turn is complete, and no other extension has drafted a compaction.
 
 
-@dataclass(frozen=True)
-class Drafted(Event):
+class Drafted(Event, frozen=True):
     """The offer has become a draft, which leaves a context of this size."""
 
     tokens_after: int
 
 
-@dataclass(frozen=True)
-class PiAsks(Decisive):
+class PiAsks(Decisive, frozen=True):
     """Pi's own hook has fired: for `/compact`, for Pi's threshold or for an overflow."""
 
     reason: Reason
     instructions: str = ""
 
 
-@dataclass(frozen=True)
-class Settled(Event):
+class Settled(Event, frozen=True):
     """Pi has had its chance to save the offer, or to compact by itself."""
 
 
-@dataclass(frozen=True)
-class BeforeRunEnds(Decisive):
+class BeforeRunEnds(Decisive, frozen=True):
     is_aborted: bool = False
 
 
-@dataclass(frozen=True)
-class RunEnded(Decisive):
+class RunEnded(Decisive, frozen=True):
     """The agent is idle, and nothing is queued."""
 
 
-@dataclass(frozen=True)
-class TimerFired(Decisive):
+class TimerFired(Decisive, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class Closed(Event):
+class Closed(Event, frozen=True):
     """The session ends. A running job ends with it, and a finished summary stays."""
 
 
 # The user and other extensions
 
 
-@dataclass(frozen=True)
-class CompactNow(Decisive):
+class CompactNow(Decisive, frozen=True):
     """A command or a program wants a compaction, without Pi's hook."""
 
     instructions: str = ""
 
 
-@dataclass(frozen=True)
-class Withdrawn(Event):
+class Withdrawn(Event, frozen=True):
     """Whoever got the offer has saved it by now, or never will."""
 
 
-@dataclass(frozen=True)
-class Cancel(Event):
+class Cancel(Event, frozen=True):
     """The user gives up the job and the summary. That holds after a resume too."""
 
 
-@dataclass(frozen=True)
-class WaitAborted(Event):
+class WaitAborted(Event, frozen=True):
     """Whoever made the demand has stopped waiting, as by Escape."""
 
 
-@dataclass(frozen=True)
-class HandedOff(Decisive):
+class HandedOff(Decisive, frozen=True):
     """Other extensions have heard of the demand."""
 
     demand: Demand
@@ -137,8 +117,7 @@ class HandedOff(Decisive):
 # Jobs
 
 
-@dataclass(frozen=True)
-class Connected(Event):
+class Connected(Event, frozen=True):
     """The job's model has been looked up."""
 
     job_id: str
@@ -147,14 +126,12 @@ class Connected(Event):
     thinking_level: str
 
 
-@dataclass(frozen=True)
-class RequestStarted(Event):
+class RequestStarted(Event, frozen=True):
     request_id: str
     is_shared: bool  # It goes to the conversation's provider.
 
 
-@dataclass(frozen=True)
-class RequestEnded(Event):
+class RequestEnded(Event, frozen=True):
     """Its job may have ended before it."""
 
     request_id: str
@@ -162,13 +139,11 @@ class RequestEnded(Event):
     error: str = ""
 
 
-@dataclass(frozen=True)
-class ForkEnded(Event):
+class ForkEnded(Event, frozen=True):
     has_worked: bool  # It gave notes, and found its prompt in the cache.
 
 
-@dataclass(frozen=True)
-class Finished(Decisive):
+class Finished(Decisive, frozen=True):
     job_id: str
     result: Content | SummaryError
     duration_ms: int = 0

@@ -3,8 +3,9 @@
 import asyncio
 import os
 import time
-from dataclasses import replace
 from typing import Protocol, TypeVar
+
+from msgspec.structs import replace
 
 from pith.compaction.jobs import Content
 from pith.compaction.lifecycle import events

@@ -1,8 +1,9 @@
 """The state of the control loop. It holds only plain values, and only `control.step` changes it."""
 
 import math
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from pith.compaction.budgets import Cause
 from pith.compaction.jobs import Job, Spent, Summary
@@ -19,8 +20,7 @@ Watchable = Literal[
 ]
 
 
-@dataclass(frozen=True)
-class Demand:
+class Demand(Struct, frozen=True):
     """Someone needs a compaction, and waits until there is an offer or there can be none."""
 
     reason: Reason  # This is what Pi and other extensions are told.
@@ -42,13 +42,11 @@ class Plan(NamedTuple):
     may_fork: bool
 
 
-@dataclass(frozen=True)
-class Idle:
+class Idle(Struct, frozen=True):
     """There is no job and no summary."""
 
 
-@dataclass(frozen=True)
-class Running:
+class Running(Struct, frozen=True):
     """A model is writing a summary."""
 
     plan: Plan
@@ -57,15 +55,13 @@ class Running:
     began_in_background: bool
 
 
-@dataclass(frozen=True)
-class Ready:
+class Ready(Struct, frozen=True):
     """A summary is finished, paid for and stored in the session."""
 
     summary: Summary
 
 
-@dataclass(frozen=True)
-class Offered:
+class Offered(Struct, frozen=True):
     """A summary is on its way to Pi. It counts only once its entry is seen on the branch.
 
     That may be a turn later, so it keeps the sizes that the context had when it was made.
@@ -80,8 +76,7 @@ class Offered:
     tail_tokens: int
 
 
-@dataclass(frozen=True)
-class LeftToPi:
+class LeftToPi(Struct, frozen=True):
     """The summarizer failed inside Pi's hook, and `onError` lets Pi's own compaction go on."""
 
     demand: Demand
@@ -91,8 +86,7 @@ class LeftToPi:
 Phase = Idle | Running | Ready | Offered | LeftToPi
 
 
-@dataclass(frozen=True)
-class BackOff:
+class BackOff(Struct, frozen=True):
     """After a failure, no attempt is made unasked for some turns."""
 
     settings: tuple[object, ...] = ()  # These failed. Other settings get a fresh start.
@@ -101,16 +95,14 @@ class BackOff:
     fallback_failed: bool = False
 
 
-@dataclass(frozen=True)
-class Forks:
+class Forks(Struct, frozen=True):
     """After each fork in a row that fails or misses the cache, twice as many jobs send none."""
 
     failures: int = 0
     to_skip: int = 0
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Struct, frozen=True):
     """How far the agent has come with the present prompt."""
 
     is_active: bool = False
@@ -122,8 +114,7 @@ class Run:
     may_mend_overflow: bool = True
 
 
-@dataclass(frozen=True)
-class Server:
+class Server(Struct, frozen=True):
     """Whether the provider takes a job's request and a turn's at the same time."""
 
     takes_one_request: bool = False
@@ -135,8 +126,7 @@ class Server:
     ended_at: float = math.inf
 
 
-@dataclass(frozen=True, kw_only=True)
-class State:
+class State(Struct, frozen=True, kw_only=True):
     phase: Phase = Idle()
     back_off: BackOff = BackOff()
     forks: Forks = Forks()

@@ -27,10 +27,10 @@ one `EndJob`. Its usage is either in `Bill` effects or on its compaction entry, 
 A revision or an undo (`corrections`) needs no job, and comes here as any other saved compaction.
 """
 
-from dataclasses import dataclass, field, replace
+import dataclasses
 from typing import Any
 
-from msgspec.structs import replace as changed
+from msgspec.structs import replace
 
 from pith.compaction.jobs import Job, Spent, Summary, summary_settings
 from pith.compaction.lifecycle import effects, events, trigger
@@ -54,14 +54,12 @@ from pith.policy.styles import STYLES
 BACK_OFF_TURNS = (8, 16, 32, 64)
 
 
-@dataclass
 class Step:
     """It lives for one event, and collects the new state and the effects."""
 
-    state: State
-    snapshot: Snapshot
-    at: float  # This is in Unix seconds.
-    effects: list[Effect] = field(default_factory=list)
+    def __init__(self, state: State, snapshot: Snapshot, at: float) -> None:
+        self.state, self.snapshot, self.at = state, snapshot, at
+        self.effects: list[Effect] = []
 
     def set(self, **fields: Any) -> None:
         self.state = replace(self.state, **fields)
@@ -77,7 +75,7 @@ class Step:
         match self.state.phase:
             case Offered(summary=summary, demand=demand) if saved and saved.job_id == summary.id:
                 self.set(phase=Idle())
-                self._end(changed(summary, billed=True), "success")  # Its entry has the usage.
+                self._end(replace(summary, billed=True), "success")  # Its entry has the usage.
                 self.emit(effects.ReportCompaction(demand))
             case LeftToPi(demand=demand, previous=previous) if saved != previous:
                 self.set(phase=Idle())
@@ -147,7 +145,9 @@ class Step:
         if consequence == "earlier":
             self._offer_stored(demand)
         elif consequence == "extractive":
-            if not self._start(rule, fallback, replace(self.snapshot.policy, style="extractive")):
+            if not self._start(
+                rule, fallback, dataclasses.replace(self.snapshot.policy, style="extractive")
+            ):
                 self._offer_stored(fallback)
         elif consequence == "default":
             self._drop_summary("cancelled")
@@ -208,7 +208,7 @@ class Step:
         summary = Summary.of(plan.job)
         if earlier:  # Its notes stand, and excerpts cover the rest.
             end_id = earlier.notes_end_entry_id or earlier.first_kept_entry_id
-            summary = changed(
+            summary = replace(
                 summary, text=earlier.text, notebook=earlier.notebook, notes_end_entry_id=end_id
             )
         self._drop_summary("extended")
@@ -235,14 +235,14 @@ class Step:
             provider=provider,
             model=model,
         )
-        job = changed(job, basis=snapshot.basis_of(job, policy))
+        job = replace(job, basis=snapshot.basis_of(job, policy))
         return Plan(job, policy, base, instructions, may_fork=bool(forks))
 
     # While a job runs, and when it ends
 
     def update_job(self, job_id: str, **fields: Any) -> None:
         if running := self._running(job_id):
-            plan = running.plan._replace(job=changed(running.plan.job, **fields))
+            plan = running.plan._replace(job=replace(running.plan.job, **fields))
             self.set(phase=replace(running, plan=plan))
 
     def spend(self, spent: Spent) -> None:
@@ -325,7 +325,7 @@ class Step:
             self._end(summary, outcome)
 
     def _store(self, summary: Summary) -> Summary:
-        stored = changed(summary, billed=self.state.can_bill)
+        stored = replace(summary, billed=self.state.can_bill)
         if not summary.billed:
             self._bill(summary.spent)
         self.set(phase=Ready(stored))

@@ -14,7 +14,7 @@ _THINKING_STARTS = rf"<{_TAG}>|\[THINK\]|◁think▷|<\|channel\|>analysis"
 _THINKING_ENDS = rf"(?<!`)(?:</{_TAG}>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>)"
 # Thinking starts a line. Where a template has opened it in the prompt, only its end is in the
 # reply. An item of a list that merely mentions that tag ends nothing.
-_THINKING = re.compile(
+_THINKING = (
     rf"(?ims)^[ \t]*(?:{_THINKING_STARTS}).*?(?:{_THINKING_ENDS}|\Z)"
     rf"|\A(?:(?!{_THINKING_STARTS}).)*?"
     rf"(?:^(?![ \t]*[-*] )(?:(?!{_THINKING_STARTS})[^\n])*?{_THINKING_ENDS}"
@@ -89,7 +89,7 @@ def accept(answer: Answer, *, sectioned: bool) -> str:
     """
     summary = answer.summary
     for reply in answer.replies:
-        text = _THINKING.sub("", reply.text)
+        text = re.sub(_THINKING, "", reply.text)
         summary = summary if text == reply.text else summary.replace(reply.text, text.strip())
         if reply.too_long:
             raise TooLongError(reply.error or "the request exceeded the summarizer's window")
