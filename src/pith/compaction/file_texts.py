@@ -73,7 +73,8 @@ class _Step(NamedTuple):
 
 def file_text(branch: Branch, path: str, end: int) -> KnownText | None:
     """The whole text as the entries before position `end` last showed it, if they prove one."""
-    wanted, text = _absolute(path, branch.cwd), None
+    wanted = _absolute(path, branch.cwd)
+    text: str | None = None
     name = os.path.basename(wanted)  # noqa: PTH119 (a session's paths are only text)
     patches: list[str] = []
     for step in _STEPS.before(branch, end):
