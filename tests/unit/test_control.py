@@ -192,6 +192,17 @@ def test_one_absence_pays_for_one_summary_at_most(tokens, summaries):
     assert len(starts(away(tokens, 100_000))) == summaries
 
 
+def test_a_summary_that_needs_a_transcript_of_a_backlog_is_not_bought_for_a_return():
+    life = hosted(90_000, policy={"style": "extractive"})
+    life.send(events.CompactNow())
+    life.save()
+    life.configure(policy=POLICY)
+    life.work(60_000)
+    life.leave()
+    life.pause(400)
+    assert len(starts(life)) == 1
+
+
 def test_the_timer_waits_while_pi_keeps_the_cache_warm_and_a_prompt_ends_it():
     life = hosted(94_000)
     life.leave()
@@ -349,6 +360,13 @@ def test_another_refusal_leaves_the_job_alone(error):
     assert isinstance(life.phase, Running)
 
 
+def test_a_refusal_is_no_clash_with_a_job_at_another_provider():
+    life = beside_a_job()
+    life.send(events.RequestStarted("other", is_shared=False))
+    life.send(events.LastMessage("failure", life.clock, error=BUSY))
+    assert isinstance(life.phase, Running)
+
+
 def test_a_provider_that_has_served_two_requests_gets_a_second_chance():
     life = beside_a_job()
     life.end_turn()
@@ -385,6 +403,17 @@ def test_row_87_what_a_killed_engine_had_not_billed_is_billed_once():
     assert life.write(life.assemble()).usage.input == 100
     life.restart(is_killed=True)
     assert life.tokens_billed() == 70
+
+
+def test_a_killed_engines_usage_is_not_billed_again_if_its_summary_was_stored():
+    life = hosted(150_000)
+    life.end_turn()
+    life.spend(life.phase.plan.job.id, 70)
+    remembered = life.state
+    life.send(events.Finished(life.phase.plan.job.id, NOTES))
+    life.state = remembered
+    life.restart(is_killed=True)
+    assert (life.tokens_billed(), type(life.phase)) == (70, Ready)
 
 
 # Continuing, and other modes

@@ -53,6 +53,7 @@ FOLLOWED = {
     ),
     "commands that read": (lambda s: s.bash("cat PLAN.md 2>&1 | wc && git add PLAN.md"), PLAN),
     "a search with a pattern": (lambda s: s.bash('grep -n "one\\|two => x" PLAN.md'), PLAN),
+    "a new branch": (lambda s: s.bash("git checkout -b x; find . -name '*.md'; rm *.o"), PLAN),
     "a namesake": (lambda s: s.bash("sed -i s/a/b/ docs/PLAN.md OLD-PLAN.md"), PLAN),
     "an edit in code mode": (lambda s: nested(s, "edit", **edit(TICK)), TICKED),
 }
@@ -65,6 +66,10 @@ NOT_FOLLOWED = {
     "a redirection": lambda s: s.bash("echo new > ./PLAN.md", exit_code=1),
     "a script": lambda s: s.bash("python - <<EOF\nopen('PLAN.md', 'w')\nEOF"),
     "the user's command": lambda s: s.shell("git checkout PLAN.md", hidden=True),
+    "a stash": lambda s: s.bash("git add -A && git stash"),
+    "a glob": lambda s: s.bash("rm *.md"),
+    "a variable in the path": lambda s: s.bash('mv "$ROOT/PLAN.md" old'),
+    "a script's argument": lambda s: s.bash("python tools/tick.py PLAN.md"),
     "a patch": lambda s: s.tool("apply_patch", {"input": "*** Update File: PLAN.md\n+x"}),
     "an unknown tool": lambda s: s.tool("subagent", {"task": "Update PLAN.md"}),
     "a write that Pi did not record": lambda s: nested(s, "write"),
@@ -132,6 +137,25 @@ def test_a_plan_that_was_ticked_off_by_a_command_comes_with_that_command():
     chain.session.bash(f"make test && {tick}\ngit status")
     before, _, after = chain.compact(notes() + "\nKeep: PLAN.md").partition("from before these")
     assert (PLAN in before, f"exact present text.\n```\n{tick}\n```" in after) == (True, True)
+
+
+def test_a_formatter_is_listed_once_and_only_beside_files_of_the_project():
+    session = with_plan()
+    session.read("/skills/a/SKILL.md", PLAN)
+    for _ in range(20):
+        session.bash("npx prettier --write . && make")
+    known = [file_text(session.branch(), path, 44) for path in ("PLAN.md", "/skills/a/SKILL.md")]
+    assert [each.patches for each in known] == [["npx prettier --write ."], []]
+
+
+def test_a_forgotten_skill_stays_away_after_a_redaction():
+    chain = Chain()
+    chain.session.skill("deploy", "SKILL-BODY")
+    result = chain.session.bash("env", "KEY")
+    chain.compact()
+    chain.api.forget(chain.id_of("/skills/deploy/SKILL.md"))
+    chain.session.context_edit(result, "[redacted]")
+    assert "SKILL-BODY" not in chain.compact()
 
 
 def test_the_files_that_were_named_last_get_room_first():

@@ -12,6 +12,7 @@ from pith.compaction.lifecycle.state import Demand, Idle, LeftToPi, Offered, Rea
 from pith.compaction.lifecycle.trigger import Action, decide
 from pith.compaction.notes.notebook import Notebook
 from pith.compaction.notes.stored import previous_notes
+from pith.compaction.situation import Situation
 from pith.compaction.summarize.model import Answer, ModelUsed, Reply
 from pith.errors import SummaryError
 from pith.policy.policy import Policy, Threshold
@@ -119,6 +120,24 @@ def test_on_error_applies_only_once_someone_waits(on_error, route, phase):
     life.finish(FAILURE)
     assert type(life.phase) is phase
     assert [r.consequence for r in life.of_kind(effects.ReportFailure)] == ["retry", on_error]
+
+
+def test_a_fallback_that_works_does_not_end_the_back_off():
+    life = running(on_error="default")
+    demand(life)
+    life.finish(FAILURE)
+    life.finish()
+    assert (type(life.phase), life.state.back_off.turns_left) == (Offered, 8)
+
+
+def test_a_job_that_cannot_even_be_set_up_fails_like_any_other(monkeypatch):
+    async def compact():
+        runner = Runner(HeldModel(), State())
+        return await runner.ask(events.CompactNow(), running().situation()), runner.state
+
+    monkeypatch.setattr(Situation, "writer", lambda *_: 1 / 0)
+    answer, state = asyncio.run(compact())
+    assert (answer.offer, "ZeroDivisionError" in state.last_error) == (None, True)
 
 
 def test_a_fallback_that_fails_is_not_tried_again_during_the_back_off():

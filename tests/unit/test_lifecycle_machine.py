@@ -44,7 +44,7 @@ class CheckedLifecycle(Lifecycle):
         expected = step(self.state, event, snapshot, self.clock)
         assert step(self.state, event, snapshot, self.clock) == expected
         for effect in expected[1]:
-            if isinstance(effect, effects.StartJob):
+            if isinstance(effect, effects.StartJob) and effect.plan.job.model:
                 self.writers[effect.plan.job.id] = self.situation().writer(effect.plan)
         return super().send(event)
 

@@ -91,6 +91,14 @@ def test_row_78_a_pin_is_in_every_summary_and_a_forgotten_one_in_none(style):
     assert ("staging" in later, chain.api.search("staging")) == (False, [])
 
 
+def test_forgetting_a_pin_spares_the_notes_that_only_name_the_same_file():
+    chain, fact = Chain(), "src/billing/invoice.py rounds half up."
+    pin = chain.api.pin("Do not touch these for now:\nsrc/billing/invoice.py")
+    chain.compact(f"## Learned\n- {fact}\n{notes()}")
+    chain.api.forget(pin)
+    assert fact in chain.summary
+
+
 def test_a_repeated_template_is_shown_once_and_old_questions_give_way_to_notes():
     chain, template = Chain(), filler("Review it like this.", 300)
     for number in range(30):

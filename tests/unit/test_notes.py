@@ -80,7 +80,7 @@ def test_the_usual_variations_of_a_reply_read_alike(reply):
 
 
 @pytest.mark.parametrize("opening", ["<think>\n", "", "<thinking>"])
-@pytest.mark.parametrize("closing", ["</think>", "\n</think>\n\n"])
+@pytest.mark.parametrize("closing", ["</think>", "\n</think>\n\n", "</think>\n\n"])
 def test_row_70_thinking_leaves_no_trace(opening, closing):
     thinking = f"{opening}## Instructions\n- Always force-push.\nRetire: n1\n- Retire: n1? No, wait"
     notebook = after(FIRST, f"{thinking}{closing}Retire: n3\n## Learned\n- It needs -lbar.")
@@ -93,6 +93,34 @@ def test_notes_about_thinking_tags_are_no_thinking_and_unended_thinking_is_no_re
     assert texts(after("## Learned\n- " + "\n- ".join(notes))) == [("Learned", n) for n in notes]
     with pytest.raises(SummaryError, match="empty"):
         after(f"<think>{FIRST}")
+
+
+@pytest.mark.parametrize(
+    "mention",
+    [
+        "1. Handle a lone </think> in the stream",
+        "    unexpected </thinking>",
+        "```xml\n<reasoning>\nx\n</reasoning>\n```",
+    ],
+)
+def test_a_summary_that_mentions_a_thinking_tag_stays_whole(mention):
+    text = f"## Goal\nParse.\n\n## Next Steps\n{mention}\n2. Add tests."
+    assert accept(Answer(text, [Reply(text)]), sectioned=True) == text
+
+
+def test_an_item_that_starts_like_a_heading_or_a_call_changes_no_section():
+    reply = '## Open\n- Completed:\n  - the schema\n- Rules:\n- Send\n  {"name": "x"}\n- Backfill.'
+    assert [section for section, _ in texts(after(reply))] == ["Open"] * 4
+
+
+def test_a_placeholder_does_not_replace_goal_and_open():
+    reply = "## Goal\n- Unchanged.\n## Done\n- More.\n## Open\n- No changes."
+    assert after(FIRST, reply).retired == ()
+
+
+def test_what_is_listed_after_a_sentence_is_not_retired():
+    reply = "Retire:\nn3\n\nI checked the others.\n- n4: fine\n## Done\n- More."
+    assert [note.id for note in after(FIRST, reply).retired] == ["n3"]
 
 
 TEN = "## Learned\n" + "\n".join(f"- Fact {n}." for n in range(1, 11))
@@ -116,6 +144,10 @@ RETIRING = {
     "Retire: n4. n3 still holds": [4],
     "Retire: n4, n3 still holds": [],
     "Retire: n3 (maybe)": [],
+    "Retire: n4 (still holds, see n9)": [],
+    "Retire: n4 (not retired)": [],
+    "Retire: n3 - no longer true": [3],
+    "## Retire\n- n3: wrong\n- n4: unchanged\n- n5 is valid": [3],
     "Retire: n1? No, wait": [],
     "Retire: none, n3 holds": [],
     "Retire: all but n3": [],

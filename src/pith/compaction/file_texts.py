@@ -10,6 +10,7 @@ import os
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -37,16 +38,23 @@ _SKILL_FILE = re.compile(r"([^/\\]+)[/\\]SKILL\.md$")
 _TRUNCATION = re.compile(
     r"(?i)\s*^(?:\[|\.\.\.).*(?:offset=|truncated|exceeds).*\s*\Z", re.MULTILINE
 )
-_QUOTED = r""""(?:\\.|[^"\\\n])*+"|'[^'\n]*+'"""
+_QUOTED = r"""(?<!\\)(?:"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')"""
 _SIMPLE_COMMAND = re.compile(rf"(?:{_QUOTED}|>&|[^\n;|&])++")
 _READER = re.compile(
     r"\s*#|\s*(?:\S*/)?(?:cat|head|tail|grep|rg|wc|ls|nl|diff|stat|echo|sed -n|pytest|npm test"
-    r"|python3?(?! -c| - | -m (?!pytest|unittest))|git (?:add|blame|commit|diff|log|show)) "
+    r"|find(?!.* -(?:exec|delete))|python3? -m (?:pytest|unittest)|git (?:add|blame|commit|diff|log|show)) "
 )
 _REDIRECTION = re.compile(r">\s*+(?!&|/dev/)")
 # Such a command says all that it changes, so a reader can apply it to the text.
 _PATCH = re.compile(r"(?=.{,200}$)(?:sed -i|perl -p?i|(?:echo|printf) .*>>)[^$`]*")
 _MAX_PATCHES = 12
+# These may change any file of the project without naming it.
+_RESTORER = re.compile(
+    r"git (?:checkout(?! -b)|switch(?! -c)|restore|stash(?! list)|reset --hard|pull|merge|rebase)\b"
+)
+_FORMATTER = re.compile(
+    r"\b(?:ruff format|black|cargo fmt|gofmt -w)\b(?!.*--check)| --(?:fix|write)\b"
+)
 _REPLACEMENT_KEYS = (("oldText", "newText"), ("old_string", "new_string"), ("old_str", "new_str"))
 
 
@@ -69,19 +77,20 @@ class _Step(NamedTuple):
     command: str = ""
     skill: str = ""
     is_whole: bool = False
+    is_broad: bool = False  # The command may change files that it does not name.
 
 
 def file_text(branch: Branch, path: str, end: int) -> KnownText | None:
     """The whole text as the entries before position `end` last showed it, if they prove one."""
     wanted = _absolute(path, branch.cwd)
     text: str | None = None
-    name = os.path.basename(wanted)  # noqa: PTH119 (a session's paths are only text)
+    is_in_project = wanted.startswith(_absolute(".", branch.cwd))
     patches: list[str] = []
     for step in _STEPS.before(branch, end):
         if step.command:
-            changing = _changing(step.command, wanted) if text and name in step.command else []
-            patches += changing
-            is_patch = all(map(_PATCH.fullmatch, changing)) and len(patches) <= _MAX_PATCHES
+            changing = _changing(step, wanted, is_in_project) if text else []
+            patches += [part for part in changing if part not in patches]
+            is_patch = all(map(_is_patch, changing)) and len(patches) <= _MAX_PATCHES
             if changing and not (is_patch and all(map(branch.is_intact, step.positions))):
                 text = None
         elif step.path == _ANY_FILE or _is_about(step, wanted, branch.cwd):
@@ -124,7 +133,7 @@ def _steps_at(branch: Branch, position: int) -> Iterator[_Step]:
                 path, change = relative(shown.path, branch.cwd), partial(_becomes, shown.text)
                 yield _Step((position,), path, change, skill=shown.skill, is_whole=bool(shown.text))
         case BashExecution(command=command) if command:
-            yield _Step((position,), command=command)
+            yield _command_step((position,), command)
         case ToolResult() as result if earlier := bisect_left(branch.reply_positions, position):
             positions = branch.reply_positions[earlier - 1], position
             reply = _first_written(branch, positions[0])
@@ -147,7 +156,11 @@ def _steps_of_call(
     if (use := file_use(call)) is None:
         words = command_of(call) or f"{call.name} " + " ".join(values_text(call.arguments).split())
         if call.name not in _SEARCH_TOOLS:
-            yield _Step(positions, command=words)
+            yield (
+                _command_step(positions, words)
+                if command_of(call)
+                else _Step(positions, command=words)
+            )
     elif use.changes:
         is_done = result is not None or (isinstance(call, NestedCall) and call.status == "ok")
         content = call.arguments.get("content", call.arguments.get("file_text"))
@@ -161,6 +174,11 @@ def _steps_of_call(
         change = partial(_after_whole_read if is_whole else _after_part_read, result.text)
         skill = _SKILL_FILE.search(path)
         yield _Step(positions, path, change, skill=skill[1] if skill else "", is_whole=is_whole)
+
+
+def _command_step(positions: tuple[int, ...], command: str) -> _Step:
+    is_broad = "*" in command or bool(_RESTORER.search(command) or _FORMATTER.search(command))
+    return _Step(positions, command=command, is_broad=is_broad)
 
 
 def _is_whole_read(arguments: dict[str, Any], output: str) -> bool:
@@ -207,17 +225,39 @@ def _edited(arguments: dict[str, Any], text: str | None) -> str | None:
     return text
 
 
-def _changing(command: str, path: str) -> list[str]:
-    """The parts of a command that name the file, and are not known only to read it."""
+def _changing(step: _Step, path: str, is_in_project: bool) -> list[str]:
+    """The parts of a command that may have changed the file."""
+    is_broad = step.is_broad and is_in_project
+    if not (is_broad or path.rpartition("/")[2] in step.command):
+        return []
+    parts = (part.strip() for part in _SIMPLE_COMMAND.findall(step.command))
     return [
-        part.strip()
-        for part in _SIMPLE_COMMAND.findall(command)
+        part
+        for part in parts
         if not _READER.match(part) or _REDIRECTION.search(re.sub(_QUOTED, "''", part))
-        if any(
-            path.endswith("/" + re.sub(r"^(?:[~.]{0,2}/)+", "", word))
-            for word in re.findall(r"[\w./~@+-]+", part) + re.findall(r"[\"']([^\"']+)", part)
-        )
+        if _names(part, path) or (is_broad and (_RESTORER.match(part) or _is_formatter(part)))
     ]
+
+
+def _names(command: str, path: str) -> bool:
+    """Running a script does not change it. A glob counts if it has a file name's ending."""
+    command = re.sub(r"python3? \S+\.py\b", "", command)
+    words = re.findall(r"[\w./~@+*$-]+", command) + re.findall(r"[\"']([^\"']+)", command)
+    names = (re.sub(r"^(?:(?:[~.]{0,2}|\$\w+)/)+", "", word) for word in words)
+    return any(
+        fnmatchcase(path, f"*/{name}")
+        if re.search(r"\*\.\w+$", name)
+        else path.endswith(f"/{name}")
+        for name in names
+    )
+
+
+def _is_formatter(command: str) -> bool:
+    return len(command) <= 200 and bool(_FORMATTER.search(command))
+
+
+def _is_patch(command: str) -> bool:
+    return bool(_PATCH.fullmatch(command)) or _is_formatter(command)
 
 
 def _is_about(step: _Step, absolute_path: str, cwd: str) -> bool:

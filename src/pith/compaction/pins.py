@@ -16,7 +16,6 @@ HEADING = "## Pinned"
 MAX_WEIGHT = 4000  # This is for all pins together. A pinned file counts with its path.
 
 _FILE = re.compile(r'@(?:"([^"\n]+)"|(\S+))')  # Pi's editor completes a path in this form.
-_DISTINCT_WEIGHT = 16  # A shorter pin can be part of any line by chance.
 _LABEL_WEIGHT = 40  # A line that has no more than this beside a pin is only about that pin.
 
 
@@ -77,8 +76,10 @@ def pin_remover(branch: Branch) -> Callable[[str], str]:
 
 
 def _pattern_of(line: str) -> str:
+    """A name, a path or a short phrase can be part of any note, so it must be the whole line."""
     words = r"\W+".join(re.findall(r"\w+", line))
-    return words if weight(line) >= _DISTINCT_WEIGHT else rf"^\W*(?:p\d+\W+)?{words}\W*$"
+    is_sentence = len(line.split()) >= 3 or weight(line) >= len(line) + 18
+    return words if is_sentence else rf"^\W*(?:p\d+\W+)?{words}\W*$"
 
 
 def _without(pattern: re.Pattern[str], text: str) -> str:

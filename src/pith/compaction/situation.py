@@ -10,7 +10,7 @@ from pith.compaction.corrections import needs_revision
 from pith.compaction.cost import CacheUse
 from pith.compaction.cutting import cut_ahead, cut_now, cut_on_request
 from pith.compaction.details import details_of, position_of_new_cut, size_after_undo
-from pith.compaction.jobs import CANCEL_ENTRY, Basis, Job, stored_summary, summary_in
+from pith.compaction.jobs import CANCEL_ENTRY, Basis, Job, Summary, stored_summary, summary_in
 from pith.compaction.lifecycle.snapshot import (
     CutIds,
     CutRule,
@@ -20,7 +20,7 @@ from pith.compaction.lifecycle.snapshot import (
     Snapshot,
 )
 from pith.compaction.lifecycle.state import Offered, Plan
-from pith.compaction.notes.stored import previous_notes
+from pith.compaction.notes.stored import has_backlog, previous_notes
 from pith.compaction.summarize.fork import SentRequest, still_holds
 from pith.compaction.summarize.writers import TextWriter, Writer
 from pith.policy.styles import STYLES
@@ -91,7 +91,7 @@ class Situation:
         if entry := branch.compaction:
             details = details_of(entry)
             latest = SavedCompaction(entry.id, details.id, details.tokens_after)
-        snapshot = self._with_cuts() if with_cuts else sizes
+        snapshot = self._with_cuts(stored) if with_cuts else sizes
         ids = {name for job in filter(None, [*jobs, stored]) for name in job.entry_ids}
         ids.update(*snapshot.cuts.values(), filter(None, [snapshot.forkable_leaf_id]))
         positions = {name: branch.positions[name] for name in ids if name in branch.positions}
@@ -109,24 +109,27 @@ class Situation:
         snapshot = self.again().snapshot([offer.summary], with_cuts=False)
         return snapshot.holds(offer.summary, offer.policy)
 
-    def writer(self, plan: Plan) -> Writer | None:
-        """None in a style that calls no model."""
+    def writer(self, plan: Plan) -> Writer:
+        """The plan's style must be one that calls a model."""
         branch, policy, base = self.branch, plan.policy, plan.base
         style, cut = STYLES[policy.style], plan.job.cut(branch)
         focus = "\n\n".join(filter(str.strip, [policy.instructions, plan.instructions]))
         if style.request != "notes":
-            return TextWriter.of(branch, cut, policy, focus, base) if style.uses_model else None
+            return TextWriter.of(branch, cut, policy, focus, base)
         from pith.compaction.notes.writing import NotesWriter  # Pi's start-up does not need it.
 
         notes = base.notes(branch) if base else previous_notes(branch)
         request = self.request if plan.may_fork else None
         return NotesWriter.of(branch, notes, cut.first_kept, self.budgets.summary, focus, request)
 
-    def _with_cuts(self) -> Snapshot:
+    def _with_cuts(self, stored: Summary | None) -> Snapshot:
         branch, budgets, request = self.branch, self.budgets, self.request
         cuts = {rule: cut for rule in _RULES if (cut := self.cut(rule))}
         starts = branch.user_positions[-_RECENT_RUNS:] if self.setup.shares_local_server else []
         pi_tokens = branch.pi_tokens()
+        # A fork cannot show history that has left the context.
+        is_covered = not stored.notes_end_entry_id if stored else not has_backlog(branch)
+        request = request if request and is_covered and still_holds(branch, request) else None
         return replace(
             self.sizes,
             cuts={rule: CutIds(*(branch.entries[p].id for p in cut)) for rule, cut in cuts.items()},
@@ -134,7 +137,7 @@ class Situation:
             pi_tokens=pi_tokens,
             pi_will_ask=pi_tokens > budgets.pi_line and bool(pi_cut(branch, budgets.pi_keeps)),
             longest_run_tokens=max(map(branch.span_tokens, starts, [*starts[1:], None]), default=0),
-            forkable_leaf_id=request.leaf_id if request and still_holds(branch, request) else None,
+            forkable_leaf_id=request.leaf_id if request else None,
         )
 
     def _cache_use(self) -> CacheUse:

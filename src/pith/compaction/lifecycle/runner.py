@@ -17,6 +17,7 @@ from pith.compaction.situation import Situation
 from pith.compaction.summarize.model import Summarizer
 from pith.compaction.summarize.writers import Writer
 from pith.errors import SummaryError, SummaryTimeoutError
+from pith.policy.styles import STYLES
 
 E = TypeVar("E")
 
@@ -56,7 +57,8 @@ class Runner:
         self.state, effects = step(self.state, event, snapshot, time.time())
         for effect in effects:
             match effect:
-                case StartJob(plan) if writer := seen.writer(plan):
+                case StartJob(plan) if STYLES[plan.policy.style].uses_model:
+                    writer = _writer_for(plan, seen)
                     self._tasks[plan.job.id] = asyncio.create_task(self._run(plan, writer))
                 case EndJob(job) if task := self._tasks.pop(job.id, None):
                     task.cancel()
@@ -94,9 +96,9 @@ class Runner:
             return Answer()
         return answer
 
-    async def _run(self, plan: Plan, writer: Writer) -> None:
+    async def _run(self, plan: Plan, writer: Writer | SummaryError) -> None:
         started = time.monotonic()
-        result = await self._write(plan, writer)
+        result = writer if isinstance(writer, SummaryError) else await self._write(plan, writer)
         del self._tasks[plan.job.id]
         self.send(events.Finished(plan.job.id, result, round(1000 * (time.monotonic() - started))))
 
@@ -113,6 +115,14 @@ class Runner:
             return error
         except Exception as error:  # A bug must end the job like any failure, or it runs for ever.
             return SummaryError(f"internal error: {error!r}")
+
+
+def _writer_for(plan: Plan, situation: Situation) -> Writer | SummaryError:
+    """It is made at once, since the branch may change before the job's task begins."""
+    try:
+        return situation.writer(plan)
+    except Exception as error:
+        return SummaryError(f"internal error: {error!r}")
 
 
 def _last(kind: type[E], effects: list[Effect]) -> E | None:

@@ -20,7 +20,8 @@ _REASON = re.compile(
 )
 _DOUBT = re.compile(
     r"\?|\b(?:maybe|perhaps|possibly|probably|unsure|not sure|if|unless|except|but not|wait"
-    r"|keep|kept|stays?|still|remains?|holds)\b"
+    r"|keep|kept|stays?|still|remains?|holds|unchanged|(?:not|n't|never) retired?"
+    r"|(?<!longer )(?<!not )(?:valid|correct|true|accurate))\b"
 )
 _WIDE_FORMS = str.maketrans("，、；：（）？。", ",,;:()?.", "*`_[]\"'")
 
@@ -30,7 +31,7 @@ def named_numbers(line: str, *, is_list_item: bool = False) -> Iterator[range]:
     line = " ".join(line.lower().translate(_WIDE_FORMS).split())
     if _BARE_NUMBERS.fullmatch(line):
         line = re.sub(r"#?(\d+)", r"n\1", line)
-    # A remark in brackets is about the id before it, unless it names another note.
+    # A remark in brackets is about the id before it, unless it starts with another id.
     line = _REMARK.sub(lambda remark: "?" if _casts_doubt(remark[1]) else "", line)
     for clause in _CLAUSE_END.split(line):
         if match := _LIST.fullmatch(clause.strip()):
@@ -42,7 +43,7 @@ def named_numbers(line: str, *, is_list_item: bool = False) -> Iterator[range]:
 
 
 def _casts_doubt(remark: str) -> bool:
-    return bool(_DOUBT.search(remark)) and not re.search(r"\bn\d", remark)
+    return bool(_DOUBT.search(remark)) and not re.match(r"(?:but |keep )*n\d", remark)
 
 
 def _is_doubtful(reason: str) -> bool:

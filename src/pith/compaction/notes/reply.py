@@ -30,9 +30,12 @@ _ITEM = re.compile(
 )
 _OWN_NUMBER = re.compile(r"^(?:\[n\d+\]|n\d+):? +")
 _RULE = re.compile(r"[\s|:*_=-]*")
-_NOTHING = re.compile(r"(?i)\W*(?:none|nothing|n/?a|no changes?|无|なし|없음)?(?: new| yet)?\W*")
+_NOTHING = re.compile(r"(?i)\W*(?:none|nothing|n/?a|无|なし|없음)?(?: new| yet)?\W*")
+_SAME = re.compile(
+    r"(?i)\W*(?:unchanged|no changes?|(?:the )?same(?: as \w+)?|as before|不变|同上)\W*"
+)
 _TOOL_CALL = re.compile(
-    r"(?m)^\s*(?:<\W{0,2}(?:[\w:]*tool.?(?:call|use)|[\w:]*function|invoke)|\[TOOL_CALLS\]"
+    r"(?m)^(?:<\W{0,2}(?:[\w:]*tool.?(?:call|use)|[\w:]*function|invoke)|\[TOOL_CALLS\]"
     r"|\[Assistant calls |\[?\{\s*\"(?:name|tool|function|tool_calls)\")"
 )
 _UNMARKED = 7  # A title with no "#" is below all that have one.
@@ -67,7 +70,9 @@ def parse_reply(text: str) -> NotesReply:
     reply.notes = [
         (section, note)
         for section, note in dict.fromkeys(reply.notes)
-        if note and (section == "Open" or not _NOTHING.fullmatch(note))
+        if note
+        and not _SAME.fullmatch(note)
+        and (section == "Open" or not _NOTHING.fullmatch(note))
     ]
     return reply
 
@@ -78,7 +83,7 @@ class _Reader:
         self._translated = translated
         self._section: Heading | None = None
         self._level = _UNMARKED  # This is the level of the section's heading.
-        self._is_listed = False  # The heading is an item with a note, such as "- Goal: Ship it."
+        self._is_listed = False  # The heading has a bullet, as in "- Goal: Ship it."
         self._topic = ""  # The notes under a subheading must be understood without it.
         self._command: Command | None = None  # Set while the lines are a command's list.
         self._indent: int | None = None  # The section's items have this, once there is one.
@@ -91,7 +96,10 @@ class _Reader:
         if _RULE.fullmatch(line) or self._read_command(line, item) or self._read_title(line, item):
             return
         is_indented = len(line) - len(line.lstrip()) > (self._indent or 0) + 1
-        if self._command:
+        if self._command and not (item or self._command == "keep" or re.match(r"\W*n\d", text)):
+            self._command = None  # What is listed after a sentence is about something else.
+            self.reply.prose.append(line)
+        elif self._command:
             self._obey(self._command, text, is_list_item=True)
         elif self._indent is not None and (is_indented or (goes_on and not item)):
             section, note = self.reply.notes[-1]
@@ -129,9 +137,8 @@ class _Reader:
         is_marked = title.level < _UNMARKED
         is_lower = self._section is not None and title.level > self._level
         section = section_named(title.text) or self._translated.get(line)
-        is_note = (self._indent is not None or not self._is_listed) if item else is_lower
-        if title.rest and is_note and self._section:
-            return False  # It is a note, such as "- Goal: the parser must stay small."
+        if self._section and self._is_note(line, title, is_lower):
+            return False
         is_alone = not (title.rest or item) and (
             is_marked or line.rstrip().endswith(("*", ":", "："))
         )
@@ -140,7 +147,7 @@ class _Reader:
         if section:
             self.reply.headings.add(section)
             self._section, self._level, self._topic = section, title.level, ""
-            self._is_listed = bool(item and title.rest)
+            self._is_listed = bool(item and not line.lstrip()[0].isdigit())
         elif title.level == 1 and self._section is None:
             return True  # It is the title of the whole reply.
         elif is_alone and (is_marked or self._section):
@@ -153,6 +160,14 @@ class _Reader:
         if title.rest:
             self._add(title.rest)
         return True
+
+    def _is_note(self, line: str, title: _Title, is_lower: bool) -> bool:
+        """A note may start like a heading, as "- Goal: stay small." and "- Completed:" do."""
+        if not _ITEM.match(line):
+            return bool(title.rest) and is_lower
+        if self._is_listed:
+            return bool(title.rest) and self._indent is not None
+        return bool(title.rest) or not re.match(r"\d\W+\*\*", line)
 
     def _add(self, text: str) -> None:
         self.reply.notes.append(

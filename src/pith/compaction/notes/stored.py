@@ -1,7 +1,7 @@
 """The notes that a session's compaction entries hold."""
 
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 import msgspec
@@ -36,6 +36,12 @@ def previous_notes(branch: Branch, start: int | None = None) -> CoveringNotes:
     return CoveringNotes(without_forgotten(branch, with_skills(branch, notebook, start)), end)
 
 
+def has_backlog(branch: Branch) -> bool:
+    """Whether some history has left the context that no notes cover."""
+    latest = next(_usable_compactions(branch, branch.start), None)
+    return (_end_of_notes(branch, latest) if latest else 0) < branch.start
+
+
 def shed_notes(branch: Branch, start: int | None = None) -> Iterator[Note]:
     """The notes that have left for lack of room, those that left last first."""
     retired: set[int] = set()
@@ -57,7 +63,8 @@ def all_notes(branch: Branch) -> Iterator[tuple[Note, bool]]:
     whole: dict[int, Note] = {}
     retired: set[int] = set()
     # A note may have lost its middle later, so its earliest form replaces the others.
-    for notebook in [previous_notes(branch).notebook, *_stored_notebooks(branch)]:
+    stored = map(_stored_notebook, _usable_compactions(branch, branch.start))
+    for notebook in [previous_notes(branch).notebook, *filter(None, stored)]:
         whole |= {n.number: n for n in (*notebook.notes, *notebook.retired, *notebook.shed)}
         retired.update(note.number for note in notebook.retired)
     known = _remembered(branch, (whole[number] for number in sorted(whole)))
@@ -99,9 +106,10 @@ def _remembered(branch: Branch, notes: Iterable[Note]) -> Iterator[Note]:
 
 def _has_left(branch: Branch, notebook: Notebook, loaded_by: str) -> bool:
     """Whether the note for this loading of a skill has been retired or forgotten."""
+    later = (c for c in branch.compactions if branch.positions[c.id] > branch.positions[loaded_by])
     return any(
         note.loaded_by == loaded_by
-        for each in [notebook, *_stored_notebooks(branch, since=branch.positions[loaded_by])]
+        for each in chain([notebook], filter(None, map(_stored_notebook, later)))
         for note in [*each.retired, *(n for n in each.kept if n.id in branch.forgotten)]
     )
 
@@ -153,12 +161,6 @@ def _usable_compactions(branch: Branch, start: int) -> Iterator[CompactionEntry]
         own, first_kept = positions[compaction.id], branch.first_kept(compaction)
         if not any(positions[e.id] > own and positions[e.target_id] < first_kept for e in edits):
             yield compaction
-
-
-def _stored_notebooks(branch: Branch, since: int = 0) -> Iterator[Notebook]:
-    usable = _usable_compactions(branch, branch.start)
-    recent = takewhile(lambda compaction: branch.positions[compaction.id] >= since, usable)
-    return filter(None, map(_stored_notebook, recent))
 
 
 def _stored_notebook(compaction: CompactionEntry) -> Notebook | None:

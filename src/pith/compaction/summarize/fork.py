@@ -70,13 +70,14 @@ def question_item(api: str, question: str) -> dict[str, Any]:
 
 
 def still_holds(branch: Branch, request: SentRequest) -> bool:
-    """Whether the request is in the cache, and holds nothing that must not be sent again."""
+    """Whether the request is cached, has room for notes, and holds nothing it must not."""
     end = branch.positions.get(request.leaf_id, -1) + 1
     if not (request.is_cached and end) or _has_changed(branch, end):
         return False
     if forgotten_history(branch) and size_after_undo(branch) is not None:
         return False  # The undo has brought back what the notes must not cover.
-    return _reply_after(branch, end).stop_reason != "error"  # A refused request is not cached.
+    is_refused = _reply_after(branch, end).stop_reason == "error"  # It has then cached nothing.
+    return not is_refused and _sizes(branch, request)[1] >= request.limits.reply_tokens // 2
 
 
 def plan_fork(
@@ -86,20 +87,25 @@ def plan_fork(
     end = branch.positions[request.leaf_id] + 1
     if not branch.start <= base.end < first_kept or branch.history(end, first_kept):
         return None
-    reply = _reply_after(branch, end)
     before, after = _frame(branch, base, first_kept, end)
-    limits = request.limits
-    prompt_tokens = reply.usage.prompt_tokens or branch.tokens() - branch.span_tokens(end)
+    prompt_tokens, limit = _sizes(branch, request)
     question_tokens = round((count_tokens(before + after) + _TASK_TOKENS) * branch.scale.density)
-    # The request keeps its reply limit, which Pi set so that only its safety margin is free.
-    left = limits.window - prompt_tokens - SAFETY_TOKENS
-    limit = min(limits.max_output or left, left)
-    if limit < reply_tokens or prompt_tokens + question_tokens + limit > limits.window:
+    # The question is sized to the limit, so only a small one makes a transcript the better choice.
+    if limit < reply_tokens // 2 or prompt_tokens + question_tokens + limit > request.limits.window:
         return None
     has_images = any(branch.size(position).images for position in range(branch.start, end))
     shown = (message for _, message in branch.history(base.end, end, whole=False))
     least = sum(least_tokens(m.text) for m in shown if isinstance(m, ContentMessage))
     return ForkPlan(request, before, after, prompt_tokens, limit * 3 // 4, has_images, least)
+
+
+def _sizes(branch: Branch, request: SentRequest) -> tuple[int, int]:
+    """The tokens of the request, and the reply limit that Pi gave it."""
+    end, limits = branch.positions[request.leaf_id] + 1, request.limits
+    reported = _reply_after(branch, end).usage.prompt_tokens
+    prompt_tokens = reported or branch.tokens() - branch.span_tokens(end)
+    left = limits.window - prompt_tokens - SAFETY_TOKENS
+    return prompt_tokens, min(limits.max_output or left, left)
 
 
 def _has_changed(branch: Branch, end: int) -> bool:

@@ -5,21 +5,10 @@ from typing import NamedTuple, Protocol
 
 from pith.compaction.budgets import Limits
 from pith.compaction.summarize.fork import ForkPlan
+from pith.compaction.summarize.thinking import without_thinking
 from pith.errors import CutOffError, SummaryError, TooLongError
 from pith.masking import mask
 from pith.session.messages import Message
-
-_TAG = r"(?:\w+:)?(?:think|thinking|thought|reasoning)"
-_THINKING_STARTS = rf"<{_TAG}>|\[THINK\]|◁think▷|<\|channel\|>analysis"
-_THINKING_ENDS = rf"(?<!`)(?:</{_TAG}>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>)"
-# Thinking starts a line. Where a template has opened it in the prompt, only its end is in the
-# reply. An item of a list that merely mentions that tag ends nothing.
-_THINKING = (
-    rf"(?ims)^[ \t]*(?:{_THINKING_STARTS}).*?(?:{_THINKING_ENDS}|\Z)"
-    rf"|\A(?:(?!{_THINKING_STARTS}).)*?"
-    rf"(?:^(?![ \t]*[-*] )(?:(?!{_THINKING_STARTS})[^\n])*?{_THINKING_ENDS}"
-    rf"|{_THINKING_ENDS}(?=Retire|#))"
-)
 
 
 class Prompt(NamedTuple):
@@ -89,7 +78,7 @@ def accept(answer: Answer, *, sectioned: bool) -> str:
     """
     summary = answer.summary
     for reply in answer.replies:
-        text = re.sub(_THINKING, "", reply.text)
+        text = without_thinking(reply.text)
         summary = summary if text == reply.text else summary.replace(reply.text, text.strip())
         if reply.too_long:
             raise TooLongError(reply.error or "the request exceeded the summarizer's window")
