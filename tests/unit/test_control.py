@@ -1,6 +1,7 @@
 """When things happen: saving cost, pauses, forks, idle work, recovery and continuing."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
@@ -128,6 +129,14 @@ def test_row_82_after_an_undo_the_countdown_names_the_size_at_which_pith_acts():
     assert trigger <= starts(life)[1].tokens_before < trigger + 2500
 
 
+def test_an_undo_is_not_overruled_by_a_price_step():
+    life = hosted(prices=Prices(3, 15, 0.3, 3.75, (Tier(15, 75, 1.5, 18.75, 100_000),)))
+    life.run(100_000)
+    life.undo()
+    life.run(8000)
+    assert life.causes() == ["price step", "undo"]
+
+
 # Pauses
 
 
@@ -162,6 +171,13 @@ def test_row_80_a_prompt_that_fills_the_window_is_the_cause():
 def test_a_return_keeps_the_history_unless_the_cache_is_sure_to_be_cold(how):
     life = away(**how)
     assert (life.prompt().offer, type(life.phase)) == (None, Ready)
+
+
+def test_a_refresh_by_pis_warmer_counts_after_a_resume():
+    life = away(seconds=900)
+    life.request, refreshed_at = None, datetime.fromtimestamp(life.clock - 60, UTC).isoformat()
+    life.session.entry("usage", kind="cache_warm", timestamp=refreshed_at)
+    assert life.prompt().offer is None
 
 
 def test_another_model_finds_the_cache_cold_but_buys_no_summary():
@@ -258,9 +274,10 @@ def test_only_a_warm_request_to_the_same_model_is_forked():
     assert not forks(life)
 
 
-def test_a_request_is_not_forked_after_a_redaction_or_a_refusal():
+@pytest.mark.parametrize("position", [0, -3], ids=["its first entry", "its last"])
+def test_a_request_is_not_forked_after_a_redaction_or_a_refusal(position):
     life = hosted(40_000)
-    life.session.context_edit(life.session.entries[0]["id"], "[redacted]")
+    life.session.context_edit(life.session.entries[position]["id"], "[redacted]")
     assert not forks(life)
     life.reply(stopReason="error")
     assert not forks(life)

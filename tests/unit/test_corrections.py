@@ -79,8 +79,9 @@ def test_forgetting_one_summary_of_someone_elses_does_not_forget_the_next():
     ]
 
 
-def test_an_undo_is_refused_if_the_history_would_not_fit_the_window():
+@pytest.mark.parametrize("window", [32_000, 49_000], ids=["at all", "with Pi's margin"])
+def test_an_undo_is_refused_if_the_history_would_not_fit_the_window(window):
     life = compacted()
-    life.configure(limits=Limits(32_000))
+    life.configure(limits=Limits(window))
     with pytest.raises(SessionError, match="larger window"):
         life.undo()

@@ -246,3 +246,20 @@ def test_the_runner_offers_only_a_whole_summary(reply, error):
 
     offer, last_error = asyncio.run(compact())
     assert (offer is None and error in last_error) if error else offer.summary.text == reply.text
+
+
+def test_the_runner_withdraws_an_offer_whose_history_changes_before_the_waiter_wakes():
+    async def compact():
+        model, life = HeldModel(), running()
+
+        def redact_at_the_offer(caused):
+            if any(isinstance(effect, effects.Answer) for effect in caused):
+                life.session.context_edit(life.session.entries[1]["id"], "[redacted]")
+                life.session.branch()
+
+        model.carry_out = redact_at_the_offer
+        model.reply.set_result(Reply("## Goal\nGo on."))
+        runner = Runner(model, State())
+        return (await runner.ask(events.CompactNow(), life.situation())).offer, runner.state.phase
+
+    assert asyncio.run(compact()) == (None, Idle())

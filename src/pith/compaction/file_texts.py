@@ -42,7 +42,8 @@ _QUOTED = r"""(?<!\\)(?:"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')"""
 _SIMPLE_COMMAND = re.compile(rf"(?:{_QUOTED}|>&|[^\n;|&])++")
 _READER = re.compile(
     r"\s*#|\s*(?:\S*/)?(?:cat|head|tail|grep|rg|wc|ls|nl|diff|stat|echo|sed -n|pytest|npm test"
-    r"|find(?!.* -(?:exec|delete))|python3? -m (?:pytest|unittest)|git (?:add|blame|commit|diff|log|show)) "
+    r"|find(?!.* -(?:exec|delete))|python3? -m (?:pytest|unittest)"
+    r"|git (?:add|blame|commit|diff|log|show)) "
 )
 _REDIRECTION = re.compile(r">\s*+(?!&|/dev/)")
 # Such a command says all that it changes, so a reader can apply it to the text.
