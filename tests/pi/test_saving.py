@@ -119,6 +119,12 @@ def one_compact(world):
     return pi
 
 
+def compact_at_the_end(world):
+    pi = work(world, 60_000)
+    pi.compact()
+    return pi
+
+
 def large_system_prompt(world):
     world.add_model("main/chat", 128_000)
     (world.project / "AGENTS.md").write_text(filler("rule", 60_000))
@@ -133,7 +139,9 @@ def cold_return(world):
     return pi
 
 
-@pytest.mark.parametrize("session", [one_compact, large_system_prompt, cold_return])
+@pytest.mark.parametrize(
+    "session", [one_compact, compact_at_the_end, large_system_prompt, cold_return]
+)
 def test_rows_80_and_81_the_saving_that_pith_claims_is_the_real_one(world, provider, session):
     def bill():
         provider.requests.clear()

@@ -64,10 +64,14 @@ class Replay:
         while True:
             index = min(stops[bisect_right(stops, context.index)], context.next_near_trigger())
             if index >= end:
-                self._bill_up_to(end)
-                return Outcome(added(self._bills), self._compactions, self._waited)
+                break
             context.index = index
             self._play_up_to_request()
+        self._bill_up_to(end)
+        if end in self._manual:  # No request has followed it yet, but its summary is paid for.
+            context.index, self._snapshot = end - 1, None
+            self._send(events.PiAsks("manual"))
+        return Outcome(added(self._bills), self._compactions, self._waited)
 
     def _play_up_to_request(self) -> None:
         context = self._context

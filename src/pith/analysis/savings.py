@@ -119,7 +119,11 @@ def _recorded_profile(recording: Recording, model: str, pi_settings: PiSettings)
 def _saved(session: PricedSession, stretch: range) -> float:
     """Stock Pi's bill for these requests and its summaries, less the bill for them as sent."""
     compactions = session.recording.compactions.items()
-    causes = {i: details.cause for i, details in compactions if details.is_piths and i in stretch}
+    causes = {
+        i: details.cause
+        for i, details in compactions
+        if details.is_piths and stretch.start <= i <= stretch.stop
+    }
     if not causes:
         return 0
     manual = [index for index, cause in causes.items() if cause == "manual"]
