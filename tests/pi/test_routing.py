@@ -5,10 +5,10 @@ import pytest
 from rig.compacting import allow_reload, compact_once, reload, start_small
 from rig.scripts import steps
 
+pytestmark = pytest.mark.every_pi
+
 GATEWAY = """
 import { createProvider, openAICompletionsApi } from "@earendil-works/pi-ai";
-
-pytestmark = pytest.mark.every_pi
 
 export default function (pi) {
     const headers = { authorization: "Token from-the-extension" };
