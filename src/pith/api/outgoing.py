@@ -7,15 +7,19 @@ A message goes back as the caller gave it, unless one of these rules needs a cop
   from before the latest compaction or shortening is left out.
 - A result needs its call. Cuts keep the two together, but a call that is left running may get its
   result after a compaction, and files of earlier versions hold cuts that part them.
+- A citation needs its source, and counts the sources from the start of the request. Citations must
+  be on for all the documents of a request or for none.
 - Pi's client for Anthropic sends a later system message only directly before a reply or at the
   end, and never between a call and its result. OpenAI accepts those places too.
 """
 
+from bisect import bisect
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
 
-from pith.api import chat
+from pith.api import chat, citations
 from pith.api.chat import Json, parts_of
 from pith.api.encoded import text_and_tokens
 from pith.api.records import ORIGINAL
@@ -25,16 +29,17 @@ from pith.session.messages import SystemMessage, ToolResult, UserMessage
 
 
 class _Outgoing(NamedTuple):
-    value: Any  # What the caller gets: its own object, or a copy.
+    value: Any  # The caller gets this, which is its own object or a copy.
     json: Json
+    position: int
 
     @classmethod
-    def of(cls, original: object) -> "_Outgoing":
-        return cls(original, chat.plain(original))
+    def of(cls, original: object, position: int) -> "_Outgoing":
+        return cls(original, chat.plain(original), position)
 
     def with_content(self, content: str | list[Json]) -> "_Outgoing":
         copy = self.json | {"content": content}
-        return _Outgoing(copy, copy)
+        return _Outgoing(copy, copy, self.position)
 
     def with_parts(self, parts: list[Json]) -> "_Outgoing":
         return self if parts == parts_of(self.json) else self.with_content(parts)
@@ -48,34 +53,80 @@ class _Outgoing(NamedTuple):
 def chat_context(branch: Branch, records: dict[str, Json], *, keep_thinking: bool) -> list[Any]:
     """The opening system messages, the checkpoint, and then every message from the cut on."""
     originals = [records[entry.id].get(ORIGINAL) for entry in branch.entries]
-    tail = list(_tail(branch, originals, 0 if keep_thinking else _latest_change(branch)))
+    tail, rewritten_at = _tail(branch, originals)
+    changes = _changes(branch)
+    tail = list(_with_valid_citations(tail, branch, originals, changes))
+    if not keep_thinking:
+        latest_change = max([rewritten_at, *changes])
+        tail = [_without_signed(m) if m.position < latest_change else m for m in tail]
     if branch.compaction is None:
         return _placed([], tail)
     opening, later = _dropped_system_messages(branch, originals)
     checkpoint = chat.summary_message(branch.compaction.summary)
-    return [*opening, checkpoint, *_placed(later, _without_lone_results(tail))]
+    return [*opening, checkpoint, *_placed(later, tail)]
 
 
-def _latest_change(branch: Branch) -> int:
-    """The position of the latest entry that changed what comes before the messages after it."""
-    changes = [*branch.compactions[-1:], *branch.edits[-1:]]
-    return max((branch.positions[entry.id] for entry in changes), default=0)
+def _changes(branch: Branch) -> list[int]:
+    """The positions of the entries that changed what comes before the messages after them."""
+    changes = [*branch.compactions, *branch.edits]
+    return sorted(branch.positions[entry.id] for entry in changes)
 
 
-def _tail(branch: Branch, originals: list[Any], thinking_from: int) -> Iterator[_Outgoing]:
+def _tail(branch: Branch, originals: list[Any]) -> tuple[list[_Outgoing], int]:
+    """The messages from the cut on, and the position from which their quotes read as they do now.
+
+    A quoted result is a document, so it takes its setting for citations from the first real one.
+    That one may arrive later than the quote, and then changes it.
+    """
+    kept = list(_kept(branch, originals))
+    if branch.compaction is None:
+        return kept, 0
+    first = next((m for m in kept if citations.setting_in(m.json) is not None), None)
+    if first is None or not citations.setting_in(first.json):
+        return list(_without_lone_results(kept, {})), 0
+    tail = list(_without_lone_results(kept, {"citations": {"enabled": True}}))
+    has_earlier_quote = any(
+        citations.setting_in(m.json) for m in tail if m.position < first.position
+    )
+    return tail, first.position + 1 if has_earlier_quote else 0
+
+
+def _kept(branch: Branch, originals: list[Any]) -> Iterator[_Outgoing]:
     start = branch.start
     if start and originals[start] is None and isinstance(branch.message(start), UserMessage):
         # The cut lies inside one message, between its tool results and the user's words.
-        split = _Outgoing.of(next(filter(None, reversed(originals[:start]))))
+        split = _Outgoing.of(next(filter(None, reversed(originals[:start]))), start)
         yield split.with_parts([p for p in parts_of(split.json) if not chat.is_result(p)])
     shortened = _shortened_results(branch)
-    for position, original in enumerate(originals[start:], start):
-        if original is None:
-            continue
-        message = _with_shortened_results(_Outgoing.of(original), position, shortened)
-        if position < thinking_from:
-            message = message.with_parts([p for p in parts_of(message.json) if not _is_signed(p)])
-        yield message
+    for position in range(start, len(branch)):
+        if (original := originals[position]) is not None:
+            yield _with_shortened_results(_Outgoing.of(original, position), shortened)
+
+
+def _with_valid_citations(
+    tail: list[_Outgoing], branch: Branch, originals: list[Any], changes: list[int]
+) -> Iterator[_Outgoing]:
+    """A reply cites the context as it was until the next change, so that one is built again."""
+
+    @cache
+    def tail_before(change: int) -> list[_Outgoing]:
+        return _tail(Branch(branch.entries[:change]), originals)[0]
+
+    for message in tail:
+        parts, next_change = parts_of(message.json), bisect(changes, message.position)
+        if next_change < len(changes) and any(map(citations.cites, parts)):
+            then = _sources_until(message.position, tail_before(changes[next_change]))
+            now = _sources_until(message.position, tail)
+            parts = [citations.repointed(part, then, now) for part in parts]
+        yield message.with_parts(parts)
+
+
+def _sources_until(position: int, tail: list[_Outgoing]) -> list[Json]:
+    return list(citations.sources_in([m.json for m in tail if m.position <= position]))
+
+
+def _without_signed(message: _Outgoing) -> _Outgoing:
+    return message.with_parts([part for part in parts_of(message.json) if not _is_signed(part)])
 
 
 def _is_signed(part: Json) -> bool:
@@ -89,8 +140,9 @@ def _shortened_results(branch: Branch) -> dict[int, str]:
     return {p: result.text for p, result in messages.items() if isinstance(result, ToolResult)}
 
 
-def _with_shortened_results(message: _Outgoing, position: int, texts: dict[int, str]) -> _Outgoing:
-    """The results in a message became one entry each, in order, from `position` on."""
+def _with_shortened_results(message: _Outgoing, texts: dict[int, str]) -> _Outgoing:
+    """The results in a message became one entry each, in order, from its position on."""
+    position = message.position
     if message.json["role"] == "tool":
         return message.with_content(texts[position]) if position in texts else message
     positions = count(position)
@@ -101,7 +153,7 @@ def _with_shortened_results(message: _Outgoing, position: int, texts: dict[int, 
     return message.with_parts(parts)
 
 
-def _without_lone_results(tail: list[_Outgoing]) -> Iterator[_Outgoing]:
+def _without_lone_results(tail: list[_Outgoing], setting: Json) -> Iterator[_Outgoing]:
     """Rewrite each block that refers to a call which is no longer in the context."""
     calls: set[str] = set()
     for message in tail:
@@ -111,7 +163,7 @@ def _without_lone_results(tail: list[_Outgoing]) -> Iterator[_Outgoing]:
                 calls.add(part["id"])
             match part:
                 case {"tool_use_id": call_id} if call_id not in calls:
-                    parts.append(_quoted(part))
+                    parts.append(_quoted(part, setting))
                 case {"caller": {"tool_id": call_id}, **others} if call_id not in calls:
                     parts.append(others)
                 case _:
@@ -122,14 +174,14 @@ def _without_lone_results(tail: list[_Outgoing]) -> Iterator[_Outgoing]:
         yield message.with_parts(parts)
 
 
-def _quoted(result: Json) -> Json:
+def _quoted(result: Json, setting: Json) -> Json:
     """A result without its link to a call. As a document, it cannot pass for the user's words."""
     text = f"[Result of the earlier tool call {result['tool_use_id']}]\n"
     text += text_and_tokens(result)[0]
     if not chat.is_result(result):
         return {"type": "text", "text": text.rstrip()}
     source = {"type": "text", "media_type": "text/plain", "data": text}
-    return {"type": "document", "source": source}
+    return {"type": "document", "source": source} | setting
 
 
 def _dropped_system_messages(
@@ -146,7 +198,7 @@ def _dropped_system_messages(
         elif not has_begun:
             opening.append(originals[position])
         else:
-            system = _Outgoing.of(originals[position])
+            system = _Outgoing.of(originals[position], position)
             if chat.is_for_one_turn(system.json) and _has_user_message_after(branch, position):
                 # In its new place the text would be shown again.
                 parts = parts_of(system.json)
