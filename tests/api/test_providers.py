@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import copy
 import json
 import random
 import zlib
@@ -15,7 +16,14 @@ from openai.types.chat import ChatCompletionMessage
 from pydantic import ValidationError
 
 from pith import Session, SessionError
-from rig.chat_rules import as_sent, blocks_of, check_anthropic, check_openai
+from rig.chat_rules import (
+    as_sent,
+    blocks_of,
+    check_anthropic,
+    check_openai,
+    has_citations_on,
+    sources_in,
+)
 from rig.scripts import filler
 
 TASK = {"role": "user", "content": "Fix the build."}
@@ -194,6 +202,152 @@ def test_a_system_message_between_a_call_and_its_result_waits_for_the_result():
     assert session.messages() == [TASK, reply, answer, system("Use tabs.")]
 
 
+# Citations
+
+
+def paper(title, tokens=20, *, enabled=True):
+    source = {"type": "text", "media_type": "text/plain", "data": filler(title, tokens)}
+    return {"type": "document", "source": source, "title": title, "citations": {"enabled": enabled}}
+
+
+def passage(name):
+    fields = {"source": name, "title": name, "content": [text(name)]}
+    return {"type": "search_result", "citations": {"enabled": True}, **fields}
+
+
+def web_search(name, url):
+    page = {"type": "web_search_result", "url": url, "title": url, "encrypted_content": name}
+    found = {"type": "web_search_tool_result", "tool_use_id": name, "content": [page]}
+    return [server_call(name) | {"name": "web_search"}, found]
+
+
+def web_fetch(title):
+    page = {"type": "web_fetch_result", "url": "https://example.com", "content": paper(title)}
+    found = {"type": "web_fetch_tool_result", "tool_use_id": title, "content": page}
+    return [server_call(title) | {"name": "web_fetch"}, found]
+
+
+def of_paper(title, index, kind="char_location"):
+    unit = {"char": "char_index", "page": "page_number", "content": "block_index"}[
+        kind.split("_")[0]
+    ]
+    place = {"document_index": index, f"start_{unit}": 1, f"end_{unit}": 2}
+    return {"type": kind, "cited_text": "x", "document_title": title, **place}
+
+
+def of_passage(name, index):
+    place = {"search_result_index": index, "start_block_index": 0, "end_block_index": 1}
+    fields = {"cited_text": "x", "source": name, "title": name}
+    return {"type": "search_result_location", **fields, **place}
+
+
+def of_page(url):
+    fields = {"cited_text": "x", "url": url, "title": url, "encrypted_index": "aQ=="}
+    return {"type": "web_search_result_location", **fields}
+
+
+def claim(*citations):
+    return text("claim") | ({"citations": list(citations)} if citations else {})
+
+
+def checked(session, folder):
+    """The messages, which must be valid and must be the same after a save."""
+    sent = as_sent(session.messages())
+    check_anthropic(sent)
+    assert reloaded(session, folder).messages() == sent
+    return sent
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [TASK, assistant(claim(of_paper("a", 0)))],
+        [user(paper("a"), paper("b")), assistant(claim(of_paper("b", 0)))],
+        [user(paper("a")), assistant(claim(of_passage("a", 0)))],
+        [TASK, assistant(*web_search("s", "a"), claim(of_page("b")))],
+        [user(paper("a"), paper("b", enabled=False))],
+    ],
+)
+def test_the_checks_refuse_a_wrong_citation_and_mixed_settings(messages):
+    with pytest.raises(AssertionError, match="citation"):
+        check_anthropic(messages)
+
+
+@pytest.mark.parametrize("kind", ["char_location", "page_location", "content_block_location"])
+def test_citations_follow_their_sources_or_go_with_them(kind, tmp_path):
+    old = [user(paper("a"), paper("b"), passage("p")), assistant(*web_search("s1", "old"))]
+    asked = user(paper("c", 200), passage("q"))
+    found = [*web_search("s2", "new"), *web_fetch("d")]
+    lost = [of_paper("a", 0, kind), of_passage("p", 0), of_page("old")]
+    kept = [of_paper("c", 2, kind), of_paper("d", 3, kind), of_passage("q", 1), of_page("new")]
+    given = [*old, TASK, *steps(3), asked, assistant(*found, claim(*lost), claim(*lost, *kept))]
+    before = copy.deepcopy(given)
+    session = Session.from_messages(given)
+    assert checked(session, tmp_path) == before
+
+    compact(session)
+
+    moved = [of_paper("c", 0, kind), of_paper("d", 1, kind), of_passage("q", 0), of_page("new")]
+    assert checked(session, tmp_path)[1:] == [asked, assistant(*found, claim(), claim(*moved))]
+    assert given == before
+
+
+def test_a_reply_counts_the_documents_of_the_request_that_it_answered(tmp_path):
+    session = Session.from_messages([user(paper("a")), *steps(3), user(paper("b", 900))])
+    compact(session)
+    reply = assistant(claim(of_paper("b", 0), of_paper("c", 1)))
+    session.extend([*steps(1), user(paper("c", 300)), reply])
+    session.pin("This moves no document.")
+    assert session.messages()[-1] is reply
+
+    compact(session)
+    assert checked(session, tmp_path)[-1] == assistant(claim(of_paper("c", 0)))
+
+
+def test_a_page_that_was_found_twice_is_not_cited_once_either_result_is_gone(tmp_path):
+    found = web_search("s2", "same")
+    old = [TASK, assistant(*web_search("s1", "same")), TASK, *steps(3)]
+    session = Session.from_messages([*old, user(text("ask", 300))])
+    session.append(assistant(*found, claim(of_page("same"))))
+    compact(session)
+    assert checked(session, tmp_path)[-1] == assistant(*found, claim())
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_a_quoted_result_has_the_setting_of_the_other_documents(enabled, tmp_path):
+    started = [assistant(call("slow")), user(result("slow", status="running"))]
+    session = Session.from_messages([TASK, *started, *steps(3)])
+    compact(session)
+    session.extend([assistant(text("waiting")), user(result("slow"))])
+    for more in ([paper("a", enabled=enabled)], [text("thanks")]):
+        signed = thinking(signature_after(session.messages()))
+        session.extend([assistant(signed, text("done")), user(*more)])
+        sent = checked(session, tmp_path)
+        check_signatures(sent)
+    assert list(map(has_citations_on, sources_in(sent, "document"))) == [enabled, enabled]
+    assert len(sources_in(sent, "thinking")) == (1 if enabled else 2)
+
+
+def test_a_result_that_becomes_a_quote_takes_its_place_in_the_count(tmp_path):
+    started = [assistant(call("slow")), user(result("slow", status="running"))]
+    late = user(result("slow") | {"content": [paper("a"), paper("b")]}, paper("c"))
+    reply = assistant(claim(of_paper("a", 0), of_paper("c", 2)))
+    session = Session.from_messages([TASK, *started, *steps(3), assistant(text("wait", 300))])
+    session.extend([late, reply])
+    compact(session, keep_tokens=300)
+    assert checked(session, tmp_path)[-1] == assistant(claim(of_paper("c", 1)))
+
+
+def test_the_documents_of_a_shortened_result_are_no_longer_cited(tmp_path):
+    huge = result("huge") | {"content": [paper("a", 50_000)]}
+    small = result("small") | {"content": [paper("b")]}
+    turn = [assistant(server_call("s"), call("huge"), call("small")), user(huge, small)]
+    session = Session.from_messages([TASK, *turn])
+    session.append(assistant(server_result("s"), claim(of_paper("a", 0), of_paper("b", 1))))
+    compact(session, window=20_000)
+    assert checked(session, tmp_path)[-1]["content"][-1] == claim(of_paper("b", 0))
+
+
 # Encoded data
 
 
@@ -350,6 +504,10 @@ def anthropic_exchange(kind, name, size):
         "only thinking": [assistant(), user(said)],
         "calls": [assistant(call(name), call(other)), user(result(name, size), result(other))],
         "call and words": [assistant(call(name)), user(result(name, size), said)],
+        "sources": [
+            assistant(*web_search(f"{name}s", name), call(name)),
+            user(result(name) | {"content": [paper(name, size), passage(name)]}, paper(other)),
+        ],
         "pause": [
             assistant(server_call(name)),
             assistant(server_result(name, own_size)),
@@ -373,6 +531,16 @@ def openai_exchange(kind, name, size):
     return [openai_calls(name, other), openai_result(name, size), openai_result(other, 50)]
 
 
+def claim_on_all(messages):
+    """A text that cites every source of the request which it answers."""
+    sent = as_sent(messages)
+    return claim(
+        *(of_paper(s.get("title"), n) for n, s in enumerate(sources_in(sent, "document"))),
+        *(of_passage(s["source"], n) for n, s in enumerate(sources_in(sent, "search_result"))),
+        *(of_page(s["url"]) for s in sources_in(sent, "web_search_result")),
+    )
+
+
 def signature_after(messages):
     """As Anthropic's does, this signature holds only after these very messages."""
     return f"{zlib.crc32(json.dumps(as_sent(messages), sort_keys=True).encode()):08x}"
@@ -391,7 +559,7 @@ def test_every_request_of_any_conversation_is_valid(provider, data, tmp_path_fac
     is_anthropic = provider == "anthropic"
     kinds = ["talk", "calls"]
     if is_anthropic:
-        kinds += ["only thinking", "call and words", "pause", "program"]
+        kinds += ["only thinking", "call and words", "pause", "program", "sources"]
     exchange = anthropic_exchange if is_anthropic else openai_exchange
     session, rules = Session.from_messages([TASK]), []
     for number in range(data.draw(st.integers(1, 6))):
@@ -402,7 +570,8 @@ def test_every_request_of_any_conversation_is_valid(provider, data, tmp_path_fac
         for message in exchange(kind, f"step{number}x", size):
             if message["role"] == "assistant" and is_anthropic:
                 signed = thinking(signature_after(session.messages()))
-                message = assistant(signed, *message["content"])
+                cited = [claim_on_all(session.messages())] if message["content"] else []
+                message = assistant(signed, *cited, *message["content"])
             if message["role"] == "assistant" and data.draw(st.booleans()):
                 message = response(message) if is_anthropic else ChatCompletionMessage(**message)
             session.append(message)

@@ -1,4 +1,4 @@
-"""What Anthropic and OpenAI accept as `messages`: their SDKs' types, and the rules of order."""
+"""What Anthropic and OpenAI accept as `messages`: the SDKs' types, order and citations."""
 
 import json
 from collections.abc import Iterator
@@ -50,6 +50,42 @@ def check_anthropic(messages, *, beta=False):
                 assert block["tool_use_id"] in server_calls
             if "tool_id" in block.get("caller", {}):
                 assert block["caller"]["tool_id"] in server_calls
+    _check_citations(sent)
+
+
+def sources_in(value, kind):
+    """The blocks of one type at any depth, in the order in which citations count them."""
+    if isinstance(value, dict):
+        return [value] if value.get("type") == kind else sources_in(value.get("content"), kind)
+    if isinstance(value, list):
+        return [source for item in value for source in sources_in(item, kind)]
+    return []
+
+
+def has_citations_on(source):
+    return bool((source.get("citations") or {}).get("enabled"))
+
+
+def _check_citations(sent):
+    for kind in ("document", "search_result"):
+        settings = set(map(has_citations_on, sources_in(sent, kind)))
+        assert len(settings) <= 1, f"citations are on for only some blocks of the type {kind}"
+    blocks = [block for message in sent for block in blocks_of(message)]
+    for index, block in enumerate(blocks):
+        if block["type"] == "text":
+            for citation in block.get("citations") or []:
+                assert _has_source(citation, blocks[:index]), "a citation dangles"
+
+
+def _has_source(citation, earlier):
+    if citation["type"] == "web_search_result_location":
+        return citation["url"] in [page["url"] for page in sources_in(earlier, "web_search_result")]
+    if citation["type"] == "search_result_location":
+        kind, key, name = "search_result", "source", citation["source"]
+    else:
+        kind, key, name = "document", "title", citation["document_title"]
+    source = dict(enumerate(sources_in(earlier, kind))).get(citation[f"{kind}_index"])
+    return source is not None and source.get(key) == name
 
 
 def check_openai(messages):
