@@ -21,8 +21,9 @@ from pith.policy.formats import RECOMMENDED
 from pith.policy.styles import StyleName
 from pith.session.messages import Record
 
-CLEAR_SAVING = 0.1  # The share of the bill that a fixed threshold must save to be advised.
-HEAVY_REREAD_TOKENS = 3 * REREAD_TOKENS  # To show how much the advice rests on that allowance.
+CLEAR_SAVING = 0.1  # A fixed threshold must save this share of the bill to be advised.
+# A replay with this larger allowance shows how much the advice rests on the usual one.
+HEAVY_REREAD_TOKENS = 3 * REREAD_TOKENS
 
 
 class Row(Record):
@@ -42,17 +43,17 @@ class Row(Record):
 class Advice(Record):
     sessions: int
     requests: int
-    paid: float  # The recorded tokens at the replay's prices, and the recorded summaries.
-    billed: float  # The dollars that the sessions themselves record.
+    paid: float  # This adds the recorded summaries to the recorded tokens at the replay's prices.
+    billed: float  # The sessions themselves record this many dollars.
     recorded_compactions: int
     is_subscription: bool  # The dollars are then list prices, which only say what the shares are.
     rows: list[Row]
-    current: Row | None  # None if automatic compaction is switched off.
+    current: Row | None  # This is None if automatic compaction is switched off.
     recommended: Row
-    cost_with_heavy_rereading: float  # The recommended row's.
+    cost_with_heavy_rereading: float  # This applies to the recommended row.
     config: dict[str, Any]
-    is_configured: bool  # Whether the user's config already amounts to `config`.
-    overriding: list[str]  # The places where the user has set a threshold that `config` lacks.
+    is_configured: bool  # The user's config already amounts to `config`.
+    overriding: list[str]  # In these places the user has set a threshold that `config` lacks.
     models: list[ModelBasis]
     checks: list[CostCheck]
     assumptions: list[str]

@@ -17,7 +17,7 @@ _MILLION = 1e6
 
 class Bill(NamedTuple):
     cache_reads: float = 0
-    cache_writes: float = 0  # With plain input, which neither reads nor writes the cache.
+    cache_writes: float = 0  # This includes plain input, which neither reads nor writes the cache.
     output: float = 0
     summaries: float = 0
 
@@ -43,8 +43,8 @@ class PricedSession:
         self.recording, self.profiles = recording, profiles
         requests = recording.requests
         self.prompts = [request.prompt for request in requests]
-        # The indexes of the requests that follow a change of model, or a pause that is longer than
-        # the cache is sure to last.
+        # These are the indexes of the requests that follow a change of model, or a pause that is
+        # longer than the cache is sure to last.
         self.model_changes: list[int] = []
         self.long_pauses: list[int] = []
         for index, (before, request) in enumerate(pairwise(requests), 1):

@@ -16,7 +16,7 @@ _RECOMMENDED_VALUES = values_of(RECOMMENDED)
 
 @dataclass(frozen=True)
 class Candidate:
-    policies: dict[str, Policy]  # By conversation model.
+    policies: dict[str, Policy]  # Each model of the conversation has its own.
     threshold_tokens: int | None = None  # Only the models that it suits have it in their policy.
 
 

@@ -30,7 +30,7 @@ class ModelBasis(FrozenRecord, frozen=True):
 
     model: str
     requests: int
-    prices: Prices  # Where sessions recorded different ones, those of the first.
+    prices: Prices  # If sessions recorded different prices, these are the first session's.
     prices_from: Origin
     window: int
     window_from: Origin

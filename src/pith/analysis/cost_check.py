@@ -8,11 +8,11 @@ class CostCheck(Record):
     """These costs are of the conversation's own requests, without summaries."""
 
     session: str
-    recorded: float  # The tokens that the provider reported, at the replay's prices.
-    is_priced: bool  # False if every price had to be assumed.
-    predicted: float  # From sizes, times and prices alone.
-    unforeseen_misses: int  # Cache misses that no pause, compaction or change of model explains.
-    predicted_with_misses: float  # As the replay has it.
+    recorded: float  # The tokens that the provider reported cost this at the replay's prices.
+    is_priced: bool  # This is False if every price had to be assumed.
+    predicted: float  # This follows from sizes, times and prices alone.
+    unforeseen_misses: int  # No pause, compaction or change of model explains these cache misses.
+    predicted_with_misses: float  # The replay uses this figure.
 
 
 def check_cost(name: str, session: PricedSession) -> CostCheck:

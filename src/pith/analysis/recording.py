@@ -21,31 +21,31 @@ from pith.session.tokens import CHARS_PER_TOKEN
 
 
 class Request(Struct, gc=False):
-    model: str  # As "provider/id".
+    model: str  # This has the form "provider/id".
     usage: Usage
-    prompt: int  # Its size if the context had never been compacted.
-    removed: int  # How much of that the recorded compactions had removed.
+    prompt: int  # The prompt would have this size if the context had never been compacted.
+    removed: int  # The recorded compactions had removed this much of `prompt`.
     output: int
-    sent_at: float  # In Unix seconds, as is the next.
-    cache_used_at: float  # Later than `sent_at` if Pi's cache warmer repeated the request.
+    sent_at: float  # Both times are in Unix seconds.
+    cache_used_at: float  # This is later than `sent_at` if Pi's cache warmer repeated the request.
     ends_run: bool  # The reply called no tool, so Pi then waited for the user.
-    # Whether it found the request before it in the cache. None if the recording cannot tell.
+    # A warm request found the one before it in the cache. This is None if that is unknown.
     was_warm: bool | None = None
     # Pi's summarizer is shown only the start of a tool result. It would miss so much of `prompt`.
     abridged_away: int = 0
-    refreshes: int = 0  # How often Pi's cache warmer repeated it.
+    refreshes: int = 0  # Pi's cache warmer repeated the request this many times.
 
 
 @dataclass(frozen=True)
 class Recording:
     requests: list[Request]
-    overhead: int  # The system prompt and the tools.
-    density: float  # The provider's tokens for each estimated token.
-    # The `details.pith` of each compaction, by the index of the first request after it. They are
-    # empty for a compaction that Pith did not make.
+    overhead: int  # The system prompt and the tools take this many tokens.
+    density: float  # The provider counts this many tokens for each estimated token.
+    # This maps the index of the first request after each compaction to its `details.pith`, which
+    # are empty if Pith did not make it.
     compactions: dict[int, Details]
-    summary_cost: float  # The dollars that were recorded for summaries, Pith's or not.
-    billed: float  # The dollars that were recorded in all.
+    summary_cost: float  # The session records this many dollars for summaries, Pith's or not.
+    billed: float  # The session records this many dollars in all.
 
     @property
     def compaction_count(self) -> int:

@@ -20,7 +20,7 @@ class Spending(NamedTuple):
 
 def spending_on_summaries(branch: Branch) -> Spending:
     """This is the one place that adds up what a session's summaries cost."""
-    usages: dict[str, Usage] = defaultdict(Usage)  # These are by job.
+    usages: dict[str, Usage] = defaultdict(Usage)  # The keys are the ids of jobs.
     bases: dict[str, str | None] = {}
     committed, others = [], 0.0
     for entry in [entry for entry in branch.entries if isinstance(entry, UsageEntry)]:

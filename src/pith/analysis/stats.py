@@ -59,12 +59,12 @@ class Spread(Record):
 
 class Totals(Record):
     attempts: int
-    outcomes: dict[str, int]  # "unfinished": still running, or Pi ended first.
-    causes: dict[str, int]  # Of the committed attempts. Old logs give "unknown".
+    outcomes: dict[str, int]  # An "unfinished" attempt is still running, or Pi ended first.
+    causes: dict[str, int]  # Only committed attempts count here. Old logs give "unknown".
     tokens: int
     cost: float
-    unused_cost: float  # Of the attempts that no compaction used, itself or through a later one.
-    waited_ms: Spread | None  # These two are of the committed attempts.
+    unused_cost: float  # This went to attempts that no compaction used, even through a later one.
+    waited_ms: Spread | None  # These two cover only the committed attempts.
     duration_ms: Spread | None
 
 
@@ -84,10 +84,10 @@ class Failure(Record):
 class Saving(Record):
     """The sum of `session_savings` over the sessions that the log names."""
 
-    estimate: float | None  # None if no session has one.
-    sessions: int  # Those with an estimate.
-    missing_sessions: int  # Those whose files cannot be read.
-    attempts_without_session: int  # From an old log, or from a session that Pi did not save.
+    estimate: float | None  # This is None if no session has an estimate.
+    sessions: int  # This many sessions have an estimate.
+    missing_sessions: int  # The files of this many sessions cannot be read.
+    attempts_without_session: int  # These come from an old log, or Pi did not save their session.
 
 
 class Stats(Record):
@@ -96,7 +96,7 @@ class Stats(Record):
     totals: Totals
     saving: Saving
     groups: list[Group]
-    failures: list[Failure]  # The latest, oldest first.
+    failures: list[Failure]  # Only the latest are listed, oldest first.
 
 
 @dataclass

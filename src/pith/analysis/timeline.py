@@ -35,7 +35,7 @@ class CompactionFigures(Record):
 
     id: str
     timestamp: str
-    request: int  # How many requests came before it.
+    request: int  # This many requests came before the compaction.
     tokens_before: int
     tokens_after: int
     summary_tokens: int
@@ -54,10 +54,10 @@ class Share(Record):
 class Timeline(Record):
     model: str | None
     tokens: int
-    cost: float  # Of this branch's replies and compactions.
+    cost: float  # This covers the branch's replies and compactions.
     requests: list[RequestSize]
     compactions: list[CompactionFigures]
-    contents: list[Share]  # Of the context now, largest first.
+    contents: list[Share]  # These make up the present context, and the largest comes first.
 
 
 def conversation_model(branch: Branch) -> str | None:

@@ -11,7 +11,7 @@ from pith.errors import SessionError
 
 Json = dict[str, Any]
 
-# As Pi words it for its own model.
+# Pi uses the same words for its own model.
 _OPENING = (
     "The conversation history before this point was compacted into the following summary:"
     "\n\n<summary>\n"

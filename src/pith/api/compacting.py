@@ -34,11 +34,11 @@ class Compacted:
     tokens_before: int
     tokens_after: int
     style: StyleName
-    model: str | None  # "provider/id", where Pi reached the model.
-    cost: float  # In dollars, where Pi reached the model. Failed attempts count.
+    model: str | None  # This is "provider/id" if Pi reached the model.
+    cost: float  # This is in dollars if Pi reached the model. Failed attempts count.
     duration_ms: int
-    fallback_reason: str | None  # Why the style that was asked for failed, if it did.
-    shortfall: str | None = None  # Why excerpts stand in beside the notes, if they do.
+    fallback_reason: str | None  # This says why the requested style failed, if it did.
+    shortfall: str | None = None  # This says why excerpts stand beside the notes, if they do.
 
 
 class _Program:

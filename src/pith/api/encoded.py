@@ -11,7 +11,7 @@ from typing import Any
 from pith.api.pdf import count_pages
 from pith.session.tokens import CHARS_PER_TOKEN, IMAGE_TOKENS
 
-PAGE_TOKENS = IMAGE_TOKENS + 800  # A picture of the page, and its text.
+PAGE_TOKENS = IMAGE_TOKENS + 800  # The model gets a picture of the page, and its text.
 _AUDIO_BYTES_PER_TOKEN = 1600  # This is ten tokens for each second at 128 kbit/s.
 _BOOKKEEPING_KEYS = frozenset(
     {"type", "id", "tool_use_id", "caller", "cache_control", "signature", "encrypted_index"}

@@ -24,7 +24,7 @@ NewEntry = tuple[str, Json]
 class ChatReader:
     """Reads the messages of one conversation in order, and remembers the calls made so far."""
 
-    _tool_names: dict[str, str] = field(default_factory=dict)  # By the id of the call.
+    _tool_names: dict[str, str] = field(default_factory=dict)  # The keys are the ids of calls.
     _open_server_calls: frozenset[str] = frozenset()
 
     def read_all(self, messages: Iterable[object]) -> list[NewEntry]:

@@ -23,7 +23,7 @@ from pith.session.file import FORMAT
 from pith.session.messages import SystemMessage, ToolResult
 
 ORIGINAL = "original"
-_IS_CHAT = "pithChat"  # In the header of a session that was made from chat messages.
+_IS_CHAT = "pithChat"  # This key marks the header of a session made from chat messages.
 
 
 def chat_header() -> Json:

@@ -168,7 +168,7 @@ class Session(Generic[M]):
         moved = {} if is_chat or self.has_folder else {"cwd": str(Path.cwd())}
         records.write_copy(Path(path), self._header | moved, self._records, source)
 
-    # For the `pith` command, which has a policy from files and reaches models through Pi.
+    # These serve the `pith` command, which has a policy from files and reaches models through Pi.
 
     @property
     def branch(self) -> Branch:
@@ -199,9 +199,8 @@ class Session(Generic[M]):
     ) -> Compacted:
         branch = situation.branch
         if cut := situation.cut("forced"):
-            fit_to_window(
-                situation, "", cut.first_kept
-            )  # If this raises, no summary has been paid for.
+            # If this raises, no summary has been paid for.
+            fit_to_window(situation, "", cut.first_kept)
         elif result := self._only_shorten(situation):
             return result
         result, compaction = await compact_once(situation, models, instructions)

@@ -12,7 +12,7 @@ from pith.session.entries import CompactionEntry, ContextEdit
 
 class Fit(NamedTuple):
     edits: list[ContextEdit]  # They shorten the newest tool results.
-    tokens: int  # Of the context, with those edits.
+    tokens: int  # The context has this size after those edits.
 
 
 def fit_to_window(situation: Situation, summary: str, first_kept: int) -> Fit:

@@ -21,5 +21,5 @@ def main() -> None:
         code = run(sys.argv[1:])
     except KeyboardInterrupt:
         code = INTERRUPTED
-    gc.freeze()  # Or Python would collect them on its way out.
+    gc.freeze()  # Python would otherwise look for cycles on its way out.
     sys.exit(code)

@@ -22,7 +22,7 @@ from pith.policy.values import MODEL_CHOICE, PROMPT_NAME
 class Options(NamedTuple):
     """What the options ask for."""
 
-    flags: dict[str, Any]  # By the policy field that each overrides.
+    flags: dict[str, Any]  # Each key is the policy field that the flag overrides.
     instructions: str
     keep_tokens: int | None
     window: int | None
@@ -32,7 +32,7 @@ class Options(NamedTuple):
 
 def run(path: Path, settings: Settings, options: Options, *, as_json: bool) -> None:
     _check(options.flags)
-    if options.target:  # Before a summary is paid for.
+    if options.target:  # A bad target must be refused before a summary is paid for.
         check_target(options.target, path, overwrite=options.force, remedy="--force")
     session = Session.load(path)
     result = asyncio.run(_compact(session, settings, options))

@@ -43,7 +43,7 @@ class HeadlessPi:
         self._listen = listen
         self._process: asyncio.subprocess.Process | None = None
         self._folder: TemporaryDirectory[str] | None = None
-        self._dialog_id = ""  # Of the open dialog, whose answer is the next call.
+        self._dialog_id = ""  # The next call is sent as the answer to this open dialog.
         self._failure: SummaryError | None = None
 
     async def call(self, call: Call[R]) -> R:

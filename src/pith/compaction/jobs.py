@@ -16,7 +16,7 @@ from pith.session.cuts import Cut
 from pith.session.entries import MISFIT, CustomEntry, Replacement
 from pith.session.messages import FrozenRecord, Usage
 
-# The types of Pith's `custom` entries.
+# Pith's `custom` entries have these types.
 SUMMARY_ENTRY = "pith-job"
 CANCEL_ENTRY = "pith-cancel"
 JOB_NOTE = "pith job "  # With a job's id after it, this is the note on its `usage` entries.
@@ -48,7 +48,7 @@ class Job(FrozenRecord, frozen=True):
     basis: str  # This is a digest of its `Basis`.
     # A fork also reads the kept tail, up to this entry.
     last_read_entry_id: str | None = None
-    extends: str | None = None  # The id of the job whose summary this one builds on.
+    extends: str | None = None  # This job builds on the summary of the job with this id.
     provider: str = ""
     model: str = ""
     thinking_level: str = "off"
@@ -77,12 +77,12 @@ class Summary(Job, frozen=True):
 
     version: int = FORMAT
     text: str = ""
-    notebook: Notebook | None = None  # In the `pith` style, in place of `text`.
-    # The first entry that `notebook` does not cover, if that is before the cut.
+    notebook: Notebook | None = None  # The `pith` style has this in place of `text`.
+    # If `notebook` stops before the cut, this is the first entry that it does not cover.
     notes_end_entry_id: str | None = None
     shortfall: str = ""  # This says why, if the summarizer wrote too little.
     duration_ms: int = 0
-    billed: bool = False  # Whether the session's totals already hold the usage.
+    billed: bool = False  # This is True if the session's totals already hold the usage.
 
     @classmethod
     def of(cls, job: Job, content: Content = "", duration_ms: int = 0) -> "Summary":

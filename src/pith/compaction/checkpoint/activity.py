@@ -46,8 +46,8 @@ class _Event(NamedTuple):
 class _Events(NamedTuple):
     """Each list is newest first."""
 
-    closings: list[_Event]  # The messages with which the assistant ended a run.
-    remarks: list[_Event]  # What it said while working.
+    closings: list[_Event]  # The assistant ended a run with each of these messages.
+    remarks: list[_Event]  # It said these while it was working.
     commands: list[_Event]
     edits: list[_Event]
 

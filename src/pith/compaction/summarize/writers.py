@@ -21,7 +21,7 @@ from pith.session.cuts import Cut
 from pith.session.messages import UserMessage
 from pith.session.tokens import weight
 
-NATIVE_PROMPT_WEIGHT = 1900  # Pi's own system prompt and instructions.
+NATIVE_PROMPT_WEIGHT = 1900  # Pi's own system prompt and instructions weigh this much.
 
 
 class Writer(Protocol):
@@ -34,7 +34,7 @@ class TextWriter:
 
     policy: Policy
     history: list[Item]
-    turn_prefix: list[Item]  # The start of the turn that the cut splits.
+    turn_prefix: list[Item]  # This is the start of the turn that the cut splits.
     previous: str | None
     focus: str
     density: float
