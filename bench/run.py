@@ -13,7 +13,8 @@ import views
 PARTS = {
     "replay": in_pi.recorded_replay,
     "loop": in_pi.tool_loop,
-    "bill": bill.measure,
+    "bill": bill.by_window,
+    "prices": bill.by_price,
     "cold": bill.cold_return,
     "turns": in_pi.ordinary_turns,
     "start": in_pi.start_up,

@@ -174,11 +174,11 @@ def test_prices_of_zero_leave_nothing_to_advise(pith):
     )
 
 
-def returning_after(seconds, *, steps=45, model="chat"):
+def returning_after(seconds, *, steps=45, first="claude", model=None):
     session = BilledSession()
-    session.work(steps)
+    session.work(steps, model=first)
     session.pause(seconds)
-    session.work(2, model=model)
+    session.work(2, model=model or first)
     return session
 
 
@@ -186,7 +186,7 @@ def returning_after(seconds, *, steps=45, model="chat"):
     ("session", "pays", "compactions"),
     [
         ({"seconds": 60}, False, 0),
-        ({"seconds": 1000}, True, 0),  # The cache may still be there, so the history stays.
+        ({"seconds": 3600, "first": "gpt-6"}, False, 0),  # Its cache may still be there.
         ({"seconds": 3600}, True, 1),
         ({"seconds": 3600, "steps": 20}, False, 0),
         ({"seconds": 1000, "model": "other"}, True, 1),

@@ -161,7 +161,7 @@ def test_the_tail_follows_pis_settings(pith, agent_dir):
         return pytest.approx(kept_tokens(path, result), abs=1100)
 
     assert kept() == 20_000
-    assert kept("--window", 32_000) == 6000
+    assert kept("--window", 32_000) == 3100
     overrides = {"test/test": {"keepRecentTokens": 5000}, "a/b": {"keepRecentTokens": 1}}
     write(agent_dir / "settings.json", {"compaction": {"modelOverrides": overrides}})
     write(Path(".pi/settings.json"), {"compaction": {"keepRecentTokens": 30_000}})

@@ -167,7 +167,7 @@ def test_advise_stays_inside_pis_128k_window(world):
 
 @pytest.mark.parametrize(("lifetime", "compactions"), [(300, 1), (3600, 0)])
 def test_advise_takes_the_caches_lifetime_from_pi(world, lifetime, compactions):
-    world.add_model("main/chat", 1_000_000, promptCache={"short": lifetime})
+    world.add_model("main/chat", 1_000_000, name="Claude", promptCache={"short": lifetime})
     session = BilledSession()
     session.work(45)
     session.pause(1000)
@@ -211,14 +211,14 @@ def test_advise_and_stats_foresee_what_pi_bills_with_and_without_pith(world, pro
 
 
 def test_a_summary_that_a_later_one_extends_is_linked_to_it(world, provider):
-    world.add_model("main/chat", 1_000_000, promptCache={"short": 3})
+    world.add_model("main/chat", 1_000_000, name="Claude", promptCache={"short": 3})
     world.configure(**RECOMMENDED | {"auto": {"background": True, "saveCost": True}})
     provider.summarize = Reply("## Learned\n- The heron flag is 7.\n## Open\n- Go on.")
     pi = world.start()
     pi.prompt("go", *steps(47, 2000))
     eventually(lambda: pi.entries("custom"))
     pi.close()
-    world.add_model("main/chat", 1_000_000, promptCache={"short": 300})
+    world.add_model("main/chat", 1_000_000, name="Claude", promptCache={"short": 300})
     world.configure(**RECOMMENDED | {"auto": {"background": True}})
     pi = world.start("--continue")
     pi.prompt("more", *steps(15, 2000, "more"))

@@ -59,7 +59,7 @@ def test_the_trigger_stays_under_a_price_step(world, provider):
 
 def leave(world, tokens=94_000):
     """The user leaves a session of this size, whose cache lasts a few seconds."""
-    world.add_model("main/chat", 1_000_000, promptCache={"short": CACHE_SECONDS})
+    world.add_model("main/chat", 1_000_000, name="Claude", promptCache={"short": CACHE_SECONDS})
     world.provider.cache.seconds = CACHE_SECONDS
     return work(world, tokens)
 
@@ -104,7 +104,7 @@ def test_a_warm_return_keeps_the_history(world, provider, how):
     pi = leave(world)
     last = provider.chat_requests[-1]
     eventually(lambda: pi.entries("custom"))
-    world.add_model("main/chat", 1_000_000, promptCache={"short": 300})
+    world.add_model("main/chat", 1_000_000, name="Claude", promptCache={"short": 300})
     if how == "after a resume":
         pi.close()
         pi = world.start("--continue")
@@ -192,7 +192,7 @@ def test_row_86_no_transcript_follows_a_fork_that_is_refused_for_quota(world, pr
 @pytest.mark.release
 def test_no_summary_is_prepared_while_pi_keeps_the_cache_warm(world, provider):
     costly = {name: 20 * price for name, price in PRICES.items()}
-    world.add_model("main/chat", 1_000_000, promptCache={"short": 11}, cost=costly)
+    world.add_model("main/chat", 1_000_000, name="Claude", promptCache={"short": 11}, cost=costly)
     if "oldest" in str(world.command()[0]):
         pytest.skip("Pi 1.4.0 does not keep an idle cache warm")
     world.settings(cacheWarming="idle")

@@ -24,6 +24,7 @@ class PrefixCache:
     def __init__(self):
         self.enabled = True
         self.seconds = 300  # A change also applies to the entries that are already stored.
+        self.has_one_slot = False  # It keeps only the latest prompt, as a local server may.
         self._last_used = {}
 
     def clear(self):
@@ -33,18 +34,24 @@ class PrefixCache:
         """Read and write the entries of a prompt. Returns the tokens read and those written."""
         breakpoints = [index for index, part in enumerate(parts) if part.is_breakpoint]
         if not self.enabled or not breakpoints:
+            self._evict()
             return 0, 0
         now = time.monotonic()
         keys = list(_prefix_keys(model, parts))
         sizes = list(accumulate(part.tokens for part in parts))
         hit = self._longest_entry(keys, breakpoints, now)
         read = 0
+        self._evict()
         if hit is not None:
             read = sizes[hit]
             self._last_used[keys[hit]] = now
         for index in breakpoints:
             self._last_used[keys[index]] = now
         return read, sizes[breakpoints[-1]] - read
+
+    def _evict(self):
+        if self.has_one_slot:
+            self.clear()
 
     def _longest_entry(self, keys, breakpoints, now):
         """The index of the part at which it ends, or None."""

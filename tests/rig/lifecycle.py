@@ -7,13 +7,14 @@ import msgspec
 from pith.compaction.assembly import assemble
 from pith.compaction.budgets import Limits
 from pith.compaction.corrections import revision, undo
-from pith.compaction.cost import Lifetime, Prices
+from pith.compaction.cost import Prices
 from pith.compaction.jobs import CANCEL_ENTRY, SUMMARY_ENTRY, Spent
 from pith.compaction.lifecycle import effects, events
 from pith.compaction.lifecycle.control import step, watched
 from pith.compaction.lifecycle.snapshot import Setup
 from pith.compaction.lifecycle.state import Running, State
 from pith.compaction.notes.notebook import Notebook
+from pith.compaction.providers import Lifetime, Traits
 from pith.compaction.situation import Situation
 from pith.compaction.summarize.fork import SentRequest
 from pith.session.messages import Usage
@@ -35,6 +36,8 @@ class Lifecycle:
         self.setup = Setup(policy, Limits(window), model_key="a/b", **setup)
         self.state = State(can_bill=can_bill)
         self.clock, self.request = 2e9, None
+        self.traits = Traits()
+        self.rival = None  # This is another extension's name, and whether it cancels.
         self.effects = []
 
     @property
@@ -59,7 +62,7 @@ class Lifecycle:
         return self.situation().snapshot(self.state.jobs, with_cuts=with_cuts)
 
     def send(self, event):
-        """Returns the event's effects. No extension objects, and Pith's entries are written."""
+        """Returns the event's effects. Only `rival` objects, and Pith's entries are written."""
         snapshot = self.snapshot(isinstance(event, events.Decisive))
         self.state, caused = step(self.state, event, snapshot, self.clock)
         self.effects += caused
@@ -70,7 +73,8 @@ class Lifecycle:
             elif isinstance(effect, effects.StoreCancel):
                 self.session.entry("custom", customType=CANCEL_ENTRY, data={})
             elif isinstance(effect, effects.HandOff):
-                caused += self.send(events.HandedOff(effect.demand))
+                name, cancels = self.rival or ("", False)
+                caused += self.send(events.HandedOff(effect.demand, cancels, name))
         return caused
 
     def answer(self, event):
@@ -82,7 +86,8 @@ class Lifecycle:
     def reply(self, text="", *calls, **fields):
         """A request is sent now, and gets this reply."""
         leaf_id, limits = self.session.tree.leaf_id, self.setup.limits
-        self.request = SentRequest(1, leaf_id, self.clock, "openai-completions", limits, True, True)
+        sent = 1, leaf_id, self.clock, "openai-completions", limits
+        self.request = SentRequest(*sent, True, True, self.setup.model_key, self.traits)
         provider, _, model = self.setup.model_key.partition("/")
         sent = {"provider": provider, "model": model, "timestamp": 1000 * self.clock}
         self.session.assistant(text, *calls, **sent | fields)

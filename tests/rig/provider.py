@@ -12,7 +12,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
@@ -21,6 +21,7 @@ import zstandard
 from rig.apis import APIS, api_at
 from rig.cache import PrefixCache
 from rig.request import Request
+from rig.rules import without_run_thinking
 from rig.tokens import count_tokens, message_text
 
 SUMMARY = "## Goal\nFinish the work.\n\n## Progress\n- Summary number {number}.\n"
@@ -49,12 +50,18 @@ class Until:
 class Reply:
     text: str = ""
     calls: list[Call] = field(default_factory=list)
+    thinking: str = ""  # The Responses APIs do not send it.
     delay: float = 0
     hold: threading.Event | Until | None = None  # The stream stays open until this is set.
     finish: str | None = None
     status: int = 200  # With any other, `text` is the error message.
     broken: bool = False  # The connection drops in mid-stream.
     recorded_at: float = 0  # For a replayed one, when its request was sent, in Unix seconds.
+
+    @property
+    def tokens(self):
+        calls = "".join(call.name + json.dumps(call.arguments) for call in self.calls)
+        return count_tokens(self.thinking + self.text + calls)
 
 
 def enough(text, **fields):
@@ -82,6 +89,8 @@ class Provider:
         self.one_at_a_time = False
         self.counts_reply_limit = False  # The input and the reply limit must fit together.
         self.reads_at_most = None  # A longer prompt is cut to this size, as Ollama does.
+        self.rules = []  # These are from `rules`.
+        self.drops_run_thinking = False  # It does so once a user's message follows the run.
         self.cache = PrefixCache()
         self.calls = {}
         self._lock = threading.Lock()
@@ -110,7 +119,7 @@ class Provider:
             server.server_close()
 
     def receive(self, api, body, headers, started):
-        parts = api.parts(body)
+        parts = api.parts(without_run_thinking(body) if self.drops_run_thinking else body)
         request = Request(api.name, body, headers, sum(part.tokens for part in parts), started)
         with self._lock:
             busy = self.one_at_a_time and any(r.ended is None for r in self.requests)
@@ -144,7 +153,8 @@ class Provider:
             return Reply(message, status=400)
         if self.counts_reply_limit and request.tokens + (request.reply_limit or 0) > window:
             return Reply("input length and `max_tokens` exceed context limit", status=400)
-        if violation := api.violation(request.body):
+        broken = (rule(request.body) for rule in [api.violation, *self.rules])
+        if violation := next(filter(None, broken), None):
             return Reply(violation, status=400)
         messages = request.messages
         calls = [call["id"] for message in messages for call in message.get("tool_calls") or []]
@@ -220,12 +230,11 @@ class _Handler(BaseHTTPRequestHandler):
             return
         text, calls = reply.text, reply.calls
         finish = reply.finish or ("tool_calls" if calls else "stop")
-        output = count_tokens(text + "".join(c.name + json.dumps(c.arguments) for c in calls))
-        limit = request.reply_limit
+        output, limit = reply.tokens, request.reply_limit
         if limit and output > limit:
             text, calls, finish, output = text[:limit], [], "length", limit
         request.output, request.usage = output, request.tokens + output
-        events = api.closing(request, text, calls, finish)
+        events = api.closing(request, replace(reply, text=text, calls=calls), finish)
         request.ended = time.perf_counter()
         self._write(events, last=True)
 

@@ -20,7 +20,7 @@ def count_tokens(text):
 def count_messages(messages):
     tokens = 0
     for message in messages:
-        tokens += count_tokens(message_text(message))
+        tokens += count_tokens(message_text(message) + message.get("reasoning_content", ""))
         if isinstance(message.get("content"), list):
             tokens += IMAGE_TOKENS * sum(part["type"] == "image_url" for part in message["content"])
     return tokens

@@ -20,6 +20,7 @@ NODE = RIG / "npm/current/node_modules/node/bin/node"
 PI_RELEASE = os.environ.get("PITH_TEST_PI", "current")
 MODULES = RIG / "npm" / PI_RELEASE / "node_modules"
 PI_PACKAGE = MODULES / "@earendil-works/pi-coding-agent"
+BUN_PI = RIG / "npm/bun/node_modules/pi/pi"
 DEFAULT_API = "openai-completions"
 PRICES = {"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 3.75}
 
@@ -44,6 +45,7 @@ class World:
         }
         self._models, self._settings, self._running = {}, {}, []
         self._api = DEFAULT_API
+        self.program = MODULES / ".bin/pi"
         self.add_model("main/chat", 100_000)
         self.add_model("side/sum", 100_000, reasoning=True)
         self.settings(
@@ -81,6 +83,7 @@ class World:
             url = self.provider.url if name == "main" else self.provider.side_url
             api = self._api
             api_key = CODEX_KEY if api == "openai-codex-responses" else f"key-of-{name}"
+            url += "/azure" if api == "azure-openai-responses" else ""
             server = {"baseUrl": url, "api": api, "models": []}
             server |= {} if name == "locked" else {"apiKey": api_key}
             model = {
@@ -122,7 +125,7 @@ class World:
     # Running
 
     def command(self, *args):
-        return [str(MODULES / ".bin/pi"), "-e", str(RIG / "replay-tools.ts"), *map(str, args)]
+        return [str(self.program), "-e", str(RIG / "replay-tools.ts"), *map(str, args)]
 
     def start(self, *args):
         """Pi in RPC mode."""

@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 import pytest
 
 from pith.compaction.budgets import Limits
-from pith.compaction.cost import UNKNOWN_LIFETIME, Prices, Tier
+from pith.compaction.cost import Prices, Tier
 from pith.compaction.lifecycle import effects, events
 from pith.compaction.lifecycle.control import step
 from pith.compaction.lifecycle.state import Idle, Ready, Running
+from pith.compaction.providers import UNKNOWN_LIFETIME, Lifetime
 from pith.errors import SummaryError
 from pith.policy.policy import Policy, Threshold
 from rig.lifecycle import HOSTED, NOTES, Lifecycle
@@ -163,14 +164,15 @@ def test_row_80_a_prompt_that_fills_the_window_is_the_cause():
     assert (saved.own.cause, round(saved.tokens_before, -3)) == ("window", 88_000)
 
 
-@pytest.mark.parametrize(
-    "how",
-    [{"seconds": 500}, {"seconds": 1500, "lifetime": UNKNOWN_LIFETIME}],
-    ids=["the fork renewed it", "it may still be warm"],
-)
-def test_a_return_keeps_the_history_unless_the_cache_is_sure_to_be_cold(how):
-    life = away(**how)
+def test_a_return_keeps_the_history_if_the_fork_has_renewed_the_cache():
+    life = away(seconds=500)
     assert (life.prompt().offer, type(life.phase)) == (None, Ready)
+
+
+@pytest.mark.parametrize("lifetime", [UNKNOWN_LIFETIME, Lifetime(1800, 86_400)])
+def test_row_94_nothing_is_bought_or_dropped_for_a_cache_that_may_still_be_warm(lifetime):
+    life = away(seconds=35 * 60, lifetime=lifetime)
+    assert (life.prompt().offer, starts(life)) == (None, [])
 
 
 def test_a_refresh_by_pis_warmer_counts_after_a_resume():

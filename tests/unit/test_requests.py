@@ -1,18 +1,17 @@
 """What a summarizer is sent, and what follows a fork that does not work."""
 
 import asyncio
-import math
 
 import pytest
 
 from pith.compaction.budgets import Limits
-from pith.compaction.cost import UNKNOWN_LIFETIME, Prices
+from pith.compaction.cost import Prices
 from pith.compaction.lifecycle.events import CompactNow
 from pith.compaction.notes.writing import has_worked
-from pith.compaction.summarize.model import Answer, Fork, Reply
+from pith.compaction.summarize.model import Answer, Fork, ModelUsed, Reply
 from pith.errors import SummaryError
 from pith.host.protocol.values import CompactionSettings, LastRequest, Model, PiState
-from pith.host.servers import cache_lifetime, can_fork, sent_request
+from pith.host.servers import can_fork, sent_request
 from pith.policy.policy import Policy
 from rig.builder import SessionBuilder
 from rig.chain import notes
@@ -23,7 +22,7 @@ GOOD = Reply(notes(), cache_read=40_000)
 
 
 class ScriptedModel:
-    limits = Limits()
+    model, limits = ModelUsed("a", "b"), Limits()
 
     def __init__(self, *replies):
         self.replies, self.requests, self.verdicts = list(replies), [], []
@@ -95,12 +94,5 @@ def test_a_request_is_cached_for_the_same_model_if_it_has_a_cache(
     session = SessionBuilder()
     session.assistant("Hello.", provider="a", usage={"cacheRead": cache_read})
     last = LastRequest(1, "leaf", model, level, 0, 0)
-    state = PiState([], None, "low", CompactionSettings(True, 0, 0), True, [], MODEL, last)
+    state = PiState([], None, "low", CompactionSettings(True, 0, 0), True, [], MODEL, None, last)
     assert sent_request(state, session.branch()).is_cached == is_cached
-
-
-def test_a_caches_lifetime_is_pis_or_endless_on_ones_own_server():
-    listed = Model("a", "b", prompt_cache={"short": 60})
-    own = Model("a", "b", base_url="http://localhost:8080")
-    lifetimes = [cache_lifetime(model) for model in (MODEL, listed, own)]
-    assert lifetimes == [UNKNOWN_LIFETIME, (60, 60), (math.inf, math.inf)]

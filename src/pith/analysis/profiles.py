@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from pith.compaction.budgets import ASSUMED_WINDOW, Limits, PiSettings
-from pith.compaction.cost import UNKNOWN_LIFETIME, CostModel, Lifetime, Prices
+from pith.compaction.cost import CostModel, Prices
 from pith.compaction.lifecycle.snapshot import Setup, Snapshot
+from pith.compaction.providers import UNKNOWN_LIFETIME, Lifetime
 from pith.policy.policy import CURRENT_MODEL, Policy
 
 ASSUMED_PRICES = Prices(3, 15, 0.3, 3.75)
@@ -21,8 +22,8 @@ class ModelProfile:
     limits: Limits
     pi_settings: PiSettings
     lifetime: Lifetime = UNKNOWN_LIFETIME
-    policy: Policy = field(default_factory=Policy)  # The user's, for this model.
-    summarizer_prices: Prices | None = None  # Of the model that this policy names, if known.
+    policy: Policy = field(default_factory=Policy)  # This is the user's, for this model.
+    summarizer_prices: Prices | None = None  # The policy's model has these, if they are known.
     can_fork: bool = False
     is_subscription: bool = False  # Its prices are then not what the user pays.
     prices_from: Origin = "pi"

@@ -17,15 +17,16 @@ from pith.analysis.replay import Assumptions, Replay
 from pith.analysis.spending import spending_on_summaries
 from pith.analysis.timeline import conversation_model
 from pith.compaction.budgets import Limits, PiSettings
-from pith.compaction.cost import UNKNOWN_LIFETIME, Lifetime, Prices
+from pith.compaction.cost import Prices
 from pith.compaction.details import details_of
+from pith.compaction.providers import Lifetime
 from pith.display import dollars, short_tokens
 from pith.policy.policy import Policy
 from pith.session.branch import Branch
 
 # Except at a cold return, the request after a compaction cannot show whether stock Pi would have
 # found the cache. Taking the longest likely lifetime gives stock Pi the benefit of that doubt.
-_LONGEST_LIFETIME = Lifetime(UNKNOWN_LIFETIME.at_most, UNKNOWN_LIFETIME.at_most)
+_LONGEST_LIFETIME = Lifetime(1800, 1800)
 # At these prices every token costs one, so a bill counts the tokens that were read and written.
 _ONE_EACH = Prices(1e6, 1e6, 1e6, 1e6)
 

@@ -8,7 +8,7 @@ import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil
 export const isPiCommand = () => process.title === "pi" || process.title === "pi-rpc";
 
 /** Pi does not tell an extension a program's own `agentDir`. Call this once commands are registered. */
-export function agentDirOf(pi: ExtensionAPI, ctx: ExtensionContext, ownCommands: string[]): string {
+export function agentDirOf(pi: ExtensionAPI, modelsPath: unknown, ownCommands: string[]): string {
 	if (isPiCommand()) return getAgentDir();
 	const source = pi.getCommands().find(({ name }) => ownCommands.includes(name))?.sourceInfo;
 	if (source?.scope === "user") {
@@ -18,8 +18,7 @@ export function agentDirOf(pi: ExtensionAPI, ctx: ExtensionContext, ownCommands:
 		if (clone && existsSync(join(clone[1], "settings.json"))) return clone[1];
 	}
 	// A package in a local folder can be anywhere. The only trace left is private to Pi.
-	const models: unknown = (ctx.modelRegistry as any).runtime?.modelsPath;
-	if (typeof models === "string" && existsSync(join(dirname(models), "settings.json"))) return dirname(models);
+	if (typeof modelsPath === "string" && existsSync(join(dirname(modelsPath), "settings.json"))) return dirname(modelsPath);
 	return getAgentDir();
 }
 

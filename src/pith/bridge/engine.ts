@@ -54,9 +54,18 @@ export class Engine {
 		// Detached, so that Ctrl+C in a terminal reaches only Pi. The engine ends with its stdin.
 		const detached = process.platform !== "win32";
 		this.child = spawn(program, args, { cwd: launcher.cwd, env, detached, windowsHide: true });
-		this.child.unref();
-		for (const pipe of this.child.stdio) (pipe as Socket | null)?.unref();
 		this.child.on("error", (error) => this.kill(error.message));
+		this.ready = this.greet(hello).then(
+			(pid) => void Object.assign(this, { pid, isReady: true }),
+			(error) => Promise.reject(this.kill(error.message)),
+		);
+		this.ready.catch(() => {});
+	}
+
+	/** Whatever fails in here, the child is killed, and the next launch waits its turn. */
+	private async greet(hello: Events["hello"]["params"]): Promise<number> {
+		this.child.unref();
+		for (const pipe of this.child.stdio) (pipe as Partial<Socket> | null)?.unref?.(); // Bun's stdin has none.
 		this.child.on("close", (code, signal) =>
 			this.kill(this.stderr.trim().split("\n").at(-1) || `it exited with ${signal ?? code}`),
 		);
@@ -69,11 +78,7 @@ export class Engine {
 			partial = lines.pop()!;
 			for (const line of lines) this.receive(line);
 		});
-		this.ready = this.call("hello", hello).then(
-			(pid) => void Object.assign(this, { pid, isReady: true }),
-			(error) => Promise.reject(this.kill(error.message)),
-		);
-		this.ready.catch(() => {});
+		return this.call("hello", hello);
 	}
 
 	/** Resolves to undefined as soon as `signal` aborts. */

@@ -1,8 +1,9 @@
 /** Pi's events, forwarded to the engine; and the engine's answers, in the form that Pi takes. */
 import { isContextOverflow, isRecoverableLength } from "@earendil-works/pi-ai";
 import type { BoundaryState, ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { messageOf } from "./engine.ts";
 import type { Link } from "./link.ts";
+import { mended } from "./mending.ts";
+import { ownEvents } from "./others.ts";
 import type { View } from "./protocol.ts";
 import type { Pending } from "./services.ts";
 
@@ -13,13 +14,13 @@ export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): v
 	const changed = () => void link.ask("changed", {});
 	pi.on("model_select", changed);
 	pi.on("session_tree", changed);
-	pi.on("session_compact", async () => void (await (pending.report = link.ask("after_offer", {}))));
-	pi.on("session_compact_failed", async () => void (await link.ask("after_offer", {})));
+	pi.on("session_compact", async (event) => void (ownEvents.has(event) || (await (pending.report = link.ask("after_offer", {})))));
+	pi.on("session_compact_failed", async (event) => void (ownEvents.has(event) || (await link.ask("after_offer", {}))));
 	pi.on("input", async ({ text, source }, ctx) => {
 		await link.ask("input", { text, source, isQueued: !ctx.isIdle() });
 	});
 	pi.on("agent_settled", () => void link.ask("run_ended", {}));
-	link.requests.listen(pi, link.ctx);
+	link.requests.listen(pi, link.ctx, link.internals);
 	pi.on("before_agent_start", async () => void (await link.ask("run_starting", {})));
 
 	// A turn's last message is the one chance to subscribe to `turn_end` in time, and only if needed.
@@ -40,25 +41,7 @@ export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): v
 		await link.ask("last_message", { message, tooLong }, { signal: ctx.signal });
 	});
 
-	pi.on("session_before_compact", async (event) => {
-		const { reason, customInstructions: instructions, preparation, signal } = event;
-		pending.compaction = event;
-		try {
-			const answer = await link.ask("before_compact", { reason, instructions }, { signal, needed: true });
-			if (signal.aborted || !answer) return { cancel: true };
-			if (answer.compaction) return { compaction: answer.compaction };
-			if (!answer.leaveToPi) return { cancel: true };
-			for (const path of answer.leaveToPi.read) preparation.fileOps.read.add(path);
-			for (const path of answer.leaveToPi.modified) preparation.fileOps.edited.add(path);
-		} catch (error) {
-			// An exception from here would make Pi compact by itself, and tell nobody.
-			const cancel = link.forbidsFallback();
-			link.notify(`${messageOf(error)} ${cancel ? "Compaction was cancelled." : "Pi compacts by itself."}`, "error");
-			return { cancel };
-		} finally {
-			pending.compaction = undefined;
-		}
-	});
+	pi.on("context_with_system", ({ messages }) => ({ messages: mended(messages, link.view) }));
 }
 
 /** The events that cost Pi time, forwarded only while the engine asks for them. */
@@ -82,9 +65,13 @@ export function watchableEvents(pi: ExtensionAPI, link: Link): Record<View["watc
 			}),
 		context: () =>
 			pi.on("context", async ({ messages }, ctx) => {
-				const answer = await link.ask("before_request", {}, { signal: ctx.signal });
+				const leafId = ctx.sessionManager.getLeafId();
+				const offer = await link.ask("before_request", {}, { signal: ctx.signal });
+				if (offer && !(await link.others.save(offer))) link.requests.skipTurn();
+				const saved = link.others.savedSince(leafId); // It may also be another extension's.
+				const answer = saved ?? offer;
 				if (!answer) return undefined;
-				link.requests.skipTurn();
+				if (saved) void link.ask("after_offer", {});
 				const { entries } = ctx.sessionManager.buildSessionProjection();
 				const tail = entries
 					.slice(entries.findIndex(({ sourceEntry }) => sourceEntry.id === answer.firstKeptEntryId))

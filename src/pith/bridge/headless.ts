@@ -4,8 +4,9 @@
  * A call arrives as the answer to a dialog, and its result leaves with the next dialog. No prompt is
  * ever sent, so neither a model nor another extension can see a call.
  */
-import { type ExtensionAPI, type ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
+import { type ExtensionAPI, type ExtensionContext, getAgentDir, SettingsManager } from "@earendil-works/pi-coding-agent";
 import { messageOf, type Serving, type Tell } from "./engine.ts";
+import { Internals } from "./internals.ts";
 import { modelServices } from "./models.ts";
 
 const CHANNEL = "pith-headless";
@@ -20,7 +21,7 @@ async function serve(pi: ExtensionAPI, ctx: ExtensionContext): Promise<void> {
 	const settings = () => SettingsManager.inMemory(pi.getSettings());
 	const tell: Tell = (method, params) => ctx.ui.setStatus(CHANNEL, JSON.stringify({ method, ...params }));
 	const services: Serving<"model" | "models" | "summarize" | "defaults"> = {
-		...modelServices({ ctx, settings }, tell),
+		...modelServices({ ctx, settings, agentDir: getAgentDir(), internals: new Internals(pi, ctx) }, tell),
 		defaults: () => ({ model: ctx.model && `${ctx.model.provider}/${ctx.model.id}`, level: pi.getThinkingLevel() }),
 	};
 	const never = new AbortController().signal; // A call is cancelled by ending the process.

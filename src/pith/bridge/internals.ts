@@ -1,72 +1,135 @@
 /**
- * What Pi offers no extension: header hooks, routing, and a payload as it was really sent.
+ * What Pi offers to no extension. This is the only file that reaches into Pi's private parts.
  *
- * This is the only file that reaches into Pi's objects. Each function does nothing where a later Pi
- * has moved what it needs, and `test_routing.py` and `test_fork.py` show when that happens.
+ * Each part checks for what it needs. One that a later Pi has moved does nothing, and is listed in
+ * `lost` for `/pith doctor`.
  */
 import type { ModelThinkingLevel } from "@earendil-works/pi-ai";
-import { convertToLlm, type ExtensionAPI, type ExtensionContext, ExtensionRunner } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
+import * as Pi from "@earendil-works/pi-coding-agent";
+import type { Hello } from "./protocol.ts";
 
-type Model = NonNullable<ExtensionContext["model"]>;
+export type Model = NonNullable<ExtensionContext["model"]>;
 type Route = { model: Model; thinkingLevel: ModelThinkingLevel };
-
-// Pi's objects outlive a `/reload` and this module does not, so what is learned is kept on them.
-const RUNNERS = Symbol.for("pith.runners");
-const LAST_ROUTE = Symbol.for("pith.lastRoute");
-
-const runnerClass = ExtensionRunner.prototype as any;
-if (!runnerClass[RUNNERS] && runnerClass.createContext) {
-	const { createContext } = runnerClass;
-	runnerClass[RUNNERS] = new WeakMap();
-	runnerClass.createContext = function (...args: unknown[]) {
-		const ctx = createContext.apply(this, args);
-		runnerClass[RUNNERS].set(ctx, this);
-		return ctx;
-	};
-}
-
-/** Lets other extensions' `before_provider_headers` handlers change a request's headers. */
-export function headerHooks(ctx: ExtensionContext): object {
-	const runner: ExtensionRunner | undefined = runnerClass[RUNNERS]?.get(ctx);
-	return runner ? { transformHeaders: runner.emitBeforeProviderHeaders.bind(runner) } : {};
-}
-
-/** Shows each payload once every extension has changed it. An extension's own hook may come too early. */
-export function onFinalPayload(pi: ExtensionAPI, ctx: ExtensionContext, show: (payload: unknown) => void): void {
-	const runner: ExtensionRunner | undefined = runnerClass[RUNNERS]?.get(ctx);
-	if (!runner?.emitBeforeProviderRequest) return;
-	const emit = runner.emitBeforeProviderRequest.bind(runner);
-	runner.emitBeforeProviderRequest = async (payload) => {
-		const final = await emit(payload);
-		show(final);
-		return final;
-	};
-	pi.on("before_provider_request", () => {}); // Pi skips that method unless there is a hook.
-	pi.on("session_shutdown", () => void (runner.emitBeforeProviderRequest = emit));
-}
+type Part = NonNullable<Hello["lostParts"]>[number];
+export type Verdict = { cancel?: boolean; compaction?: Pi.CompactionResult } | undefined;
 
 export const isVirtual = (model: Model) => model.api === "pi-virtual";
 
-/** Where Pi would send its own summary of this conversation. */
-export async function routeSummary(ctx: ExtensionContext, model: Model, thinkingLevel: string, signal: AbortSignal): Promise<Route | undefined> {
-	const messages = convertToLlm(ctx.sessionManager.buildSessionProjection().messages);
-	return runtimeOf(ctx)?.resolveModel?.(model, messages, { reason: "direct", thinkingLevel, signal });
-}
+export class Internals {
+	readonly lost: Part[];
 
-/** The model that the conversation's latest request was routed to, even if it is not sent yet. */
-export function lastRouted(ctx: ExtensionContext, selected: Model): Model | undefined {
-	const runtime = runtimeOf(ctx);
-	if (runtime?.resolveModel && !(LAST_ROUTE in runtime)) {
-		const resolve = runtime.resolveModel.bind(runtime);
-		runtime[LAST_ROUTE] = undefined;
-		runtime.resolveModel = async (from: Model, messages: unknown, options: { reason: string }) => {
-			const route: Route = await resolve(from, messages, options);
-			if (options.reason !== "direct") runtime[LAST_ROUTE] = { from, to: route.model };
-			return route;
+	private readonly session;
+	private readonly runner;
+	private readonly runtime;
+	private readonly emit;
+	private lastRoute?: { from: Model; to: Model };
+
+	constructor(
+		private readonly pi: ExtensionAPI,
+		private readonly ctx: ExtensionContext,
+	) {
+		this.session = sessionOf(pi);
+		this.runner = this.session?.extensionRunner;
+		this.runtime = (ctx.modelRegistry as any).runtime;
+		this.emit = this.runner?.emit;
+		const needs: Record<Part, unknown> = {
+			headers: this.runner?.emitBeforeProviderHeaders,
+			payloads: this.runner?.emitBeforeProviderRequest,
+			events: Array.isArray(this.runner?.extensions) && this.emit,
+			saving: this.session?._commitBoundaryDrafts,
+			routes: this.runtime?.resolveModel,
 		};
+		this.lost = (Object.keys(needs) as Part[]).filter((part) => typeof needs[part] !== "function");
+		this.wrap("routes", this.runtime, "resolveModel", (resolve) => async (from: Model, messages: unknown, options: any) => {
+			const route: Route = await resolve(from, messages, options);
+			if (options.reason !== "direct") this.lastRoute = { from, to: route.model };
+			return route;
+		});
 	}
-	const last = runtime?.[LAST_ROUTE];
-	return last?.from.provider === selected.provider && last.from.id === selected.id ? last.to : undefined;
+
+	/** These options let other extensions' `before_provider_headers` handlers change a request. */
+	get headerHooks(): object {
+		return this.has("headers") ? { transformHeaders: this.runner.emitBeforeProviderHeaders.bind(this.runner) } : {};
+	}
+
+	/** Shows each payload once every extension has changed it. An extension's own hook may come too early. */
+	onFinalPayload(show: (payload: unknown) => void): void {
+		this.pi.on("before_provider_request", () => {}); // Pi skips that method unless there is a hook.
+		this.wrap("payloads", this.runner, "emitBeforeProviderRequest", (emit) => async (payload: unknown) => {
+			const final = await emit(payload);
+			show(final);
+			return final;
+		});
+	}
+
+	/** Pi's hook then calls `answer` alone, which calls `tell`. So the order of extensions does not count. */
+	takeOverHook(answer: (event: SessionBeforeCompactEvent) => Promise<Verdict>): void {
+		this.pi.on("session_before_compact", (event) => (this.has("events") ? undefined : answer(event)));
+		this.wrap("events", this.runner, "emit", (emit) => (event: any) => (event.type === "session_before_compact" ? answer(event) : emit(event)));
+	}
+
+	/** Sends an event to the extensions in turn, as Pi does, and returns what each has answered. */
+	async tell(event: { type: string }): Promise<{ path: string; verdict: Verdict }[]> {
+		const answers = [];
+		for (const extension of this.has("events") ? [...this.runner.extensions] : []) {
+			const verdict: Verdict = await this.emit.call(Object.create(this.runner, { extensions: { value: [extension] } }), event);
+			if (verdict) answers.push({ path: extension.path, verdict });
+			if (verdict?.cancel) break;
+		}
+		return answers;
+	}
+
+	/** Saves and shows a compaction now, as Pi does with a draft at the end of a turn. */
+	save(compaction: object): boolean {
+		if (this.has("saving")) this.session._commitBoundaryDrafts([{ ...compaction, type: "compaction" }]);
+		return this.has("saving");
+	}
+
+	/** Where Pi would send its own summary of this conversation. */
+	async routeSummary(model: Model, thinkingLevel: string, signal: AbortSignal): Promise<Route | undefined> {
+		const messages = Pi.convertToLlm(this.ctx.sessionManager.buildSessionProjection().messages);
+		return this.runtime?.resolveModel?.(model, messages, { reason: "direct", thinkingLevel, signal });
+	}
+
+	/** The model that the conversation's latest request was routed to, even if it is not sent yet. */
+	get routed(): Model | undefined {
+		const { model } = this.ctx;
+		return this.lastRoute?.from.provider === model?.provider && this.lastRoute?.from.id === model?.id ? this.lastRoute?.to : undefined;
+	}
+
+	/** The `models.json` of a program that embeds Pi. */
+	get modelsPath(): unknown {
+		return this.runtime?.modelsPath;
+	}
+
+	private has(part: Part): boolean {
+		return !this.lost.includes(part);
+	}
+
+	/** Pi's objects outlive a session, so the method is put back at its end. */
+	private wrap(part: Part, target: any, name: string, wrapper: (original: any) => unknown): void {
+		if (!this.has(part)) return;
+		const original = target[name];
+		const own = (target[name] = wrapper(original.bind(target)));
+		this.pi.on("session_shutdown", () => void (target[name] === own && (target[name] = original)));
+	}
 }
 
-const runtimeOf = (ctx: ExtensionContext) => (ctx.modelRegistry as any).runtime;
+/** The session shows itself as the receiver of a call that any extension may make. */
+function sessionOf(pi: ExtensionAPI): any {
+	const prototype: any = Pi.AgentSession?.prototype;
+	const original = prototype?.getActiveToolNames;
+	if (!original) return undefined;
+	let session;
+	prototype.getActiveToolNames = function () {
+		session = this;
+		return [];
+	};
+	try {
+		pi.getActiveTools();
+	} finally {
+		prototype.getActiveToolNames = original;
+	}
+	return session;
+}

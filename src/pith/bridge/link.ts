@@ -9,12 +9,14 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { agentDirOf } from "./embedding.ts";
 import { Engine, EngineDown, type Launcher, messageOf, type Serving } from "./engine.ts";
+import { Internals } from "./internals.ts";
 import { describe } from "./models.ts";
-import type { EngineMemory, Events, PiState, Services } from "./protocol.ts";
+import { Others } from "./others.ts";
+import type { Events, PiState, Services, View } from "./protocol.ts";
 import { Requests } from "./requests.ts";
 import { type Installer, Setup } from "./setup.ts";
 
-const PROTOCOL = 3;
+const PROTOCOL = 4;
 /** How long after its launch a turn may wait for the engine, and how long a failed launch rests. */
 const TURN_PATIENCE_MS = 3000;
 const RELAUNCH_MS = 30_000;
@@ -30,10 +32,12 @@ interface AskOptions {
 
 export class Link {
 	services?: Serving<Exclude<keyof Services, "defaults">>;
-	/** What the engine wants to be told again if it is restarted. */
-	memory?: EngineMemory;
+	/** The engine wants this in force, and its memory back if it is restarted. */
+	view?: View;
 	engine?: Engine;
 	readonly requests = new Requests();
+	readonly internals: Internals;
+	readonly others: Others;
 
 	private readonly source: Launcher | Setup;
 	private foundAgentDir?: string;
@@ -49,10 +53,12 @@ export class Link {
 	) {
 		const listener = { succeeded: () => this.open(), failed: (problem: string) => this.report(problem) };
 		this.source = "command" in source ? source : new Setup(source, ctx, listener);
+		this.internals = new Internals(pi, ctx);
+		this.others = new Others(this);
 	}
 
 	get agentDir(): string {
-		return (this.foundAgentDir ??= agentDirOf(this.pi, this.ctx, this.commands.own));
+		return (this.foundAgentDir ??= agentDirOf(this.pi, this.internals.modelsPath, this.commands.own));
 	}
 
 	private get setup(): Setup | undefined {
@@ -107,7 +113,8 @@ export class Link {
 		return {
 			entries: entries.reverse(),
 			leafId: ctx.sessionManager.getLeafId(),
-			model: ctx.model && describe(ctx, ctx.model),
+			model: ctx.model && describe(this, ctx.model),
+			routed: this.internals.routed && describe(this, this.internals.routed),
 			thinkingLevel: pi.getThinkingLevel(),
 			compaction: settings.getCompactionSettings(ctx.model),
 			retries: settings.getRetrySettings().enabled,
@@ -134,7 +141,7 @@ export class Link {
 
 	/** The engine's last verdict, from this session or as it stored it in an earlier one. */
 	forbidsFallback(): boolean {
-		if (this.memory) return this.memory.forbidsFallback;
+		if (this.view) return this.view.memory.forbidsFallback;
 		try {
 			const stored = JSON.parse(readFileSync(join(this.agentDir, "pith", "verdict.json"), "utf8"));
 			return stored[this.ctx.cwd] ?? stored[""] ?? false;
@@ -194,7 +201,8 @@ export class Link {
 			sessionFile: ctx.sessionManager.getSessionFile(),
 			canBill: "appendUsage" in this.pi,
 			takenCommands: this.commands.taken,
-			memory: this.memory,
+			lostParts: this.internals.lost,
+			memory: this.view?.memory,
 		});
 		this.engine.ready.then(() => this.setup?.engineStarted()).catch(() => {});
 		return this.engine;

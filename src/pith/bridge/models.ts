@@ -1,4 +1,5 @@
 /** Model calls, through Pi's registry and with Pi's retries. No credential leaves Pi. */
+import { join } from "node:path";
 import {
 	type AssistantMessage,
 	clampThinkingLevel,
@@ -8,36 +9,45 @@ import {
 	retryAssistantCall,
 	uuidv7,
 } from "@earendil-works/pi-ai";
-import { compact, type ExtensionContext, type SettingsManager } from "@earendil-works/pi-coding-agent";
+import { compact, type ExtensionContext, readStoredCredential, type SettingsManager } from "@earendil-works/pi-coding-agent";
 import { messageOf, type Serving, type Tell } from "./engine.ts";
-import { headerHooks, isVirtual, lastRouted, routeSummary } from "./internals.ts";
+import { type Internals, isVirtual, type Model } from "./internals.ts";
 import type * as Protocol from "./protocol.ts";
 import type { Requests } from "./requests.ts";
 
-type Model = NonNullable<ExtensionContext["model"]>;
 type Stream = ExtensionContext["modelRegistry"]["streamSimple"];
 
 /** A fork must not take over the conversation's message thread (Anthropic) or its socket (Codex). */
 const OWN_THREAD = { disableContinuation: true, transport: "sse" as const };
 const NO_IMAGE = { type: "image" as const, data: "", mimeType: "image/png" };
+const retentions = new Map<string, string | undefined>();
 
 export interface ModelHost {
 	ctx: ExtensionContext;
+	agentDir: string;
+	internals: Internals;
 	settings(): SettingsManager;
 	requests?: Requests;
 }
 
 /** A model without its headers, which can hold credentials. */
-export function describe(ctx: ExtensionContext, model: Model): Protocol.Model {
-	const { provider, id, name, api, baseUrl, maxTokens, cost, promptCache, contextWindow } = model;
+export function describe({ ctx, agentDir }: ModelHost, model: Model): Protocol.Model {
+	const { provider, id, name, api, baseUrl, maxTokens, cost, promptCache } = model;
 	const registry = ctx.modelRegistry;
 	const isSubscription = registry.isUsingOAuth(model) && registry.getProvider(provider)?.auth.oauth?.isSubscription === true;
-	const own = { provider, id, name, api, baseUrl, maxTokens, cost, promptCache, contextWindow, isSubscription };
-	if (!isVirtual(model) || model.id !== ctx.model?.id) return own;
-	// A selected virtual model has the limits of the model that it routes to.
-	const routed = lastRouted(ctx, model);
-	const window = routed?.contextWindow || ctx.getContextUsage()?.contextWindow;
-	return { ...own, contextWindow: window || contextWindow, maxTokens: routed?.maxTokens ?? maxTokens };
+	// A selected virtual model has the window of the model that answered last.
+	const isRouter = isVirtual(model) && model.id === ctx.model?.id;
+	const contextWindow = (isRouter && ctx.getContextUsage()?.contextWindow) || model.contextWindow;
+	const cache = { promptCache, cacheRetention: retentionOf(provider, agentDir) };
+	return { provider, id, name, api, baseUrl, maxTokens, cost, contextWindow, compat: model.compat as object, isSubscription, ...cache };
+}
+
+/** `auth.json` can set the variable for one provider. Nothing else of that file is kept. */
+function retentionOf(provider: string, agentDir: string): string | undefined {
+	const path = join(agentDir, "auth.json");
+	const key = `${provider} ${path}`;
+	if (!retentions.has(key)) retentions.set(key, (readStoredCredential(provider, path) as any)?.env?.PI_CACHE_RETENTION);
+	return retentions.get(key) || process.env.PI_CACHE_RETENTION;
 }
 
 export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "models" | "summarize"> {
@@ -48,7 +58,7 @@ export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "m
 		return registry.find(provider, id) ?? (current?.provider === provider && current.id === id ? current : undefined);
 	};
 	const lookUp = (model: Model) => ({
-		...describe(host.ctx, model),
+		...describe(host, model),
 		levels: getSupportedThinkingLevels(model),
 		authenticated: registry.hasConfiguredAuth(model),
 	});
@@ -57,7 +67,7 @@ export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "m
 		async model(params, signal) {
 			const named = find(params);
 			if (!named) return undefined;
-			const route = params.route && isVirtual(named) ? await routeSummary(host.ctx, named, params.level, signal) : undefined;
+			const route = params.route && isVirtual(named) ? await host.internals.routeSummary(named, params.level, signal) : undefined;
 			const model = route?.model ?? named;
 			// As for chat, credentials that Pi's last look at the providers missed still count.
 			const authenticated =
@@ -71,13 +81,13 @@ export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "m
 		}),
 
 		/** Each request is reported as it starts and ends; the engine judges the replies. */
-		async summarize({ jobId, body, replyLimit, ...reference }, signal) {
+		async summarize({ jobId, body, replyLimit, headers, ...reference }, signal) {
 			const model = find(reference)!;
 			const level = reference.level as ModelThinkingLevel;
 			const settings = host.settings();
 			const retry = settings.getRetrySettings();
 			const { timeoutMs = settings.getHttpIdleTimeoutMs() || 2 ** 31 - 1, ...limits } = settings.getProviderRetrySettings();
-			const payload = body.type === "fork" ? host.requests!.withItem(body) : undefined;
+			const payload = body.type === "fork" ? host.requests!.withItems(body) : undefined;
 			const replies: Promise<Protocol.ModelReply>[] = [];
 
 			const stream: Stream = (model, context, options) => {
@@ -96,7 +106,7 @@ export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "m
 				};
 				const started = Date.now();
 				tell("request_start", { request });
-				const events = registry.streamSimple(model, context, { ...options, ...limits, ...headerHooks(host.ctx), maxTokens, timeoutMs });
+				const events = registry.streamSimple(model, context, { ...options, ...limits, ...host.internals.headerHooks, headers: headers as Record<string, string>, maxTokens, timeoutMs });
 				const report = (message: AssistantMessage) => {
 					const reply = { message, tooLong: isContextOverflow(message, model.contextWindow) };
 					tell("request_end", { request, reply, durationMs: Date.now() - started });

@@ -33,6 +33,7 @@ export interface Services {
 	models: { params: GetModels; result: Catalogue };
 	defaults: { params: GetDefaults; result: Defaults };
 	summarize: { params: Summarize; result: Summarized };
+	prime: { params: PrimeCache; result: null };
 	append: { params: Append; result: null };
 	bill: { params: AddUsage; result: null };
 	steer: { params: Steer; result: null };
@@ -127,6 +128,13 @@ export type CompactionSettings = {
 	keepRecentTokens: number;
 };
 
+export type Compat = {
+	supportsMidConvoEffort?: boolean;
+	requiresAssistantAfterToolResult?: boolean;
+	thinkingFormat?: string;
+	chatTemplateKwargs?: any;
+};
+
 export type Complete = {
 	name: string;
 	prefix: string;
@@ -171,6 +179,7 @@ export type EngineMemory = {
 	oneRequestAtATime: boolean;
 	forbidsFallback: boolean;
 	greeted: boolean;
+	rival: Rival | null;
 	forkFailures: number;
 	forksToSkip: number;
 	unbilled: Spent | null;
@@ -198,7 +207,7 @@ export type ForkBody = {
 	type: "fork";
 	number: number;
 	listKey: string;
-	item: any;
+	items: Array<any>;
 	before: Array<any>;
 	hasImages: boolean;
 };
@@ -206,6 +215,7 @@ export type ForkBody = {
 export type Gate = {
 	cancel: boolean;
 	handoffEntryId?: any;
+	rival?: string;
 };
 
 export type GetBranch = {};
@@ -230,7 +240,9 @@ export type GetTyped = {};
 export type HandOff = {
 	channel: string;
 	reason: "manual" | "overflow" | "threshold";
+	instructions: string;
 	preparation: Preparation | null;
+	asksRivals: boolean;
 };
 
 export type Hello = {
@@ -241,6 +253,7 @@ export type Hello = {
 	sessionFile?: string | null;
 	canBill?: boolean;
 	takenCommands?: Array<string>;
+	lostParts?: Array<"events" | "headers" | "payloads" | "routes" | "saving">;
 	memory?: EngineMemory;
 };
 
@@ -316,6 +329,8 @@ export type Model = {
 	maxTokens?: number;
 	cost?: Prices;
 	promptCache?: Partial<Record<string, number>> | null;
+	cacheRetention?: string | null;
+	compat?: Compat;
 	isSubscription?: boolean;
 	levels?: Array<string>;
 	level?: string;
@@ -362,6 +377,7 @@ export type PiState = {
 	retries: any;
 	tools: Array<string>;
 	model?: Model | null;
+	routed?: Model | null;
 	lastRequest?: LastRequest | null;
 };
 
@@ -382,6 +398,8 @@ export type Prices = {
 	cacheWrite?: number;
 	tiers?: Array<Tier>;
 };
+
+export type PrimeCache = {};
 
 export type PromptBody = {
 	type: "prompt";
@@ -407,6 +425,13 @@ export type RequestEnded = {
 
 export type RequestStarted = {
 	request: JobRequest;
+};
+
+export type Rival = {
+	name: string;
+	cancels: boolean;
+	times: number;
+	turnsLeft: number;
 };
 
 export type Row = [string, string, string, string, string, string, string];
@@ -451,6 +476,7 @@ export type Summarize = {
 	level: string;
 	replyLimit: number;
 	body: PromptBody | NativeBody | ForkBody;
+	headers: Partial<Record<string, string>>;
 };
 
 export type Summarized = {
@@ -493,6 +519,8 @@ export type Usage = {
 
 export type View = {
 	watch: Array<"agent_before_settle" | "agent_end" | "context" | "tool_call" | "turn_end" | "turn_start">;
+	dropsEarlierThinking: boolean;
+	joinsSummaryToPrompt: boolean;
 	status: Array<string>;
 	waiting: string | null;
 	tool: any | null;

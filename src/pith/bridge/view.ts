@@ -74,7 +74,7 @@ export function viewer(link: Link, pending: Pending): (view: View) => void {
 
 	pi.on("session_shutdown", () => endWait?.());
 	return (view) => {
-		link.memory = view.memory;
+		link.view = view;
 		watch(view.watch);
 		showStatus(view.status);
 		showWait(view.waiting);

@@ -12,12 +12,13 @@ from pith.cli import output
 from pith.cli.headless import HeadlessPi
 from pith.cli.settings import Settings
 from pith.compaction.budgets import Limits
-from pith.compaction.cost import UNKNOWN_LIFETIME, Prices
+from pith.compaction.cost import Prices
+from pith.compaction.providers import family_traits
 from pith.errors import SummaryError
 from pith.host.connection import RemoteError
 from pith.host.protocol.services import GetModels
 from pith.host.protocol.values import Model
-from pith.host.servers import cache_lifetime, can_fork
+from pith.host.servers import can_fork, traits_of
 from pith.policy.policy import CURRENT_MODEL
 
 
@@ -42,7 +43,7 @@ def priced_sessions(
             prices=own_prices,
             limits=limits,
             pi_settings=settings.pi(key),
-            lifetime=cache_lifetime(model) if model else UNKNOWN_LIFETIME,
+            lifetime=(traits_of(model) if model else family_traits(key)).lifetime,
             policy=policy,
             summarizer_prices=summarizer.cost if summarizer else None,
             can_fork=is_forkable and any(request.usage.cache_read for request in requests),

@@ -19,16 +19,20 @@ REPLY_TOKENS = 8192
 NOTES_TOKENS = 20_000
 EXCERPTS_TOKENS = 12_000  # Excerpts fill any cap, so they get a smaller one than notes.
 MIN_TAIL_TOKENS = 250
-TYPICAL_SUMMARY_TOKENS = 2000  # For estimates of cost, in the styles that have no cap.
-ASSUMED_WINDOW = 200_000  # For a model that states none.
-# A job starts this many tail budgets before the trigger, and keeps half a budget uncut. At the
-# trigger the tail is then 1.75 budgets, so the turn that crosses it may add a quarter of one before
-# the tail counts as too long.
+MIN_SUMMARY_TOKENS = 2000
+# The tail and the checkpoint together get at most this share of the room beside the system prompt.
+# It is the largest at which the benchmark's bills stay level with stock Pi's.
+KEPT_SHARE = 0.24
+TYPICAL_SUMMARY_TOKENS = 2000  # Costs are estimated from this in a style that has no cap.
+ASSUMED_WINDOW = 200_000  # A model that states no window is taken to have this one.
+# A job starts this many tail budgets before the trigger, and keeps a quarter of one uncut.
 LEAD = 1.25
 
 
 # Why a compaction happens. The last three only save money, so they can be left out.
-Cause = Literal["manual", "overflow", "window", "threshold", "cost", "price step", "cold return"]
+Cause = Literal[
+    "manual", "overflow", "window", "threshold", "idle", "cost", "price step", "cold return"
+]
 SAVING_CAUSES: tuple[Cause, ...] = ("cost", "price step", "cold return")
 
 
@@ -57,7 +61,7 @@ class PiSettings(NamedTuple):
 @dataclass(frozen=True)
 class Budgets:
     usable: int
-    fixed: int  # The system prompt, the tools and the present summary.
+    fixed: int  # This is the size of the system prompt, the tools and the present summary.
     tail: int
     summary: int
     pi_line: int
@@ -65,7 +69,7 @@ class Budgets:
     threshold: int | None
     prepare: int
     trigger: int
-    cause: Cause  # Of a compaction at the trigger.
+    cause: Cause  # A compaction at the trigger has this one.
     ceiling: int
     overrules_pi: bool  # The user's threshold is later than the point at which Pi asks.
 
@@ -78,8 +82,6 @@ class Budgets:
         usual = NOTES_TOKENS if STYLES[policy.style].request == "notes" else EXCERPTS_TOKENS
         summary = policy.summary_tokens or min(usual, limits.window // 10)
         summary = min(summary, usable // 2)
-        # Beside a large system prompt, the tail must still leave as much again to work in.
-        room = max((usable - overhead - summary) // 2, MIN_TAIL_TOKENS)
         threshold = None
         if policy.threshold:
             threshold = min(policy.threshold.tokens(limits.window), usable)
@@ -88,7 +90,16 @@ class Budgets:
         pi_works = pi.reserve_tokens > SAFETY_TOKENS and pi_asks <= max(usable, pi_line)
         overrules_pi = threshold is not None and threshold > pi_asks
         trigger = threshold if threshold is not None else pi_asks if pi_works else usable
-        tail = min(pi.keep_recent_tokens, usable // 4, room)
+        tail = min(pi.keep_recent_tokens, usable // 4)
+        # Each compaction writes its tail and its checkpoint to the cache anew, so in a tight window
+        # they must shrink, or there would be more compactions than stock Pi has, and dearer ones.
+        room = max(pi_line - overhead, pi.keep_recent_tokens) if pi_works else usable - overhead
+        keeps_more = STYLES[policy.style].is_checkpoint or policy.background
+        share = KEPT_SHARE if keeps_more and threshold is None else 0.5
+        scale = min(share * max(room, 0) / (tail + summary), 1)
+        tail = max(round(tail * scale), min(tail, MIN_TAIL_TOKENS))
+        if not policy.summary_tokens:
+            summary = max(round(summary * scale), min(summary, MIN_SUMMARY_TOKENS))
         return cls(
             usable=usable,
             fixed=overhead + carried,

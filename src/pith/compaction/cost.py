@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pith.compaction.budgets import LEAD, TYPICAL_SUMMARY_TOKENS, Budgets
 from pith.compaction.notes.question import expected_tokens
+from pith.compaction.providers import Lifetime
 from pith.policy.styles import Style
 from pith.session.messages import FrozenRecord, Usage
 
@@ -23,17 +24,6 @@ TURNS_AFTER_RETURN = 10
 _TYPICAL_CHECKPOINT_TOKENS = 12_000
 _STEP_MARGIN = 0.97  # Sizes are estimates until the provider has counted them.
 _MILLION = 1e6
-
-
-class Lifetime(NamedTuple):
-    """How many seconds an unused entry of the prompt cache lasts."""
-
-    at_least: float
-    at_most: float
-
-
-# Pi knows the lifetime of few models. The others keep an entry for between 5 and 30 minutes.
-UNKNOWN_LIFETIME = Lifetime(300, 1800)
 
 
 class CacheUse(NamedTuple):
@@ -53,13 +43,13 @@ class CacheUse(NamedTuple):
         return self.request_at is not None and at - self.request_at < lifetime.at_least
 
     def last_chance_at(self, lifetime: Lifetime) -> float | None:
-        """The latest moment for a fork of the last request, if there is one.
+        """The latest moment for a fork of the last request, if its cache is known to end then.
 
         Pi's cache warmer acts 10 seconds or a tenth of the lifetime before the end, whichever is
         more. This comes after that, so that it is reached only where Pi has let the cache go.
         """
         seconds = lifetime.at_least
-        if self.request_at is None or seconds == math.inf:
+        if self.request_at is None or not lifetime.has_known_end:
             return None
         return self.request_at + seconds - min(max(seconds / 20, 5), seconds / 4)
 
@@ -74,13 +64,13 @@ class Rates(FrozenRecord, frozen=True):
 
     @property
     def cached(self) -> float:
-        """For a token that an earlier request held. With no price for that, there is no cache."""
+        """A token that an earlier request held costs this. Without a price there is no cache."""
         return self.cache_read or self.input
 
     @property
     def fresh(self) -> float:
-        """For a token of the conversation that is not in the cache."""
-        return self.cache_write or self.input
+        """Any other token costs this. A lower price for a write is a fee on top of the input."""
+        return max(self.cache_write, self.input)
 
 
 class Tier(Rates, frozen=True):
@@ -109,7 +99,8 @@ class Prices(Rates, frozen=True):
     def billed(self, usage: Usage) -> float:
         """The dollars for a request whose tokens the provider has reported."""
         rates = self.at(usage.prompt_tokens)
-        cached = usage.cache_read * rates.cached + usage.cache_write * rates.fresh
+        written = usage.cache_write * (rates.cache_write or rates.input)
+        cached = usage.cache_read * rates.cached + written
         return (usage.input * rates.input + cached + usage.output * rates.output) / _MILLION
 
     def one_off(self, tokens: float, output: float) -> float:
@@ -122,8 +113,8 @@ class Prices(Rates, frozen=True):
 class CostModel:
     style: Style
     budgets: Budgets
-    overhead: int  # The system prompt and the tools.
-    prices: Prices  # The conversation model's.
+    overhead: int  # The system prompt and the tools have so many tokens.
+    prices: Prices  # These are the conversation model's.
     summarizer: Prices
     can_fork: bool
 
@@ -200,7 +191,9 @@ class CostModel:
         compaction = self.summary(EARLIEST_TOKENS, dropped) + max(rewrite, 0)
         carried = prices.at(after).cached / _MILLION
         gain = math.sqrt(2 * compaction * growth / carried) if carried > 0 else math.inf
-        return round(min(max(after + max(gain, after / 2), EARLIEST_TOKENS), 2**53))
+        return round(
+            min(max(after + max(gain, (after - self.overhead) / 2), EARLIEST_TOKENS), 2**53)
+        )
 
     def price_step(self) -> int | None:
         """The size to stay under, so as not to pay a higher tier's prices."""

@@ -1,6 +1,6 @@
 """Which cut a compaction uses, so that the kept tail meets its budget."""
 
-from pith.compaction.budgets import LEAD, Budgets
+from pith.compaction.budgets import Budgets
 from pith.session.branch import Branch
 from pith.session.cuts import Cut, last_cut, measured_cut, neighbour_cut, pi_cut
 
@@ -24,27 +24,26 @@ def tail_ahead(budgets: Budgets, tokens: int) -> int | None:
 
     Before the trigger, the tail grows to its size meanwhile. Past it, the job keeps half if a whole
     one would leave the context just under the trigger, since the next turn would then compact
-    again. It keeps half to save money too, and the tail then grows while the job runs.
+    again. To save money it aims at half in any case, and the tail then grows while the job runs.
     """
+    whole = budgets.tail // 2 if budgets.cause == "cost" else budgets.tail
     if tokens < budgets.trigger:
-        return max(budgets.tail // 2, budgets.tail - (budgets.trigger - tokens))
+        return max(budgets.tail // 4, whole - (budgets.trigger - tokens))
     is_tight = budgets.tail < budgets.trigger - budgets.fixed < 1.5 * budgets.tail
     return budgets.tail // 2 if is_tight or budgets.cause == "cost" else None
 
 
 def cut_ahead(branch: Branch, budgets: Budgets) -> Cut | None:
     """The cut for a background job. It keeps less than it aims at if that would grow too long."""
-    tokens, half = branch.tokens(), budgets.tail // 2
+    tokens = branch.tokens()
     if (tail := tail_ahead(budgets, tokens)) is None:
         return cut_now(branch, budgets)
     if (cut := measured_cut(branch, tail)) is None or tokens >= budgets.trigger:
         return cut
-    most = half + LEAD * budgets.tail - (budgets.trigger - tokens)
-    kept = branch.span_tokens(cut.first_kept)
-    if kept > most:
+    # The turn that crosses the trigger may add a quarter of a tail before the tail is too long.
+    most = 1.75 * budgets.tail - (budgets.trigger - tokens)
+    if branch.span_tokens(cut.first_kept) > most:
         return neighbour_cut(branch, cut, later=True) or cut
-    if kept < half and (wider := neighbour_cut(branch, cut, later=False)):
-        return wider if branch.span_tokens(wider.first_kept) <= most else cut
     return cut
 
 

@@ -120,7 +120,8 @@ class Situation:
 
         notes = base.notes(branch) if base else previous_notes(branch)
         request = self.request if plan.may_fork else None
-        return NotesWriter.of(branch, notes, cut.first_kept, self.budgets.summary, focus, request)
+        span = notes, cut.first_kept, self.budgets.summary
+        return NotesWriter.of(branch, *span, focus, request, is_brief=plan.is_brief)
 
     def _with_cuts(self, stored: Summary | None) -> Snapshot:
         branch, budgets, request = self.branch, self.budgets, self.request

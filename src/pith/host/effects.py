@@ -17,12 +17,13 @@ from pith.compaction.lifecycle.state import Demand, Forks, Plan, Server, State
 from pith.compaction.situation import Situation
 from pith.compaction.summarize.model import Summarizer
 from pith.display import short_tokens
-from pith.host.compat.handoff import hand_off
 from pith.host.drafts import continue_message
+from pith.host.handoff import hand_off
 from pith.host.log import Log
 from pith.host.models import PiSummarizer, choose_model
 from pith.host.protocol.events import Report, RequestStarted
-from pith.host.protocol.services import AddUsage, Append, Emit
+from pith.host.protocol.services import AddUsage, Append, Emit, PrimeCache
+from pith.host.rivals import extension_name, rival_text
 from pith.host.servers import is_same_provider
 from pith.host.session import PiSession
 from pith.host.views.report import report_line
@@ -55,12 +56,14 @@ class PiSurroundings:
         self._session, self._on_step = session, on_step
         self._log = Log(Places(Path(session.hello.agent_dir)).log, session.notifier.say_once)
         self._timer: asyncio.Task[None] | None = None
+        self._priming: asyncio.Task[None] | None = None
         memory = session.memory
         state = State(
             can_bill=session.hello.can_bill,
             forks=Forks(memory.fork_failures, memory.forks_to_skip),
             server=Server(takes_one_request=memory.one_request_at_a_time),
             orphan=memory.unbilled,
+            rival=memory.rival,
         )
         self.runner = Runner(self, state)
 
@@ -70,13 +73,14 @@ class PiSurroundings:
         return PiSummarizer(session.bridge, plan.job.id, model, self._fork_ended)
 
     async def hand_off(self, effect: effects.HandOff, situation: Situation) -> events.HandedOff:
-        gate = await hand_off(self._session.bridge, effect, situation.branch)
+        session = self._session
+        gate = await hand_off(session.bridge, effect, situation.branch, session.is_active)
         demand = replace(effect.demand, handoff_entry_id=gate.handoff_entry_id)
-        return events.HandedOff(demand, gate.cancel)
+        return events.HandedOff(demand, gate.cancel, extension_name(gate.rival))
 
     def hear(self, report: Report) -> None:
         """Take in the bridge's report on one request of a job."""
-        request, model = report.request, self._session.state.model
+        request, model = report.request, self._session.state.answering
         if isinstance(report, RequestStarted):
             self._log.request_started(request)
             is_shared = model is not None and is_same_provider(request, model)
@@ -94,7 +98,7 @@ class PiSurroundings:
         state, memory = self.runner.state, self._session.memory
         memory.fork_failures, memory.forks_to_skip = state.forks.failures, state.forks.to_skip
         memory.one_request_at_a_time = state.server.takes_one_request
-        memory.unbilled = state.unbilled
+        memory.unbilled, memory.rival = state.unbilled, state.rival
         self._on_step()
 
     def _carry_out(self, effect: Effect) -> None:
@@ -104,6 +108,10 @@ class PiSurroundings:
                 if self._timer and self._timer is not asyncio.current_task():
                     self._timer.cancel()
                 self._timer = None if at is None else asyncio.create_task(self._fire_timer(at))
+            case effects.Prime(starts):
+                if self._priming:
+                    self._priming.cancel()
+                self._priming = asyncio.create_task(bridge.call(PrimeCache())) if starts else None
             case effects.StartJob():
                 is_metered = session.setup.summarizer_is_metered
                 self._log.job_started(effect, session.hello.session_file, session.state, is_metered)
@@ -123,6 +131,8 @@ class PiSurroundings:
                 self._report_failure(effect)
             case effects.ReportCompaction(demand):
                 self._report_compaction(demand)
+            case effects.ReportRival(rival):
+                session.notifier.say_once(rival_text(rival), after_redraw=True)
             case effects.Warn("invalid config"):
                 session.notifier.say(session.config_complaint, "error")
             case effects.Warn(topic, trigger_tokens):
@@ -135,7 +145,9 @@ class PiSurroundings:
     async def _fire_timer(self, at: float) -> None:
         await asyncio.sleep(at - time.time())
         await self._session.refresh()
-        self.runner.send(events.TimerFired(), await self._session.situation())
+        answer = await self.runner.ask(events.TimerFired(), await self._session.situation())
+        if answer.offer:
+            await self._session.commit_offer(self.runner, answer.offer)
 
     def _report_failure(self, failure: effects.ReportFailure) -> None:
         self._log.job_failed(failure)

@@ -8,6 +8,7 @@ import msgspec
 
 from pith.compaction.lifecycle.control import watched
 from pith.compaction.lifecycle.events import Closed
+from pith.compaction.providers import APIS
 from pith.errors import PithError
 from pith.host import recall_tool
 from pith.host.adapter import Adapter
@@ -17,6 +18,7 @@ from pith.host.greeting import greet
 from pith.host.protocol import VERSION, Json, events
 from pith.host.protocol.services import View
 from pith.host.protocol.values import PiState
+from pith.host.servers import traits_of
 from pith.host.session import PiSession
 from pith.host.views.status import status_parts
 
@@ -81,8 +83,12 @@ class Engine:
     def _show(self) -> None:
         session, runner, setup = self._session, self._pi.runner, self._session.setup
         tool = recall_tool.DEFINITION if session.policy.recall else None
+        model = session.state.answering if session.is_active else None
+        api = APIS.get(model.api) if model else None
         view = View(
             watch=watched(runner.state, setup),
+            drops_earlier_thinking=bool(model and traits_of(model).binds_thinking),
+            joins_summary_to_prompt=bool(api and api.may_need_alternation),
             status=status_parts(session, setup, runner.state, runner.snapshot),
             waiting=_WAITING if runner.state.waiting else None,
             # An invalid config leaves the tool as it was, since a change empties the prompt cache.

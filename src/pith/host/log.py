@@ -124,12 +124,12 @@ class Log:
 
 def _session_fields(file: str | None, state: PiState) -> dict[str, object] | None:
     """What `pith stats` needs to work out what stock Pi would have spent on this session."""
-    if file is None or state.model is None:
+    if file is None or state.answering is None:
         return None
     return {
         "file": file,
-        "model": state.model.key,
-        "prices": msgspec.to_builtins(state.model.paid),
+        "model": state.answering.key,
+        "prices": msgspec.to_builtins(state.answering.paid),
         "window": state.limits.window,
         "maxOutput": state.limits.max_output,
         "reserveTokens": state.settings.reserve_tokens,

@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 
 from pith.compaction.budgets import SAFETY_TOKENS, Limits
-from pith.compaction.summarize.fork import FORKABLE_APIS, question_item
+from pith.compaction.providers import APIS, JOB_HEADERS
+from pith.compaction.summarize.fork import question_items
 from pith.compaction.summarize.model import (
     Answer,
     Fork,
@@ -71,7 +72,7 @@ class PiSummarizer:
         on_fork: Callable[[bool], None] | None = None,
     ) -> None:
         self._bridge, self._job_id, self._model, self._on_fork = bridge, job_id, model, on_fork
-        self._was_refused = False  # For its size, by a provider that counts more than Pith does.
+        self._was_refused = False  # The provider counts more tokens than Pith does.
         self._most_read: int | None = None  # The server has cut a request to this many tokens.
 
     @property
@@ -94,8 +95,12 @@ class PiSummarizer:
 
     async def _send(self, request: Request) -> Answer:
         try:
-            call = Summarize(self._job_id, *self.model, self._reply_limit(request), _body(request))
-            result = await self._bridge.call(call)
+            sent = (
+                self._reply_limit(request),
+                _body(request),
+                JOB_HEADERS.get(self.model.provider, {}),
+            )
+            result = await self._bridge.call(Summarize(self._job_id, *self.model, *sent))
         except RemoteError as error:
             return Answer("", [Reply("", "error", str(error))])
         replies = list(map(_reply, result.replies))
@@ -163,12 +168,12 @@ def _body(request: Request) -> PromptBody | NativeBody | ForkBody:
     if isinstance(request, Prompt):
         return PromptBody(request.system, request.user)
     if isinstance(request, Fork):
-        api = request.plan.request.api
+        api = APIS[request.plan.request.api]
         return ForkBody(
             number=request.plan.request.number,
-            list_key=FORKABLE_APIS[api].list_key,
-            item=question_item(api, request.question),
-            before=FORKABLE_APIS[api].trailing,
+            list_key=api.list_key,
+            items=question_items(request.plan, request.question),
+            before=api.trailing,
             has_images=request.plan.has_images,
         )
     preparation = {

@@ -1,12 +1,11 @@
-"""What is known of a model's server: whether it is local, and how its prompt cache behaves."""
+"""What is known of a model's server: whether it is local, and how it and its cache behave."""
 
 import math
-import os
 import re
 from functools import lru_cache
 
-from pith.compaction.cost import UNKNOWN_LIFETIME, Lifetime
-from pith.compaction.summarize.fork import FORKABLE_APIS, SentRequest
+from pith.compaction.providers import APIS, Lifetime, Traits, family_traits
+from pith.compaction.summarize.fork import SentRequest
 from pith.host.protocol.values import JobRequest, Model, PiState
 from pith.policy.policy import CURRENT_MODEL, Policy
 from pith.session.branch import Branch
@@ -16,21 +15,42 @@ _RECENT_REPLIES = 5
 _LOCAL_SUFFIXES = (".local", ".localhost", ".lan", ".internal", ".home.arpa", ".ts.net")
 
 
-def cache_lifetime(model: Model) -> Lifetime:
-    retention = "long" if os.environ.get("PI_CACHE_RETENTION") == "long" else "short"
+def traits_of(model: Model, warm_pause_seconds: float = 0) -> Traits:
+    """Those of its family, as far as Pi, the server and the session say nothing else."""
+    family, compat = family_traits(f"{model.id} {model.name}"), model.compat
+    keeps_thinking = compat.thinking_format == "qwen-chat-template" or bool(
+        compat.chat_template_kwargs.get("preserve_thinking")
+    )
+    # A local model can have any name, and most templates drop thinking.
+    drops_thinking = family.drops_run_thinking or is_own_server(model)
+    pi_unbinds = compat.supports_mid_convo_effort or model.api == "bedrock-converse-stream"
+    return Traits(
+        lifetime=_lifetime(model, family.lifetime).after_hit(warm_pause_seconds),
+        binds_thinking=family.binds_thinking and not pi_unbinds,
+        drops_run_thinking=drops_thinking and not keeps_thinking,
+        has_strict_order=compat.requires_assistant_after_tool_result,
+    )
+
+
+def _lifetime(model: Model, family: Lifetime) -> Lifetime:
+    """Pi's figure is a lower bound, unless the family's cache is known to end on time."""
+    if is_own_server(model):
+        return Lifetime(math.inf, math.inf)
+    retention = "long" if model.cache_retention == "long" else "short"
     if seconds := (model.prompt_cache or {}).get(retention):
-        return Lifetime(seconds, seconds)
-    return Lifetime(math.inf, math.inf) if _is_own_server(model) else UNKNOWN_LIFETIME
+        return Lifetime(seconds, seconds if family.has_known_end else max(seconds, family.at_most))
+    # A gateway may or may not pass the wish for a long lifetime on.
+    return family._replace(at_most=math.inf) if retention == "long" else family
 
 
 def can_fork(model: Model, policy: Policy, thinking_level: str) -> bool:
     """Whether the summarizer is this model at this effort, on an API that Pith can fork."""
     is_same_model = policy.model in (CURRENT_MODEL, model.key)
-    return is_same_model and policy.effort in (None, thinking_level) and model.api in FORKABLE_APIS
+    return is_same_model and policy.effort in (None, thinking_level) and model.api in APIS
 
 
 def sent_request(state: PiState, branch: Branch) -> SentRequest | None:
-    model, last = state.model, state.last_request
+    model, last = state.answering, state.last_request
     if model is None or last is None:
         return None
     replies = map(branch.message, branch.reply_positions[-_RECENT_REPLIES:])
@@ -39,12 +59,10 @@ def sent_request(state: PiState, branch: Branch) -> SentRequest | None:
         for reply in replies
         if isinstance(reply, AssistantMessage) and reply.provider == model.provider
     )
-    has_cache = is_reported or _is_own_server(model)  # Some of those cache without saying so.
+    has_cache = is_reported or is_own_server(model)  # Some of those cache without saying so.
     is_cached = has_cache and (last.model, last.thinking_level) == (model.key, state.thinking_level)
-    used_at = last.used_at / 1000
-    return SentRequest(
-        last.number, last.leaf_id, used_at, model.api, model.limits, is_cached, is_reported
-    )
+    sent = last.number, last.leaf_id, last.used_at / 1000, model.api, model.limits
+    return SentRequest(*sent, is_cached, is_reported, model.key, traits_of(model))
 
 
 def is_same_provider(request: JobRequest, model: Model) -> bool:
@@ -63,7 +81,7 @@ def _host_name(url: str) -> str:
     return re.sub(r"^\w+://|(:\d+)?(/.*)?$", "", url)
 
 
-def _is_own_server(model: Model) -> bool:
+def is_own_server(model: Model) -> bool:
     """Such a server keeps its cache until it needs the room. One with prices is a gateway."""
     return not model.cost.is_known and share_local_server(model.base_url, model.base_url)
 

@@ -2,18 +2,23 @@
 
 from pathlib import Path
 
+from pith.compaction.assembly import Compaction, assemble
 from pith.compaction.calls import RECALL_TOOL
-from pith.compaction.cost import UNKNOWN_LIFETIME, Prices
+from pith.compaction.cost import Prices
+from pith.compaction.lifecycle.events import Withdrawn
+from pith.compaction.lifecycle.runner import Runner
 from pith.compaction.lifecycle.snapshot import Setup
+from pith.compaction.lifecycle.state import Offered
+from pith.compaction.providers import Traits
 from pith.compaction.situation import Situation
 from pith.errors import ConfigError
 from pith.host.connection import Connection
 from pith.host.models import look_up
 from pith.host.notifier import Notifier
 from pith.host.protocol.events import Hello
-from pith.host.protocol.services import GetModels, GetState, GetTrust
+from pith.host.protocol.services import Commit, GetModels, GetState, GetTrust
 from pith.host.protocol.values import Catalogue, Model, PiState
-from pith.host.servers import cache_lifetime, can_fork, sent_request, share_local_server
+from pith.host.servers import can_fork, sent_request, share_local_server, traits_of
 from pith.host.session_cache import SessionCache
 from pith.host.verdict import store_verdict
 from pith.policy.files import Files, has_project_files, read_files
@@ -28,7 +33,7 @@ class PiSession:
     state: PiState
     files: Files
     policy: Policy  # It has the defaults while there is no config, or an invalid one.
-    setup: Setup  # It has the summarizer's prices only once `situation` has looked that model up.
+    setup: Setup  # It is whole only once `situation` has looked the summarizer and the session up.
 
     def __init__(self, bridge: Connection, hello: Hello) -> None:
         self.bridge, self.hello, self.memory = bridge, hello, hello.memory
@@ -48,18 +53,22 @@ class PiSession:
         return (self.files.has_config or self.config_error is not None) and not self.memory.is_off
 
     def _setup(self) -> Setup:
-        state, policy, model = self.state, self.policy, self.state.model
+        state, policy, model = self.state, self.policy, self.state.answering
         summarizer = self._summarizers.get(policy.model, model)
+        pauses = self.cache.warm_pauses
+        traits = traits_of(model, pauses.get(model.key, 0)) if model else Traits()
+        loses_cache = traits.drops_run_thinking and state.thinking_level != "off"
         return Setup(
             policy=policy,
             limits=state.limits,
             pi_settings=state.settings,
-            model_key=self.model_key,
+            model_key=model.key if model else None,
             prices=model.cost if model else Prices(),
             summarizer_prices=summarizer.cost if summarizer else Prices(),
             summarizer_is_metered=not (summarizer and summarizer.is_subscription),
-            lifetime=cache_lifetime(model) if model else UNKNOWN_LIFETIME,
+            lifetime=traits.lifetime,
             can_fork=model is not None and can_fork(model, policy, state.thinking_level),
+            forks_only_short_runs=loses_cache,
             shares_local_server=bool(
                 model and summarizer and share_local_server(model.base_url, summarizer.base_url)
             ),
@@ -81,6 +90,22 @@ class PiSession:
     async def refresh(self) -> None:
         """Catch up after a wait, during which anything may have changed."""
         await self.update(await self.bridge.call(GetState()))
+
+    async def commit(self, compaction: Compaction) -> bool:
+        """Save a compaction now. That fails if Pi is busy, or the session has changed."""
+        before = self.cache.current().compaction
+        await self.bridge.call(Commit(self.state.leaf_id, compaction))
+        await self.refresh()
+        return (await self.cache.branch()).compaction is not before
+
+    async def commit_offer(self, runner: Runner, offer: Offered) -> bool:
+        """The loop is told how it went."""
+        await self.refresh()
+        situation = await self.situation()
+        holds = runner.state.phase is offer and situation.holds(offer)
+        is_saved = holds and await self.commit(assemble(situation.branch, situation.sizes, offer))
+        runner.send(Withdrawn(), await self.situation())
+        return is_saved
 
     def forget_lookups(self) -> None:
         """Trust and the model catalogue are looked up once a run, not at every turn."""
@@ -121,8 +146,8 @@ class PiSession:
         key = self.policy.model
         if key != CURRENT_MODEL and key not in self._summarizers:
             self._summarizers[key] = await look_up(self.bridge, key)
-            self.setup = self._setup()
         branch = await self.cache.branch()
+        self.setup = self._setup()
         return Situation(branch, self.setup, sent_request(self.state, branch))
 
     def unread(self, tokens: int = 0) -> Situation:

@@ -25,6 +25,7 @@ class SessionCache:
         self._leaf_id: str | None = None
         self._loading: asyncio.Task[None] | None = None
         self._known_gap: str | None = None
+        self.warm_pauses: dict[str, float] = {}  # These are those of the branch, as last seen.
 
     def update(self, state: PiState) -> None:
         for raw in state.entries:
@@ -51,6 +52,7 @@ class SessionCache:
                 tree.add(parse_entry(raw))
             self._tree, self._known_gap = tree, missing
             branch = self.current()
+        self.warm_pauses = branch.warm_pauses
         return branch
 
     def current(self) -> Branch:

@@ -13,7 +13,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pith.session.entries import CompactionEntry, ContextEdit, CustomEntry, Entry, MessageEntry
+from pith.session.entries import (
+    CompactionEntry,
+    ContextEdit,
+    CustomEntry,
+    Entry,
+    MessageEntry,
+    UsageEntry,
+)
 from pith.session.marks import FORGET_ENTRY, PIN_ENTRY, is_own_shortening, marked_timestamp
 from pith.session.messages import (
     AssistantMessage,
@@ -30,6 +37,7 @@ from pith.session.messages import (
 from pith.session.tokens import Scale, Size, size_of
 
 _NO_SIZE = Size(0, 0, 0)
+_SHORTEST_PAUSE_MS = 60_000
 
 
 class Item(NamedTuple):
@@ -55,6 +63,8 @@ class Branch:
         self.start = 0
         self.turns_since_compaction = 0
         self.scale = Scale()
+        # Each model has found the conversation in its cache after a pause of so many seconds.
+        self.warm_pauses: dict[str, float] = {}
         self._system = SystemMessage()
         self._system_size = _NO_SIZE
         self._first_overhead: int | None = None
@@ -264,10 +274,30 @@ class Branch:
         if self._anchor is not None:
             previous, earlier = self._anchor
             self.scale.learn(earlier, self._conversation_sizes(previous + 1, position), reply)
+            if reply.timestamp - earlier.timestamp > _SHORTEST_PAUSE_MS:
+                self._note_pause(previous, earlier, reply)
         elif self._first_overhead is None and not self.compactions:
             # Sessions from before Pi stored its system prompt show it only in the first count.
             self._first_overhead = max(0, reply.usage.prompt_tokens - self.span_tokens(0, position))
         self._anchor = position, reply
+
+    def _note_pause(
+        self, previous: int, earlier: AssistantMessage, reply: AssistantMessage
+    ) -> None:
+        """Another session may have kept the system prompt warm, so reading that proves nothing."""
+        overhead, cached = self.overhead_tokens(), earlier.usage.prompt_tokens
+        if reply.usage.cache_read > (overhead + cached) / 2 > 1.1 * overhead:
+            last, *between = self.entries[previous:-1]
+            # A refresh or a fork leaves one of these, and a failed request a reply.
+            uses = [e for e in between if isinstance(e, UsageEntry | CustomEntry) or _is_reply(e)]
+            used_at = max(earlier.timestamp / 1000, *(entry.seconds for entry in [last, *uses]))
+            key = f"{reply.provider}/{reply.model}"
+            pause = reply.timestamp / 1000 - used_at
+            self.warm_pauses[key] = max(pause, self.warm_pauses.get(key, 0))
+
+
+def _is_reply(entry: Entry) -> bool:
+    return isinstance(entry, MessageEntry) and isinstance(entry.message, AssistantMessage)
 
 
 def _without_shortenings(edits: list[ContextEdit]) -> list[ContextEdit]:

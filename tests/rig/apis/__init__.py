@@ -4,9 +4,9 @@ from urllib.parse import urlsplit
 
 from rig.apis.anthropic import Anthropic
 from rig.apis.completions import Completions
-from rig.apis.responses import Codex, Responses
+from rig.apis.responses import Azure, Codex, Responses
 
-APIS = {api.name: api for api in (Completions(), Anthropic(), Responses(), Codex())}
+APIS = {api.name: api for api in (Completions(), Anthropic(), Responses(), Codex(), Azure())}
 
 
 def api_at(path):

@@ -1,6 +1,7 @@
 """Anthropic's Messages."""
 
 import json
+import zlib
 
 from rig.apis.base import Api, cached_settings, content_blocks, event, tool_call, without_markers
 from rig.cache import Part
@@ -82,17 +83,23 @@ class Anthropic(Api):
         message |= {"model": request.model, "content": [], "usage": _usage(request)}
         return [event("message_start", message=message)]
 
-    def closing(self, request, text, calls, finish):
+    def closing(self, request, reply, finish):
         events = []
-        for index, (block, delta) in enumerate(_output_blocks(text, calls)):
+        for index, (block, *deltas) in enumerate(_output_blocks(request, reply)):
             events += [
                 event("content_block_start", index=index, content_block=block),
-                event("content_block_delta", index=index, delta=delta),
+                *(event("content_block_delta", index=index, delta=delta) for delta in deltas),
                 event("content_block_stop", index=index),
             ]
         stop = {"stop_reason": STOP_REASONS.get(finish, finish)}
         events.append(event("message_delta", delta=stop, usage=_usage(request)))
         return [*events, event("message_stop")]
+
+
+def signature(earlier_items):
+    """Thinking is bound to all messages before it."""
+    items = [without_markers(item) for item in earlier_items if item["role"] != "system"]
+    return f"{zlib.crc32(json.dumps(items, sort_keys=True).encode()):08x}"
 
 
 def _content(blocks):
@@ -125,10 +132,16 @@ def _usage(request):
     }
 
 
-def _output_blocks(text, calls):
-    """Each block as it opens, and the delta that fills it."""
-    if text:
+def _output_blocks(request, reply):
+    """Each block as it opens, and the deltas that fill it."""
+    if reply.thinking:
+        yield (
+            {"type": "thinking", "thinking": ""},
+            {"type": "thinking_delta", "thinking": reply.thinking},
+            {"type": "signature_delta", "signature": signature(request.items)},
+        )
+    if text := reply.text:
         yield {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
-    for call in calls:
+    for call in reply.calls:
         block = {"type": "tool_use", "id": call.id, "name": call.name, "input": {}}
         yield block, {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)}

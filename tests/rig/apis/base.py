@@ -71,7 +71,7 @@ class Api(ABC):
         """The server-sent events that come before any delay."""
 
     @abstractmethod
-    def closing(self, request, text, calls, finish):
+    def closing(self, request, reply, finish):
         """The remaining events. `finish` is a finish reason of chat completions."""
 
 

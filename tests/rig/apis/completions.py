@@ -24,10 +24,10 @@ class Completions(Api):
     def opening(self, request):
         return [_chunk({"role": "assistant"})]
 
-    def closing(self, request, text, calls, finish):
+    def closing(self, request, reply, finish):
         tool_calls = [
             {"index": index} | tool_call(call.id, call.name, json.dumps(call.arguments))
-            for index, call in enumerate(calls)
+            for index, call in enumerate(reply.calls)
         ]
         usage = {
             "prompt_tokens": request.tokens,
@@ -37,8 +37,9 @@ class Completions(Api):
                 "cache_write_tokens": request.cache_write,
             },
         }
-        content = _chunk({"content": text, "tool_calls": tool_calls})
-        return [content, _chunk({}, finish, usage=usage), "data: [DONE]\n\n"]
+        thinking = [_chunk({"reasoning_content": reply.thinking})] if reply.thinking else []
+        content = _chunk({"content": reply.text, "tool_calls": tool_calls})
+        return [*thinking, content, _chunk({}, finish, usage=usage), "data: [DONE]\n\n"]
 
 
 def _chunk(delta, finish=None, **fields):

@@ -70,9 +70,9 @@ class Responses(Api):
         response = {"id": _response_id(request), "status": "in_progress"}
         return [event("response.created", response=response)]
 
-    def closing(self, request, text, calls, finish):
+    def closing(self, request, reply, finish):
         events, output = [], []
-        for index, (item, empty, delta_kind, delta) in enumerate(_output_items(text, calls)):
+        for index, (item, empty, delta_kind, delta) in enumerate(_output_items(reply)):
             output.append(item | {"status": "completed"})
             events += [
                 event("response.output_item.added", output_index=index, item=item | empty),
@@ -96,6 +96,11 @@ class Responses(Api):
         return [*events, event(f"response.{status}", response=response)]
 
 
+class Azure(Responses):
+    name = "azure-openai-responses"
+    path = "/azure/responses"
+
+
 class Codex(Responses):
     name = "openai-codex-responses"
     path = "/codex/responses"
@@ -116,13 +121,13 @@ def _response_id(request):
     return f"resp_{id(request)}"
 
 
-def _output_items(text, calls):
+def _output_items(reply):
     """Each item, with the fields that are empty when it opens, and the delta that fills them."""
-    if text:
+    if text := reply.text:
         item = {"type": "message", "id": f"msg_{next(_message_numbers)}", "role": "assistant"}
         item["content"] = [{"type": "output_text", "text": text, "annotations": []}]
         yield item, {"content": []}, "output_text", text
-    for call in calls:
+    for call in reply.calls:
         item = {"type": "function_call", "id": f"fc_{call.id}", "call_id": call.id}
         item |= {"name": call.name, "arguments": json.dumps(call.arguments)}
         yield item, {"arguments": ""}, "function_call_arguments", item["arguments"]

@@ -6,10 +6,9 @@ one finds something due, or while the state needs them. A compaction then takes 
     an event finds it due -> HandOff -> HandedOff -> (a job runs) -> Answer, with an offer
     -> Pi saves the entry -> a later snapshot shows it -> ReportCompaction
 
-Three more things are decided here.
+Idle time has its own rules, in `idle`. Three more things are decided here.
 
-- Idle time. A local server writes the summary that the next run is likely to need while it is
-  free. With `saveCost`, a timer marks the last chance to fork before the prompt cache expires.
+- Rivals. Another extension may cancel a compaction, or write its summary.
 - Recovery. Pith mends a turn that was refused because of its own job, and an overflow in a window
   so small that Pi finds nothing to compact.
 - Continuing. A run ends cleanly only when a whole batch of tool calls is blocked. So with
@@ -22,8 +21,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pith.compaction.budgets import Cause
-from pith.compaction.lifecycle import effects, events, trigger
+from pith.compaction.lifecycle import effects, events, idle, trigger
 from pith.compaction.lifecycle.effects import Answer, Effect
 from pith.compaction.lifecycle.snapshot import Setup, Snapshot
 from pith.compaction.lifecycle.state import (
@@ -32,13 +30,14 @@ from pith.compaction.lifecycle.state import (
     LeftToPi,
     Offered,
     Reason,
+    Rival,
     Route,
     Running,
     Server,
     State,
     Watchable,
 )
-from pith.compaction.lifecycle.step import Step, cut_rule
+from pith.compaction.lifecycle.step import Step, turns_of_rest
 from pith.compaction.lifecycle.trigger import Action
 from pith.compaction.summarize.model import is_rate_limit
 
@@ -59,6 +58,8 @@ def step(
         _handle_pi_event(s, event, is_on=_follow_branch(s))
     if (demand := state.waiting) and not s.state.waiting:
         _answer(s, demand)
+    if any(isinstance(effect, effects.ReportCompaction) for effect in s.effects):
+        idle.prime(s)
     return s.state, s.effects
 
 
@@ -80,9 +81,9 @@ def _handle_job_event(s: Step, event: events.Event) -> bool:
     match event:
         case events.CompactNow(instructions):
             s.observe()
-            _demand(s, "manual", "manual", "entry", instructions)
-        case events.HandedOff(demand, is_cancelled):
-            _handed_off(s, demand, is_cancelled)
+            s.demand("manual", "manual", "entry", instructions)
+        case events.HandedOff():
+            _handed_off(s, event)
         case events.Connected(job_id, provider, model, level):
             s.update_job(job_id, provider=provider, model=model, thinking_level=level)
         case events.RequestStarted(request_id, is_shared):
@@ -95,6 +96,7 @@ def _handle_job_event(s: Step, event: events.Event) -> bool:
             s.set(forks=Forks() if has_worked else Forks(failures + 1, 2**failures))
         case events.Finished():
             s.finish(event)
+            idle.commit_soon(s)
         case events.Withdrawn():
             s.settle()
         case events.WaitAborted():
@@ -141,9 +143,10 @@ def _handle_pi_event(s: Step, event: events.Event, *, is_on: bool) -> None:
         case events.BeforeRunEnds(is_aborted):
             _before_run_ends(s, may_retry=is_automatic and not is_aborted)
         case events.RunEnded():
-            _run_ended(s, is_automatic)
+            _set_run(s, is_active=False)
+            idle.begin(s, is_automatic)
         case events.TimerFired() if is_automatic and s.state.timer_at is not None:
-            _timer_fired(s)
+            idle.timer_fired(s)
         case events.Cancel() if s.state.jobs:
             s.cancel()
             s.emit(effects.StoreCancel())
@@ -171,7 +174,7 @@ def _follow_branch(s: Step) -> bool:
 
 def _incoming(s: Step, is_automatic: bool) -> None:
     _set_run(s, has_answered=False, is_active=True)
-    _set_timer(s, None)
+    idle.end(s)
     is_unawaited = isinstance(s.state.phase, Running) and not s.state.waiting
     if is_unawaited and not trigger.works_in_background(s.state, s.snapshot):
         s.stop()  # The server must be free for the conversation's request.
@@ -186,7 +189,7 @@ def _before_request(s: Step, is_automatic: bool) -> None:
     elif is_automatic and s.snapshot.is_full:
         _act(s, trigger.decide(s.state, s.snapshot), "requests")
     elif is_automatic and trigger.is_cold_return(s.state, s.snapshot, s.at):
-        _demand(s, "threshold", "cold return", "requests")
+        s.demand("threshold", "cold return", "requests")
     else:
         _act(s, Action.NOTHING, "requests")
 
@@ -212,6 +215,8 @@ def _last_message(s: Step, event: events.LastMessage, is_on: bool) -> None:
     )
     if back_off.turns_left:
         s.set(back_off=replace(back_off, turns_left=back_off.turns_left - 1))
+    if (rival := s.state.rival) and rival.turns_left:
+        s.set(rival=replace(rival, turns_left=rival.turns_left - 1))
     if is_on and has_failed:
         # Nothing is drafted here, since that would stop Pi from compacting and trying again.
         _turn_failed(s, event)
@@ -245,9 +250,9 @@ def _pi_asks(s: Step, reason: Reason, instructions: str) -> None:
         if reason != "threshold":
             s.emit(effects.Warn("invalid config"))
     elif mode == "stock":
-        _demand(s, reason, "window", "hook")
+        s.demand(reason, "window", "hook")
     elif reason == "manual" or (reason == "overflow" and snapshot.policy.enabled):
-        _demand(s, reason, reason, "hook", instructions)
+        s.demand(reason, reason, "hook", instructions)
     elif snapshot.policy.enabled:
         action = trigger.decide(s.state, snapshot, pi_asks=True)
         if snapshot.budgets.overrules_pi and action in (Action.NOTHING, Action.PREPARE):
@@ -261,7 +266,7 @@ def _pi_asks(s: Step, reason: Reason, instructions: str) -> None:
 def _act(s: Step, action: Action, route: Route) -> None:
     if action is Action.COMPACT:
         cause = trigger.cause_at_trigger(s.snapshot, pi_asks=route == "hook")
-        _demand(s, "threshold", cause, route)
+        s.demand("threshold", cause, route)
         return
     if action is Action.PREPARE:
         s.prepare("ahead")
@@ -270,27 +275,32 @@ def _act(s: Step, action: Action, route: Route) -> None:
     s.emit(Answer(revises=route != "hook" and s.snapshot.is_revision_due))
 
 
-def _demand(s: Step, reason: Reason, cause: Cause, route: Route, instructions: str = "") -> None:
-    """Other extensions hear of it first, and are shown the cut that it is likely to have."""
-    demand = Demand(reason, cause, route, s.at, instructions)
-    jobs = s.state.jobs
-    cut = jobs[0].entry_ids[:2] if jobs else s.snapshot.cuts.get(cut_rule(demand))
-    if route == "hook":
-        s.emit(effects.HandOff(demand, None, None))
-    elif cut:
-        s.emit(effects.HandOff(demand, *cut))
-
-
-def _handed_off(s: Step, demand: Demand, is_cancelled: bool) -> None:
-    if is_cancelled:
-        s.emit(Answer(revises=demand.route != "hook" and s.snapshot.is_revision_due))
-    elif demand.route == "hook" and s.snapshot.setup.mode == "stock":
-        s.emit(Answer(leaves_to_pi=True))
+def _handed_off(s: Step, event: events.HandedOff) -> None:
+    demand, is_hook = event.demand, event.demand.route == "hook"
+    if event.rival:
+        _yield_to_rival(s, event)
+    if event.is_cancelled or (demand.cause == "idle" and s.state.run.is_active):
+        s.emit(Answer(revises=not is_hook and s.snapshot.is_revision_due))
+    elif event.rival or (is_hook and s.snapshot.setup.mode == "stock"):
+        s.emit(Answer(leaves_to_pi=is_hook, retries_turn=demand.reason == "overflow"))
     else:
+        s.set(rival=None)
         s.settle()
         s.serve(demand)
         if not s.state.waiting:
             _answer(s, demand)
+
+
+def _yield_to_rival(s: Step, event: events.HandedOff) -> None:
+    """What it does at a command may be meant for that command alone, so no rule follows from it."""
+    times = s.state.rival.times if s.state.rival else 0
+    rival = Rival(event.rival, event.is_cancelled, times + 1, turns_of_rest(times))
+    if not rival.cancels:
+        s.cancel()
+    if event.demand.reason != "manual" or not (rival.cancels or event.demand.instructions):
+        s.stop()
+        s.set(rival=rival)
+        s.emit(effects.ReportRival(rival))
 
 
 def _answer(s: Step, demand: Demand) -> None:
@@ -321,40 +331,6 @@ def _continue_after_hook(s: Step, offer: Offered) -> None:
     if saved and is_saved and (demand.route, demand.reason) == ("hook", "threshold"):
         message = _continue_after_compaction(s, saved.tokens_after or 0)
         s.effects += [effects.SendMessage(message)] if message else []
-
-
-# Idle time
-
-
-def _run_ended(s: Step, is_automatic: bool) -> None:
-    snapshot = s.snapshot
-    _set_run(s, is_active=False)
-    _set_timer(s, None)
-    if not is_automatic or snapshot.setup.is_headless:
-        return
-    uses_idle_server = snapshot.setup.prepares_only_when_idle
-    needs_summary = uses_idle_server and trigger.next_run_needs_summary(snapshot)
-    if needs_summary and trigger.is_worth_preparing(s.state, snapshot, "ahead"):
-        s.prepare("ahead")
-    elif trigger.allows_cold_return(snapshot):
-        _set_timer(s, snapshot.cache.last_chance_at(snapshot.setup.lifetime))
-
-
-def _timer_fired(s: Step) -> None:
-    """Each refresh by Pi's cache warmer moves the moment, so this waits until Pi has stopped."""
-    moment = s.snapshot.cache.last_chance_at(s.snapshot.setup.lifetime)
-    if moment is not None and moment > s.at:
-        _set_timer(s, moment)
-        return
-    _set_timer(s, None)
-    if moment is not None and trigger.pays_to_prepare_for_return(s.state, s.snapshot, s.at):
-        s.prepare("due")
-
-
-def _set_timer(s: Step, at: float | None) -> None:
-    if at is not None or s.state.timer_at is not None:
-        s.set(timer_at=at)
-        s.emit(effects.SetTimer(at))
 
 
 # Recovery
@@ -407,7 +383,7 @@ def _before_run_ends(s: Step, *, may_retry: bool) -> None:
     failure = s.state.run.failure
     _set_run(s, failure=None)
     if may_retry and failure == "overflow":
-        _demand(s, "overflow", "overflow", "entry")
+        s.demand("overflow", "overflow", "entry")
     elif may_retry and failure == "busy":
         s.emit(Answer(retries_turn=True, delay_seconds=HANG_UP_SECONDS))
 

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from pith.compaction.jobs import Job, Spent, Summary
-from pith.compaction.lifecycle.state import Demand, Offered, Plan, Reason
+from pith.compaction.lifecycle.state import Demand, Offered, Plan, Reason, Rival
 from pith.errors import SummaryError
 
 Outcome = Literal["success", "extended", "cancelled", "failed", "timeout"]
@@ -37,6 +37,12 @@ class SetTimer(Struct, frozen=True):
     """It replaces the timer that is set. With None, there is no timer."""
 
     at: float | None
+
+
+class Prime(Struct, frozen=True):
+    """The server reads the context now, so that the next prompt finds it cached. Or it stops."""
+
+    starts: bool
 
 
 class StartJob(Struct, frozen=True):
@@ -84,6 +90,10 @@ class ReportCompaction(Struct, frozen=True):
     demand: Demand
 
 
+class ReportRival(Struct, frozen=True):
+    rival: Rival
+
+
 class Warn(Struct, frozen=True):
     topic: Literal["futile", "overrules Pi", "one request", "invalid config"]
     trigger_tokens: int = 0
@@ -93,6 +103,7 @@ Effect = (
     Answer
     | HandOff
     | SetTimer
+    | Prime
     | StartJob
     | EndJob
     | Bill
@@ -101,5 +112,6 @@ Effect = (
     | SendMessage
     | ReportFailure
     | ReportCompaction
+    | ReportRival
     | Warn
 )

@@ -112,6 +112,7 @@ class HandedOff(Decisive, frozen=True):
 
     demand: Demand
     is_cancelled: bool = False
+    rival: str = ""  # This extension has cancelled it, or else has compacted by itself.
 
 
 # Jobs

@@ -75,7 +75,7 @@ class Runner:
         if hand_off := _last(HandOff, effects):
             handed_off = await self._surroundings.hand_off(hand_off, situation)
             effects = self.send(handed_off, situation.again())
-            if self.state.waiting and not handed_off.is_cancelled:
+            if self.state.waiting and not (handed_off.is_cancelled or handed_off.rival):
                 return await self._wait(situation)
         answer = _last(Answer, effects) or Answer()
         if answer.delay_seconds:

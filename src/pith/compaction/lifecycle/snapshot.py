@@ -9,8 +9,9 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from pith.compaction.budgets import Budgets, Limits, PiSettings
-from pith.compaction.cost import UNKNOWN_LIFETIME, CacheUse, CostModel, Lifetime, Prices
+from pith.compaction.cost import CacheUse, CostModel, Prices
 from pith.compaction.jobs import Basis, Job, Summary
+from pith.compaction.providers import UNKNOWN_LIFETIME, Lifetime
 from pith.policy.policy import Policy, Threshold
 from pith.policy.styles import STYLES
 from pith.session.tokens import count_tokens
@@ -32,6 +33,7 @@ class Setup:
     summarizer_is_metered: bool = True  # On a subscription, the prices are not what is paid.
     lifetime: Lifetime = UNKNOWN_LIFETIME
     can_fork: bool = False  # The summarizer is the conversation's model, on an API for that.
+    forks_only_short_runs: bool = False  # A question would cost the cache of the run before it.
     shares_local_server: bool = False  # The summarizer and the conversation do.
     has_recall: bool = False
     is_headless: bool = False
@@ -47,6 +49,21 @@ class Setup:
     @property
     def prepares_only_when_idle(self) -> bool:
         return self.policy.background == "auto" and self.shares_local_server
+
+    @property
+    def costs_only_time(self) -> bool:
+        """Whether the server is the user's own. One that has prices is a gateway."""
+        return self.shares_local_server and not self.prices.is_known
+
+    @property
+    def uses_idle_time(self) -> bool:
+        """Whether a compaction is also committed, and read by the server, before a prompt."""
+        is_own = self.prepares_only_when_idle and self.costs_only_time
+        return is_own and self.is_automatic and not self.is_headless
+
+    @property
+    def expects_fork(self) -> bool:
+        return self.can_fork and not self.forks_only_short_runs
 
     @property
     def may_stop_run(self) -> bool:
@@ -106,7 +123,7 @@ class Snapshot:
 
     @cached_property
     def budgets(self) -> Budgets:
-        costs = self.cost_model(can_fork=self.setup.can_fork)
+        costs = self.cost_model(can_fork=self.setup.expects_fork)
         if not self.saves_cost:
             return costs.budgets
         return costs.early_budgets(self.growth_tokens, not_before=self.resting_tokens)

@@ -40,6 +40,7 @@ class Plan(NamedTuple):
     base: Summary | None  # The job extends this summary.
     instructions: str
     may_fork: bool
+    is_brief: bool = False  # The agent waits for a slow server, so the job reads and writes little.
 
 
 class Idle(Struct, frozen=True):
@@ -95,6 +96,15 @@ class BackOff(Struct, frozen=True):
     fallback_failed: bool = False
 
 
+class Rival(Struct, frozen=True, rename="camel"):
+    """Another extension has cancelled the latest compaction, or has written its summary."""
+
+    name: str
+    cancels: bool
+    times: int = 1
+    turns_left: int = 0  # After a cancel, only an urgent compaction is tried for so long.
+
+
 class Forks(Struct, frozen=True):
     """After each fork in a row that fails or misses the cache, twice as many jobs send none."""
 
@@ -119,6 +129,7 @@ class Server(Struct, frozen=True):
 
     takes_one_request: bool = False
     has_served_both: bool = False
+    may_be_priming: bool = False  # It has been sent the compacted context ahead of a prompt.
     # These describe the latest request of a job.
     request_id: str | None = None
     is_shared: bool = False  # It went to the conversation's provider.
@@ -129,11 +140,12 @@ class Server(Struct, frozen=True):
 class State(Struct, frozen=True, kw_only=True):
     phase: Phase = Idle()
     back_off: BackOff = BackOff()
+    rival: Rival | None = None
     forks: Forks = Forks()
     run: Run = Run()
     server: Server = Server()
     due: frozenset[Watchable] = frozenset()  # These events are wanted once.
-    timer_at: float | None = None  # This is the last chance for a fork before the cache expires.
+    timer_at: float | None = None  # Idle work is due then.
     last_error: str | None = None
     ended: frozenset[str] = frozenset()  # These stored summaries must not be taken up again.
     orphan: Spent | None = None  # An engine that was killed had not billed this yet.

@@ -32,6 +32,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from pith.compaction.budgets import Cause
 from pith.compaction.jobs import Job, Spent, Summary, summary_settings
 from pith.compaction.lifecycle import effects, events, trigger
 from pith.compaction.lifecycle.effects import Consequence, Effect, Outcome
@@ -44,6 +45,8 @@ from pith.compaction.lifecycle.state import (
     Offered,
     Plan,
     Ready,
+    Reason,
+    Route,
     Running,
     State,
 )
@@ -116,6 +119,15 @@ class Step:
                     self._store(summary)
 
     # Serving a demand
+
+    def demand(self, reason: Reason, cause: Cause, route: Route, instructions: str = "") -> None:
+        """Other extensions hear of it first, and are shown the cut that it is likely to have."""
+        demand, jobs = Demand(reason, cause, route, self.at, instructions), self.state.jobs
+        cut = jobs[0].entry_ids[:2] if jobs else self.snapshot.cuts.get(cut_rule(demand))
+        if route == "hook":
+            self.emit(effects.HandOff(demand, None, None))
+        elif cut:
+            self.emit(effects.HandOff(demand, *cut))
 
     def serve(self, demand: Demand) -> None:
         state, summary = self.state, self.state.summary
@@ -198,6 +210,8 @@ class Step:
         if (plan := self._plan(rule, policy or self.snapshot.policy, instructions)) is None:
             return False
         self.set(next_job_number=state.next_job_number + 1)
+        if demand and demand.reason != "manual" and self.snapshot.setup.costs_only_time:
+            plan = plan._replace(is_brief=True)
         reason = demand.reason if demand else "threshold"
         self.emit(effects.StartJob(plan, reason, self.snapshot.pi_tokens))
         if STYLES[plan.policy.style].uses_model:
@@ -295,7 +309,7 @@ class Step:
         back_off = BackOff(
             settings=before.settings if was_fallback else summary_settings(running.plan.policy),
             failures=before.failures + 1,
-            turns_left=BACK_OFF_TURNS[min(before.failures, len(BACK_OFF_TURNS) - 1)],
+            turns_left=turns_of_rest(before.failures),
             fallback_failed=was_fallback,
         )
         self.set(back_off=back_off, last_error=str(error))
@@ -341,6 +355,10 @@ class Step:
     def _bill(self, spent: Spent) -> None:
         if self.state.can_bill and spent.usage.context_tokens:
             self.emit(effects.Bill(spent))
+
+
+def turns_of_rest(earlier_attempts: int) -> int:
+    return BACK_OFF_TURNS[min(earlier_attempts, len(BACK_OFF_TURNS) - 1)]
 
 
 def cut_rule(demand: Demand) -> CutRule:

@@ -11,6 +11,8 @@
    that is needed, as opposed to one that would only save money.
 6. A summary is written just before the prompt cache expires, if that is likely to pay. It is
    committed only if the next prompt finds the cache cold.
+7. Beside a rival no summary is written before the rival has let the compaction pass. One that
+   writes its own summaries is not asked for them just to save money.
 """
 
 from enum import Enum, auto
@@ -36,7 +38,7 @@ def decide(state: State, snapshot: Snapshot, *, pi_asks: bool = False) -> Action
     """`pi_asks` says that Pi's own threshold is reached, which a later one of Pith's overrules."""
     must_compact = is_urgent(snapshot, pi_asks=pi_asks)
     is_running, background = isinstance(state.phase, Running), works_in_background(state, snapshot)
-    if not (must_compact or _has_reached_threshold(snapshot)):
+    if not (must_compact or (_has_reached_threshold(snapshot) and _may_ask_rival(state, snapshot))):
         is_near = background and snapshot.tokens >= snapshot.budgets.prepare
         starts = is_near and is_worth_preparing(state, snapshot, "ahead")
         return Action.PREPARE if starts else Action.NOTHING
@@ -69,13 +71,14 @@ def works_in_background(state: State, snapshot: Snapshot) -> bool:
     """Whether a job may run beside the conversation."""
     setup = snapshot.setup
     is_wanted = bool(setup.policy.background) and STYLES[setup.policy.style].uses_model
-    return is_wanted and not (state.server.takes_one_request or setup.prepares_only_when_idle)
+    has_to_share = state.server.takes_one_request or setup.prepares_only_when_idle
+    return is_wanted and not (has_to_share or state.rival)
 
 
 def is_worth_preparing(state: State, snapshot: Snapshot, rule: CutRule) -> bool:
     """Whether a job may start that nobody waits for, and would cover enough."""
     summary = state.summary
-    is_resting = state.back_off.turns_left or snapshot.was_cancelled
+    is_resting = state.back_off.turns_left or snapshot.was_cancelled or state.rival
     return (
         isinstance(state.phase, Idle | Ready)
         and STYLES[snapshot.policy.style].uses_model
@@ -89,6 +92,20 @@ def next_run_needs_summary(snapshot: Snapshot) -> bool:
     """Whether a run as long as the longest of the last few would reach the trigger."""
     budgets = snapshot.budgets
     return snapshot.tokens >= min(budgets.prepare, budgets.trigger - snapshot.longest_run_tokens)
+
+
+def commits_while_idle(state: State, snapshot: Snapshot) -> bool:
+    """Whether the user's own server should read a compacted context now, and not in mid-run.
+
+    A threshold that the user has set is the only early trigger.
+    """
+    phase, setup = state.phase, snapshot.setup
+    is_wanted = setup.uses_idle_time and not (setup.policy.threshold or state.rival)
+    if not (is_wanted and isinstance(phase, Ready)) or state.run.is_active:
+        return False
+    frees = snapshot.tokens - snapshot.tokens_after(phase.summary) >= _worthwhile_tokens(snapshot)
+    is_due = next_run_needs_summary(snapshot) and snapshot.tokens >= snapshot.resting_tokens
+    return is_due and frees and not _is_outgrown(phase.summary, snapshot)
 
 
 def fork_leaf_id(state: State, snapshot: Snapshot, at: float) -> str | None:
@@ -147,7 +164,8 @@ def pays_to_prepare_for_return(state: State, snapshot: Snapshot, at: float) -> b
 
 def is_cold_return(state: State, snapshot: Snapshot, at: float) -> bool:
     """Whether the next request finds the cache cold, and is cheaper after a compaction."""
-    if not (allows_cold_return(snapshot) and snapshot.cache.is_cold(snapshot.setup.lifetime, at)):
+    is_cold = snapshot.cache.is_cold(snapshot.setup.lifetime, at)
+    if state.rival or not (is_cold and allows_cold_return(snapshot)):
         return False
     costs = snapshot.cost_model(can_fork=False)
     if isinstance(state.phase, Ready | Running) and state.summary:
@@ -168,7 +186,7 @@ def is_too_small_to_act(unread: Snapshot) -> bool:
 
 def quiet_tokens(snapshot: Snapshot) -> int:
     """The end of a turn leads to nothing below this size, however slowly the context grows."""
-    costs = snapshot.cost_model(can_fork=snapshot.setup.can_fork)
+    costs = snapshot.cost_model(can_fork=snapshot.setup.expects_fork)
     budgets = costs.early_budgets(0) if snapshot.saves_cost else costs.budgets
     first_line = budgets.prepare if works_in_background(State(), snapshot) else budgets.trigger
     return min(first_line, budgets.ceiling)
@@ -176,6 +194,12 @@ def quiet_tokens(snapshot: Snapshot) -> int:
 
 def _is_exiting(state: State, snapshot: Snapshot) -> bool:
     return snapshot.setup.is_headless and state.run.has_answered
+
+
+def _may_ask_rival(state: State, snapshot: Snapshot) -> bool:
+    if (rival := state.rival) is None:
+        return True
+    return not rival.turns_left if rival.cancels else snapshot.budgets.cause not in SAVING_CAUSES
 
 
 def _is_outgrown(summary: Summary, snapshot: Snapshot) -> bool:

@@ -18,18 +18,20 @@ _LEAST_TOKENS = 30_000  # So much costs too little to be worth shortening.
 _EXCERPTS_SHARE = 1 / 3
 
 
-def uncovered_transcript(branch: Branch, start: int, end: int) -> list[Piece]:
+def uncovered_transcript(
+    branch: Branch, start: int, end: int, is_brief: bool = False
+) -> list[Piece]:
     """The entries between two positions. The oldest part of a long backlog is only excerpts."""
     allowed = _ordinary_tokens(branch, end)
     if branch.span_tokens(start, branch.start) <= allowed:
-        return whole_transcript(branch.history(start, end))
+        return whole_transcript(branch.history(start, end), is_brief)
     sizes = (branch.span_tokens(p, p + 1) for p in range(branch.start - 1, start - 1, -1))
     whole_from = branch.start - bisect_left([*accumulate(sizes)], allowed * (1 - _EXCERPTS_SHARE))
     room = int(allowed * _EXCERPTS_SHARE * CHARS_PER_TOKEN / branch.scale.density)
     words = user_words_section(branch, whole_from, room // 3)
     happened = activity_section(branch, start, whole_from, room - len(words))
     excerpts = Piece(f"[Excerpts of the history before the next message]\n{words}\n\n{happened}")
-    return [excerpts, *whole_transcript(branch.history(whole_from, end))]
+    return [excerpts, *whole_transcript(branch.history(whole_from, end), is_brief)]
 
 
 def _ordinary_tokens(branch: Branch, end: int) -> int:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -34,6 +35,7 @@ from pith.session.branch import Branch
 from pith.session.tokens import CHARS_PER_TOKEN, count_tokens, weight
 
 _TASK_WEIGHT = 4400  # This is the system prompt and the longest task, less the user's own focus.
+_BRIEF_LINES = 30  # These take no longer to write than Pi's own first summary.
 _REPLY_SHARE = 0.75  # A reply is planned to end this far into its limit, so that none is cut off.
 
 
@@ -50,6 +52,7 @@ class NotesWriter:
     focus: str
     density: float
     fork: ForkPlan | None
+    most_lines: int
 
     @classmethod
     def of(
@@ -60,6 +63,8 @@ class NotesWriter:
         cap_tokens: int,
         focus: str,
         request: SentRequest | None,
+        *,
+        is_brief: bool = False,
     ) -> "NotesWriter":
         tokens = branch.span_tokens(notes.end, first_kept)
         reply_tokens = expected_tokens(tokens, cap_tokens)
@@ -68,23 +73,28 @@ class NotesWriter:
         return cls(
             notebook=notes.notebook,
             uncovered_entry_id=branch.entries[notes.end].id,
-            transcript=partial(uncovered_transcript, branch, notes.end, first_kept),
+            transcript=partial(uncovered_transcript, branch, notes.end, first_kept, is_brief),
             history_tokens=tokens,
             files=known_files(branch),
             room_weight=room,
             focus=focus,
             density=branch.scale.density,
             fork=plan_fork(branch, notes, first_kept, request, reply_tokens) if request else None,
+            most_lines=_BRIEF_LINES if is_brief else sys.maxsize,
         )
 
     async def write(self, summarizer: Summarizer) -> Notebook | ShortNotes:
-        update = await self._from_fork(self.fork, summarizer) if self.fork else None
+        fork, (provider, model_id, _) = self.fork, summarizer.model
+        # A router may send the summary to another model than the conversation.
+        is_same = fork and fork.request.model_key == f"{provider}/{model_id}"
+        update = await self._from_fork(fork, summarizer) if fork and is_same else None
         notebook, shortfall = update or await self._from_transcript(summarizer)
         return ShortNotes(notebook, self.uncovered_entry_id, shortfall) if shortfall else notebook
 
     async def _from_fork(self, plan: ForkPlan, summarizer: Summarizer) -> Update | None:
         allowance = Allowance(self.room_weight, plan.reply_tokens * CHARS_PER_TOKEN)
-        task = notes_task(self.notebook, lines_deserved(self.history_tokens), allowance, self.focus)
+        lines = min(lines_deserved(self.history_tokens), self.most_lines)
+        task = notes_task(self.notebook, lines, allowance, self.focus)
         question = "\n\n".join(filter(None, [plan.before_task, task.text, plan.after_task]))
         fork = Fork(plan, question, task.lines)
         answer = await summarizer.ask(fork)
@@ -110,7 +120,8 @@ class NotesWriter:
             seen = fitted(notebook, seen_weight)
             tokens = count_tokens(conversation)
             # The parts of a history share the room by their sizes.
-            share = max(lines_deserved(total), self.room_weight // LINE_WEIGHT) * tokens // total
+            lines = max(lines_deserved(total), self.room_weight // LINE_WEIGHT)
+            share = min(lines, self.most_lines) * tokens // total
             reply_weight = round(_REPLY_SHARE * room.reply_after(sum(map(weight, parts))))
             allowance = Allowance(self.room_weight, reply_weight)
             task = notes_task(seen, min(lines_deserved(tokens), share), allowance, self.focus)

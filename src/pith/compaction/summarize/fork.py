@@ -13,34 +13,27 @@ from pith.compaction.notes.notebook import Notebook
 from pith.compaction.notes.stored import CoveringNotes
 from pith.compaction.pins import forgotten_history
 from pith.compaction.prompts import prompt, tagged
+from pith.compaction.providers import APIS, Traits
 from pith.compaction.summarize.transcript import opening_of
 from pith.compaction.text import one_line
 from pith.display import counted
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry, ContextEdit, MessageEntry
-from pith.session.messages import AssistantMessage, ContentMessage, CustomMessage
+from pith.session.messages import (
+    AssistantMessage,
+    ContentMessage,
+    CustomMessage,
+    Thinking,
+    ToolResult,
+    UserMessage,
+)
 from pith.session.tokens import count_tokens, least_tokens
 
 _QUOTE_WEIGHT = 400
 _EXTENSION_QUOTES = 12
 _TASK_TOKENS = 1100
-
-
-class ApiShape(NamedTuple):
-    list_key: str  # The request's list of messages.
-    text_type: str
-    # The question goes before items that must come last, such as those that set the effort. An
-    # item is of that kind if it has the fields of one of these patterns.
-    trailing: list[dict[str, Any]]
-
-
-_EFFORT: dict[str, Any] = {"type": "configuration_update"}
-FORKABLE_APIS = {
-    "anthropic-messages": ApiShape("messages", "text", [{"role": "system"}]),
-    "openai-completions": ApiShape("messages", "text", [{"role": "system", "content": []}]),
-    "openai-responses": ApiShape("input", "input_text", [_EFFORT]),
-    "openai-codex-responses": ApiShape("input", "input_text", [_EFFORT]),
-}
+_MOST_UNCACHED_SHARE = 0.25  # With more, a fork reads as much anew as a transcript would.
+_BETWEEN = {"role": "assistant", "content": "One moment."}
 
 
 class SentRequest(NamedTuple):
@@ -53,20 +46,27 @@ class SentRequest(NamedTuple):
     limits: Limits
     is_cached: bool  # The provider has a cache, and the model and its effort are unchanged.
     reports_cache_use: bool  # A reply will say so if it has missed the cache.
+    model_key: str
+    traits: Traits
 
 
 class ForkPlan(NamedTuple):
     request: SentRequest
     before_task: str
     after_task: str
-    prompt_tokens: int  # What the cache should have.
-    reply_tokens: int  # The room that the window leaves for notes.
+    prompt_tokens: int  # The cache should have so many.
+    reply_tokens: int  # The window leaves this much room for notes.
     has_images: bool
     least_tokens: int  # A server that reports far fewer has not read the whole history.
+    follows_result: bool  # The request ends in a tool's result, and not in a user's message.
 
 
-def question_item(api: str, question: str) -> dict[str, Any]:
-    return {"role": "user", "content": [{"type": FORKABLE_APIS[api].text_type, "text": question}]}
+def question_items(plan: ForkPlan, question: str) -> list[dict[str, Any]]:
+    """A short reply comes first where the server may not take the question as the next message."""
+    api = APIS[plan.request.api]
+    item = {"role": "user", "content": [{"type": api.text_type, "text": question}]}
+    is_out_of_order = plan.request.traits.has_strict_order or not plan.follows_result
+    return [_BETWEEN, item] if api.may_need_alternation and is_out_of_order else [item]
 
 
 def still_holds(branch: Branch, request: SentRequest) -> bool:
@@ -76,8 +76,12 @@ def still_holds(branch: Branch, request: SentRequest) -> bool:
         return False
     if forgotten_history(branch) and size_after_undo(branch) is not None:
         return False  # The undo has brought back what the notes must not cover.
-    is_refused = _reply_after(branch, end).stop_reason == "error"  # It has then cached nothing.
-    return not is_refused and _sizes(branch, request)[1] >= request.limits.reply_tokens // 2
+    if _reply_after(branch, end).stop_reason == "error":
+        return False  # A request that was refused has cached nothing.
+    prompt_tokens, limit = _sizes(branch, request)
+    uncached = _tokens_since_run_thinks(branch, end) if request.traits.drops_run_thinking else 0
+    is_cheap = uncached <= _MOST_UNCACHED_SHARE * prompt_tokens
+    return is_cheap and limit >= request.limits.reply_tokens // 2
 
 
 def plan_fork(
@@ -94,9 +98,23 @@ def plan_fork(
     if limit < reply_tokens // 2 or prompt_tokens + question_tokens + limit > request.limits.window:
         return None
     has_images = any(branch.size(position).images for position in range(branch.start, end))
-    shown = (message for _, message in branch.history(base.end, end, whole=False))
+    shown = [message for _, message in branch.history(base.end, end, whole=False)]
     least = sum(least_tokens(m.text) for m in shown if isinstance(m, ContentMessage))
-    return ForkPlan(request, before, after, prompt_tokens, limit * 3 // 4, has_images, least)
+    sizes = prompt_tokens, limit * 3 // 4
+    follows_result = bool(shown) and isinstance(shown[-1], ToolResult)
+    return ForkPlan(request, before, after, *sizes, has_images, least, follows_result)
+
+
+def _tokens_since_run_thinks(branch: Branch, end: int) -> int:
+    """The size of the request's last run, from the first of its replies that has thinking."""
+    first = end
+    for position in range(end - 1, branch.start - 1, -1):
+        message = branch.message(position)
+        if isinstance(message, AssistantMessage):
+            first = position if any(isinstance(b, Thinking) for b in message.blocks) else first
+        elif isinstance(message, UserMessage | CustomMessage):
+            break
+    return branch.span_tokens(first, end)
 
 
 def _sizes(branch: Branch, request: SentRequest) -> tuple[int, int]:

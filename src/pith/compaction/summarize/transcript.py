@@ -52,16 +52,19 @@ def abridged_transcript(items: list[Item]) -> list[Piece]:
     return pieces
 
 
-def whole_transcript(items: list[Item]) -> list[Piece]:
-    """Everything but thinking and images, with credentials masked."""
-    texts = (
-        "\n".join(
-            f"[{label}] {_unlabelled(shortened(body, MESSAGE_WEIGHT))}"
-            for label, body in _whole(message)
+def whole_transcript(items: list[Item], is_brief: bool = False) -> list[Piece]:
+    """Everything but thinking and images, with credentials masked.
+
+    A brief one has as much of a tool's result as Pi shows its own summarizer, from both its ends.
+    """
+    pieces = []
+    for _, message in items:
+        room = RESULT_CHARS if is_brief and isinstance(message, ToolResult) else MESSAGE_WEIGHT
+        lines = (
+            f"[{label}] {_unlabelled(shortened(body, room))}" for label, body in _whole(message)
         )
-        for _, message in items
-    )
-    return [Piece(text) for text in texts if text]
+        pieces.append(Piece("\n".join(lines)))
+    return [piece for piece in pieces if piece.text]
 
 
 def opening_of(message: Message) -> str:

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pith.compaction.assembly import Compaction
 from pith.compaction.lifecycle.events import Event
 from pith.compaction.lifecycle.runner import Runner
 from pith.compaction.situation import Situation
 from pith.errors import PithError
-from pith.host.protocol.services import Commit, WaitForIdle
+from pith.host.protocol.services import WaitForIdle
 from pith.host.session import PiSession
 from pith.policy.describe import value_text
 from pith.policy.policy import FIELDS
@@ -39,13 +38,9 @@ class CommandCall:
         await self.session.bridge.call(WaitForIdle())
         await self.session.refresh()
 
-    async def commit(self, compaction: Compaction) -> bool:
-        """Save a compaction now. That fails if Pi is busy, or the session has changed."""
-        session = self.session
-        before = session.cache.current().compaction
-        await session.bridge.call(Commit(session.state.leaf_id, compaction))
-        await session.refresh()
-        return (await session.cache.branch()).compaction is not before
+    def require_saving(self) -> None:
+        if "saving" in self.session.hello.lost_parts:
+            raise PithError("this Pi does not let Pith save a compaction; see /pith doctor")
 
     async def report_change(
         self, done: str, path: Path, *fields: str, model: str | None = None

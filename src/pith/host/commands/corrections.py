@@ -67,7 +67,8 @@ async def undo(call: CommandCall) -> None:
     await call.wait_for_idle()
     situation = await call.session.situation()
     restored = corrections.undo(situation.branch, situation.sizes)
-    if not await call.commit(restored):
+    call.require_saving()
+    if not await call.session.commit(restored):
         raise PithError("the session changed meanwhile, so nothing was undone")
     size = short_tokens(restored.tokens_after)
     text = f"Undid the last compaction. The context has {size} tokens."
@@ -83,7 +84,7 @@ async def _record(call: CommandCall, entry: Append) -> None:
     await session.refresh()
     situation = await session.situation()
     if revised := corrections.revision(situation.branch, situation.sizes):
-        await call.commit(revised)
+        await session.commit(revised)
 
 
 async def _pick(session: PiSession) -> str:

@@ -9,7 +9,10 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pith.compaction.lifecycle.state import Rival
 from pith.host.protocol import VERSION
+from pith.host.protocol.values import PrivatePart
+from pith.host.rivals import rival_text
 from pith.installation.cache import SOURCE, find_cache, running_version
 from pith.installation.loader import is_our_loader, loader_path, loader_text, missing_paths
 from pith.installation.package import pith_command, pith_packages
@@ -22,6 +25,13 @@ from pith.policy.resolve import load_policy, policy_errors
 OLDEST_PI = (1, 4, 0)
 HOW_TO_TURN_ON = "For the recommended policy, run /pith on in Pi."
 _PI_NEEDED = "Pith needs Pi 1.4.0 or a later 1.x, on Node 22.19 or later"
+_WITHOUT: dict[PrivatePart, str] = {
+    "headers": "summary requests lack the headers that other extensions add",
+    "payloads": "Pith cannot fork, and sends the dearer transcript",
+    "events": "other extensions do not hear of Pith's early compactions",
+    "saving": "/pith undo fails, and a compaction is saved only at a turn's end or by /compact",
+    "routes": "a virtual model has no prices, and its summaries are not routed as Pi's are",
+}
 
 
 class Check(NamedTuple):
@@ -52,6 +62,14 @@ def diagnose(places: Places) -> Diagnosis:
             Check("environment", False, "PITH=off is set, so Pith does not run. Unset it.")
         )
     return Diagnosis(checks)
+
+
+def session_checks(lost_parts: list[PrivatePart], rival: Rival | None) -> Iterator[Check]:
+    """Only a running Pi shows these."""
+    for part in lost_parts:
+        yield Check("pi", False, f"it has changed, so {_WITHOUT[part]}. Upgrade Pith.")
+    if rival:
+        yield Check("extensions", False, rival_text(rival))
 
 
 def _running_pi_version() -> str | None:

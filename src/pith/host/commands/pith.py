@@ -3,7 +3,6 @@
 import asyncio
 from bisect import bisect_left
 
-from pith.compaction.assembly import assemble
 from pith.compaction.corrections import revision
 from pith.compaction.details import latest_with_new_cut
 from pith.compaction.lifecycle import events
@@ -13,7 +12,7 @@ from pith.display import counted, short_tokens
 from pith.errors import ConfigError
 from pith.host.commands import corrections
 from pith.host.commands.call import CommandCall, UsageError
-from pith.host.commands.doctor import diagnose
+from pith.host.commands.doctor import diagnose, session_checks
 from pith.host.greeting import HOW_TO_TURN_ON, summarizer_text, turn_on
 from pith.host.protocol.services import Compact
 from pith.host.session import PiSession
@@ -80,6 +79,7 @@ async def run(call: CommandCall) -> None:
             await show_recall(session, rest)
         case ["doctor"]:
             diagnosis = await asyncio.to_thread(diagnose, await session.places())
+            diagnosis.checks.extend(session_checks(session.hello.lost_parts, session.memory.rival))
             session.notifier.answer("\n".join(diagnosis.lines))
         case _:
             raise UsageError
@@ -140,16 +140,14 @@ async def _compact(call: CommandCall, instructions: str) -> None:
     if session.memory.is_off:
         session.notifier.say(_IS_OFF, "warning")
         return
+    call.require_saving()
     situation = await session.situation()
     if situation.cut("forced") is None:
         session.notifier.answer("There is nothing to compact yet.")
     elif offer := (await runner.ask(events.CompactNow(instructions), situation)).offer:
-        compaction = assemble(situation.branch, situation.sizes, offer)
         await call.wait_for_idle()
-        holds = runner.state.phase is offer and (await session.situation()).holds(offer)
-        if not (holds and await call.commit(compaction)):
+        if not await session.commit_offer(runner, offer):
             session.notifier.say("Pith did not compact: the session changed meanwhile.", "warning")
-        runner.send(events.Withdrawn(), await session.situation())
 
 
 def _require_valid_config(session: PiSession) -> None:

@@ -7,7 +7,7 @@ from msgspec import field
 from pith.compaction.assembly import Compaction
 from pith.compaction.lifecycle.state import Reason
 from pith.host.protocol import Call, Json, Message
-from pith.host.protocol.values import EngineMemory, FilePaths, JobRequest, ModelReply
+from pith.host.protocol.values import EngineMemory, FilePaths, JobRequest, ModelReply, PrivatePart
 from pith.session.messages import Record
 
 
@@ -21,6 +21,7 @@ class Hello(Call[int], tag="hello"):
     session_file: str | None = None
     can_bill: bool = False  # Pi has `appendUsage` from 1.8.0.
     taken_commands: list[str] = field(default_factory=list)
+    lost_parts: list[PrivatePart] = field(default_factory=list)
     memory: EngineMemory = field(default_factory=EngineMemory)
 
     @property
@@ -71,7 +72,7 @@ class Drafts(Record):
 
 class TurnEnd(Call[Drafts | None], tag="turn_end"):
     outcome: str
-    drafts: list[Json]  # Those of the extensions that came before Pith.
+    drafts: list[Json]  # These are from the extensions that came before Pith.
 
 
 class BeforeSettle(Call[Drafts | None], tag="before_settle"):
@@ -88,7 +89,7 @@ class HookAnswer(Record):
     """With neither field set, the compaction is cancelled."""
 
     compaction: Compaction | None = None
-    leave_to_pi: FilePaths | None = None  # With the files that Pi should carry on.
+    leave_to_pi: FilePaths | None = None  # Pi should carry these files on.
 
 
 class BeforeCompact(Call[HookAnswer], tag="before_compact"):
@@ -103,7 +104,7 @@ class AfterOffer(Call[None], tag="after_offer"):
 
 
 class BeforeRequest(Call[Compaction | None], tag="before_request"):
-    """The answer stands in for the history in this request."""
+    """The answer is saved at once. Where that cannot be done, it serves for this request."""
 
 
 class Blocked(Record):

@@ -70,16 +70,16 @@ class NativeBody(Record, tag="native"):
 
 
 class ForkBody(Record, tag="fork"):
-    number: int  # Of the conversation's request.
+    number: int  # The conversation's request has this number.
     list_key: str
-    item: Json
-    before: list[Json]  # Items that stay last. Each has all the fields of one of these.
+    items: list[Json]
+    before: list[Json]  # An item stays last if it has all the fields of one of these.
     has_images: bool
 
 
 class Summarized(Record):
-    replies: list[ModelReply]  # Of every request, also those that Pi retried.
-    summary: str | None = None  # What Pi's `compact()` made of them.
+    replies: list[ModelReply]  # Every request has one, also those that Pi retried.
+    summary: str | None = None  # Pi's `compact()` has made this of them.
     error: str | None = None
 
 
@@ -88,8 +88,13 @@ class Summarize(Call[Summarized], tag="summarize"):
     provider: str
     id: str
     level: str
-    reply_limit: int  # In tokens. Pi may lower it further.
+    reply_limit: int  # This is in tokens, and Pi may lower it further.
     body: PromptBody | NativeBody | ForkBody
+    headers: dict[str, str]
+
+
+class PrimeCache(Call[None], tag="prime"):
+    """Send the present context to the conversation's model, and ask for no reply."""
 
 
 # Changing the session
@@ -142,6 +147,7 @@ class Emit(Message, tag="emit"):
 class Gate(Record):
     cancel: bool
     handoff_entry_id: Any = None
+    rival: str = ""  # The extension at this path has cancelled, or else has written a summary.
 
 
 class Preparation(Record):
@@ -159,7 +165,9 @@ class Preparation(Record):
 class HandOff(Call[Gate], tag="handoff"):
     channel: str
     reason: Reason
-    preparation: Preparation | None  # None inside Pi's hook, whose own event is passed on.
+    instructions: str
+    preparation: Preparation | None  # It is None inside Pi's hook, whose own event is passed on.
+    asks_rivals: bool  # It is False where Pith leaves compaction to Pi in any case.
 
 
 # The screen
@@ -176,6 +184,9 @@ class View(Message, tag="view"):
     """All that the engine wants in force. It is sent again whenever a part changes."""
 
     watch: list[Watchable]
+    # These say how the messages of a request are mended after a compaction.
+    drops_earlier_thinking: bool
+    joins_summary_to_prompt: bool
     status: list[str]
     waiting: str | None  # What the agent is waiting for. `{seconds}` in it is kept up to date.
     tool: Json | None

@@ -1,16 +1,20 @@
 """The parts that messages between bridge and engine share."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import field
 
 from pith.compaction.budgets import ASSUMED_WINDOW, Limits, PiSettings
 from pith.compaction.cost import Prices
 from pith.compaction.jobs import Spent
+from pith.compaction.lifecycle.state import Rival
 from pith.host.protocol import Json
 from pith.policy.pi_settings import is_on
 from pith.session.entries import parse_message
 from pith.session.messages import AssistantMessage, Record
+
+# Pi offers these to no extension. `bridge/internals.ts` reaches them.
+PrivatePart = Literal["headers", "payloads", "events", "saving", "routes"]
 
 
 class SentPrompt(Record):
@@ -28,11 +32,21 @@ class EngineMemory(Record):
     one_request_at_a_time: bool = False
     forbids_fallback: bool = False
     greeted: bool = False
-    fork_failures: int = 0  # In a row.
+    rival: Rival | None = None
+    fork_failures: int = 0  # So many forks have failed in a row.
     forks_to_skip: int = 0
     unbilled: Spent | None = None
     sent_prompts: list[SentPrompt] = field(default_factory=list)
     said_once: list[str] = field(default_factory=list)  # Topics that are not to be repeated.
+
+
+class Compat(Record):
+    """These are some of Pi's switches for how a server differs from the usual one."""
+
+    supports_mid_convo_effort: bool = False  # Pi then has the server drop outdated thinking.
+    requires_assistant_after_tool_result: bool = False
+    thinking_format: str = ""
+    chat_template_kwargs: Json = field(default_factory=dict)
 
 
 class Model(Record):
@@ -45,8 +59,10 @@ class Model(Record):
     max_tokens: float = 0
     cost: Prices = field(default_factory=Prices)
     prompt_cache: dict[str, float] | None = None  # Lifetimes in seconds, by kind of retention.
+    cache_retention: str | None = None
+    compat: Compat = field(default_factory=Compat)
     is_subscription: bool = False
-    # Only where the model was looked up:
+    # These are set only where the model was looked up.
     levels: list[str] = field(default_factory=list)
     level: str = "off"  # The level that was asked for, clamped by Pi.
     authenticated: bool = True
@@ -125,11 +141,16 @@ class PiState(Record):
     retries: Any  # A switch, like `CompactionSettings.enabled`.
     tools: list[str]
     model: Model | None = None
+    routed: Model | None = None  # A virtual model has sent its latest request to this one.
     last_request: LastRequest | None = None
 
     @property
+    def answering(self) -> Model | None:
+        return self.routed or self.model
+
+    @property
     def limits(self) -> Limits:
-        return self.model.limits if self.model else Limits()
+        return self.answering.limits if self.answering else Limits()
 
     @property
     def settings(self) -> PiSettings:

@@ -12,6 +12,7 @@ from pith.compaction.lifecycle.trigger import works_in_background
 from pith.compaction.situation import Situation
 from pith.display import short_tokens
 from pith.host.greeting import summarizer_text
+from pith.host.rivals import rival_text
 from pith.host.session import PiSession
 from pith.host.views.report import report_line
 from pith.host.views.status import activity
@@ -25,6 +26,8 @@ def overview(session: PiSession, situation: Situation, state: State) -> list[str
     sizes, setup, turns = situation.sizes, situation.setup, state.back_off.turns_left
     when = f"at {short_tokens(sizes.budgets.trigger)}" if setup.is_automatic else "only on request"
     retry = f" (next attempt in {turns} turns)" if turns else ""
+    if state.rival:
+        return [rival_text(state.rival), *_compaction_lines(situation.branch)]
     return [
         f"Pith: {summarizer_text(setup.policy)}",
         f"Context: {short_tokens(sizes.tokens)} of {short_tokens(setup.limits.window)} tokens; "
@@ -57,15 +60,18 @@ def _saving_text(sizes: Snapshot) -> str:
     if policy.threshold:
         return "off, because your threshold decides when Pith compacts"
     cold = "when a summary is ready as you come back to an expired cache"
+    cold = cold if setup.lifetime.has_known_end else ""
     if policy.save_cost:
-        return f"on, also {cold}" if sizes.saves_cost else "paused, after your cancel"
+        on = f"on, also {cold}" if cold else "on"
+        return on if sizes.saves_cost else "paused, after your cancel"
     saving = replace(sizes, setup=replace(setup, policy=replace(policy, save_cost=True))).budgets
-    early = f"at about {short_tokens(saving.trigger)} and " if saving != sizes.budgets else ""
-    return f"off; auto.saveCost would compact {early}{cold}"
+    early = f"at about {short_tokens(saving.trigger)}" if saving != sizes.budgets else ""
+    when = " and ".join(filter(None, [early, cold]))
+    return f"off; auto.saveCost would compact {when}" if when else "off"
 
 
 def _cost_lines(session: PiSession, situation: Situation) -> list[str]:
-    setup, model = situation.setup, session.state.model
+    setup, model = situation.setup, session.state.answering
     prices = model.paid if model and setup.summarizer_is_metered else Prices()
     savings = session_savings(
         situation.branch, prices, setup.limits, setup.pi_settings, setup.model_key

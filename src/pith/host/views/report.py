@@ -10,6 +10,7 @@ _CAUSES = {
     "overflow": "after an overflow",
     "window": "the window was filling",
     "threshold": "at your threshold",
+    "idle": "while the server was idle",
     "cost": "cheaper than carrying it",
     "price step": "before a price step",
     "cold return": "the cache had expired",

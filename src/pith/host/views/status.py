@@ -29,7 +29,9 @@ def status_parts(
         is_share = threshold.unit == "percent"
         limit = threshold if is_share else f"{short_tokens(threshold.value)} tokens"
         parts.append(f"auto-compact @{limit} used")
-    if fill and setup.is_automatic:
+    if state.rival:
+        parts.append("left to another extension")
+    elif fill and setup.is_automatic:
         left = round(fill.budgets.trigger - fill.tokens, -3)
         parts.append(f"compacts in {short_tokens(left)} tokens" if left > 0 else "compacts soon")
     return [*parts, word] if (word := activity(state)) else parts

@@ -1,4 +1,4 @@
-"""The event that lets other extensions act before a compaction, or stop it."""
+"""Other extensions may act before a compaction, stop it, or write its summary."""
 
 from pith.compaction.file_lists import file_lists
 from pith.compaction.lifecycle import effects
@@ -11,12 +11,15 @@ from pith.session.cuts import Cut
 CHANNEL = "compact-handoff:before-compact"
 
 
-async def hand_off(bridge: Bridge, effect: effects.HandOff, branch: Branch) -> Gate:
+async def hand_off(bridge: Bridge, effect: effects.HandOff, branch: Branch, is_on: bool) -> Gate:
     """Inside Pi's hook, Pi's own event is passed on. Elsewhere one is made for the cut."""
     ids = effect.first_kept_entry_id, effect.turn_start_entry_id
     positions = [branch.positions[entry_id] for entry_id in ids if entry_id]
     planned = _preparation(branch, Cut(*positions)) if positions else None
-    return await bridge.call(HandOff(CHANNEL, effect.demand.reason, planned))
+    demand, asks_rivals = effect.demand, is_on or planned is not None
+    return await bridge.call(
+        HandOff(CHANNEL, demand.reason, demand.instructions, planned, asks_rivals)
+    )
 
 
 def _preparation(branch: Branch, cut: Cut) -> Preparation:

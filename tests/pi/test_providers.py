@@ -1,0 +1,181 @@
+"""Servers with rules of their own, which `rig.rules` enforces."""
+
+import time
+
+import pytest
+
+from pith.policy.formats import RECOMMENDED
+from rig import rules
+from rig.provider import Reply
+from rig.realistic import set_system_prompt, summarizer, synthetic_runs
+from rig.scripts import filler, steps
+from rig.world import PRICES, World, eventually
+
+EARLY = RECOMMENDED | {"auto": {"background": True, "thresholdTokens": 20_000}}
+FREE = dict.fromkeys(PRICES, 0)
+
+
+@pytest.fixture(autouse=True)
+def early(world):
+    world.configure(**EARLY)
+    world.settings(compaction={"keepRecentTokens": 4000})
+
+
+def thinking_steps(world, count):
+    return steps(count, 2000, thinking="Let me see.", hold=world.between_jobs)
+
+
+def kinds(provider):
+    return ["fork" if request.is_fork else "transcript" for request in provider.summary_requests]
+
+
+def compact_undo_and_go_on(world):
+    pi = world.start()
+    pi.prompt("go", *thinking_steps(world, 13))
+    assert len(pi.compactions()) == 1
+    before, last = world.provider.chat_requests[-2:]
+    assert last.extends(before)
+    assert "Undid" in pi.command("/pith undo")
+    pi.prompt("more", *thinking_steps(world, 2))
+    assert (world.provider.rejected, pi.failed_turns(), pi.complaints()) == ([], [], [])
+    return pi
+
+
+@pytest.mark.every_pi
+def test_row_93_thinking_that_is_bound_to_dropped_history_is_left_out(world, provider):
+    world.use_api("anthropic-messages")
+    world.add_model("main/chat", 100_000, name="Claude Opus 5.5", reasoning=True)
+    provider.rules.append(rules.bound_thinking)
+    compact_undo_and_go_on(world)
+    assert str(provider.chat_requests[-1].items).count("Let me see.") == 2
+    assert set(kinds(provider)) == {"fork"}
+
+
+def test_row_93_the_rig_refuses_such_thinking_from_stock_pi(world, provider):
+    world.uninstall()
+    world.use_api("anthropic-messages")
+    world.add_model("main/chat", 100_000, reasoning=True)
+    provider.rules.append(rules.bound_thinking)
+    pi = world.start()
+    pi.prompt("go", *steps(4, 2000, thinking="Let me see."))
+    assert (pi.compact()["success"], provider.rejected) == (True, [])
+    pi.prompt("more")
+    assert "bound to a different" in pi.failed_turns()[0]["errorMessage"]
+
+
+@pytest.mark.every_pi
+def test_rows_93_95_and_96_a_strict_server_gets_its_thinking_back_and_its_order(world, provider):
+    strict = {"requiresAssistantAfterToolResult": True}
+    world.add_model("main/chat", 100_000, name="DeepSeek V4", reasoning=True, compat=strict)
+    provider.rules += rules.thinking_is_returned, rules.roles_alternate, rules.no_user_after_result
+    pi = compact_undo_and_go_on(world)
+    pi.prompt(filler("A prompt is the last message of the request that is forked.", 5000))
+    pi.compact()
+    pi.prompt("The summary comes just before a prompt.")
+    assert (kinds(provider), provider.rejected) == (["fork", "fork"], [])
+
+
+@pytest.mark.parametrize(
+    ("compat", "kind"),
+    [({}, "transcript"), ({"chatTemplateKwargs": {"preserve_thinking": True}}, "fork")],
+)
+def test_row_95_no_fork_is_sent_that_would_lose_the_cache(world, provider, compat, kind):
+    world.add_model("main/chat", 100_000, name="Qwen3", reasoning=True, compat=compat)
+    provider.drops_run_thinking = not compat
+    world.start().prompt("go", *thinking_steps(world, 12))
+    [request] = provider.summary_requests
+    assert (kinds(provider), request.cache_read > request.tokens / 2) == ([kind], bool(compat))
+
+
+def test_row_94_a_long_retention_in_auth_json_is_known(world, provider):
+    lifetime = {"short": 0.3, "long": 3600}
+    world.add_model("main/chat", 1_000_000, name="Claude", promptCache=lifetime)
+    credential = {"type": "api_key", "key": "k", "env": {"PI_CACHE_RETENTION": "long"}}
+    world.write("auth.json", {"main": credential})
+    world.configure(**RECOMMENDED | {"auto": {"background": True, "saveCost": True}})
+    pi = world.start()
+    pi.prompt("go", *steps(9, 10_000))
+    time.sleep(0.6)  # Pith judges the cache by the clock, so the short lifetime has to pass.
+    pi.prompt("I am back")
+    assert (provider.summary_requests, pi.compactions()) == ([], [])
+    time.sleep(0.4)
+    pi.compact()
+    assert kinds(provider) == ["fork"]
+
+
+def test_row_98_copilot_is_told_that_no_user_began_a_job(world, provider):
+    model = {"id": "chat", "contextWindow": 100_000, "cost": PRICES, "api": "openai-completions"}
+    server = {"baseUrl": provider.url, "apiKey": "k", "models": [model]}
+    world.write("models.json", {"providers": {"github-copilot": server}})
+    pi = world.start("--model", "github-copilot/chat")
+    pi.prompt("go", *steps(12, 2000, hold=world.between_jobs))
+    first, [fork] = provider.chat_requests[0], provider.summary_requests
+    initiators = [
+        {k.lower(): v for k, v in r.headers.items()}["x-initiator"] for r in (first, fork)
+    ]
+    assert (initiators, fork.is_fork) == (["user", "agent"], True)
+
+
+ROUTER = """
+pi.registerVirtualModel({
+    provider: "router", id: "auto", name: "Auto",
+    route: (_, ctx) => ({ model: ctx.modelRegistry.find("main", "chat"), thinkingLevel: "off" }),
+});
+"""
+
+
+def test_row_97_under_a_router_cost_is_saved_at_the_routed_models_prices(world, provider):
+    world.extension("router", ROUTER)
+    world.add_model("main/chat", 1_000_000)
+    world.configure(**RECOMMENDED | {"auto": {"background": True, "saveCost": True}})
+    pi = world.start("--model", "router/auto")
+    pi.prompt("go", *steps(26, 6000, hold=world.between_jobs))
+    [compaction] = pi.compactions()
+    assert (compaction["details"]["pith"]["cause"], kinds(provider)) == ("cost", ["fork"])
+
+
+@pytest.mark.release
+@pytest.mark.parametrize(
+    ("window", "system_tokens", "model"),
+    [
+        (128_000, 30_000, "main/chat"),
+        (128_000, 60_000, "main/chat"),
+        (64_000, 4000, "main/chat"),
+        (128_000, 30_000, "router/auto"),
+    ],
+)
+def test_row_97_a_tight_window_costs_no_more_than_in_stock_pi(
+    tmp_path, window, system_tokens, model
+):
+    def bill(world):
+        world.add_model("main/chat", window)
+        world.extension("router", ROUTER)
+        set_system_prompt(world, system_tokens)
+        world.provider.summarize = summarizer(world.provider)
+        [(prompt, replies)] = synthetic_runs(160)
+        world.start("--model", model).prompt(prompt, *replies)
+        world.close()
+        assert not world.provider.chat
+        return sum(request.cost(PRICES) for request in world.provider.requests)
+
+    stock, ours = World(tmp_path / "stock"), World(tmp_path / "pith")
+    stock.uninstall()
+    ours.configure(**RECOMMENDED | {"auto": {"background": True, "saveCost": True}})
+    assert bill(ours) <= 1.03 * bill(stock)
+
+
+@pytest.mark.every_pi
+def test_a_local_server_reads_the_compacted_context_before_the_next_prompt(world, provider):
+    world.configure(**RECOMMENDED)
+    world.add_model("main/chat", 64_000, cost=FREE, reasoning=True)
+    provider.cache.has_one_slot = provider.drops_run_thinking = True
+    pi = world.start()
+    pi.prompt("go", *steps(8, 4000, thinking="Let me see."), Reply("Done."))
+    [compaction] = eventually(pi.compactions)
+    priming = eventually(lambda: provider.requests[-1].reply_limit == 1 and provider.requests[-1])
+    eventually(lambda: priming.ended)
+    pi.prompt("next")
+    first = provider.requests[-1]
+    assert (compaction["details"]["pith"]["cause"], pi.complaints()) == ("idle", [])
+    assert (first.tokens < 10_000, first.tokens - first.cache_read < 10) == (True, True)
+    assert any("while the server was idle" in notice for notice in pi.notices())
