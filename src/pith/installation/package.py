@@ -10,23 +10,30 @@ from pathlib import Path
 
 from pith.installation.cache import find_cache, running_version
 from pith.policy.pi_settings import packages
-from pith.policy.places import Places
+from pith.policy.places import PI_SETTINGS, Places
 
-_NAME = re.compile(r"[/:](pi-)?pith(\.git)?([@#].*)?/?$")
+_BRIDGE = "src/pith/bridge"
 
 
 def pith_packages(places: Places) -> list[str]:
     """The sources of the Pi packages that are Pith, as `pi remove` takes them."""
-    sources = [source for scope in places.scopes for source in packages(places, scope)]
-    # A fork may have any name. Pi clones it to git/<host>/<owner>/<name>.
-    clones = [path.parents[2].name for path in places.agent_dir.glob("git/*/*/*/src/pith/bridge")]
     return [
         source
-        for source in sources
-        if _NAME.search(source)
-        or Path(source, "src/pith/bridge").is_dir()
-        or any(re.search(rf"/{re.escape(name)}(\.git)?([@#].*)?/?$", source) for name in clones)
+        for scope in places.scopes
+        for source in packages(places, scope)
+        if _is_pith(source, places.path(PI_SETTINGS, scope).parent)
     ]
+
+
+def _is_pith(source: str, pi_folder: Path) -> bool:
+    """A fork may have any name, so what Pi has installed from the source counts too."""
+    if npm := re.match(r"npm:(@?[^@]+)", source):
+        return npm[1] == "pi-pith" or (pi_folder / "npm/node_modules" / npm[1] / _BRIDGE).is_dir()
+    # Pi clones a repository to git/<host>/<owner>/<name>.
+    clones = [path.parents[2].name for path in pi_folder.glob(f"git/*/*/*/{_BRIDGE}")]
+    names = "|".join(map(re.escape, ["pith", "pi-pith", *clones]))
+    is_named = re.search(rf"[/:]({names})(\.git)?([@#].*)?/?$", source)
+    return bool(is_named) or Path(source, _BRIDGE).is_dir()
 
 
 def pith_command() -> str:
