@@ -1,8 +1,11 @@
 """What an installation needs around it: a repository, a package index, and tools on the PATH."""
 
 import hashlib
+import os
+import select
 import shutil
 import socket
+import socketserver
 import subprocess
 import sys
 import sysconfig
@@ -12,9 +15,11 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from zipfile import ZipFile
 
 from filelock import FileLock
 
+from pith.installation.environment import requirements
 from pith.policy.formats import RECOMMENDED
 from rig.scripts import steps
 from rig.world import NODE, eventually
@@ -27,7 +32,7 @@ PYTHON = Path(sys.executable).resolve()
 def wheels():
     """A folder with the wheels that building and running Pith need. It is downloaded once."""
     config = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    wanted = config["project"]["dependencies"] + config["build-system"]["requires"]
+    wanted = requirements() + config["build-system"]["requires"]
     folder = Path(sys.prefix, f"wheels-{hashlib.sha256(str(wanted).encode()).hexdigest()[:8]}")
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
@@ -57,10 +62,12 @@ class Index:
             def log_message(self, *_):
                 pass
 
-        handler = partial(Handler, directory=wheels())
+        self.folder = shutil.copytree(wheels(), world.root / "index", copy_function=os.symlink)
+        handler = partial(Handler, directory=self.folder)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler, bind_and_activate=False)
         self._server.server_bind()
         self._is_open = False
+        self.address = self._server.server_address
         url = f"http://127.0.0.1:{self._server.server_port}/"
         configs = {
             "pip/pip.conf": f"[global]\nno-index = true\nfind-links = {url}\n",
@@ -79,11 +86,48 @@ class Index:
         self._is_open = True
         return self
 
+    def publish_broken_releases(self):
+        """One is of a dependency, and one of a dependency's dependency."""
+        for name in ("msgspec", "annotated_doc"):
+            with ZipFile(self.folder / f"{name}-99-py3-none-any.whl", "w") as wheel:
+                info = f"{name}-99.dist-info"
+                wheel.writestr(f"{name}.py", "raise ImportError('Everything has changed.')")
+                metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: 99\n"
+                wheel.writestr(f"{info}/METADATA", metadata)
+                wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+                wheel.writestr(f"{info}/RECORD", "")
+
     def close(self):
         self.answers.set()
         if self._is_open:
             self._server.shutdown()
         self._server.server_close()
+
+
+@contextmanager
+def socks_proxy(index):
+    """A SOCKS 5 proxy that leads only to the index. Yields its URL and its list of clients."""
+    clients = []
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            client = self.request
+            clients.append(self.client_address)
+            for answer in (b"\5\0", b"\5\0\0\1" + bytes(6)):
+                client.recv(512)
+                client.sendall(answer)
+            with socket.create_connection(index.address) as server, suppress(ConnectionError):
+                other = {client: server, server: client}
+                while data := (sender := select.select(other, [], [])[0][0]).recv(65536):
+                    other[sender].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as proxy:
+        proxy.daemon_threads = True
+        threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"socks5://127.0.0.1:{proxy.server_address[1]}", clients
+        finally:
+            proxy.shutdown()
 
 
 def assert_compacts_in_the_background(world, pi):

@@ -1,6 +1,6 @@
 /** Copies the Pi package to the user's cache, which installation/cache.py describes. */
-import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync, utimes, writeFileSync } from "node:fs";
+import { createHash, randomUUID } from "node:crypto";
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, utimes, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
 
@@ -11,7 +11,7 @@ export function cacheFolder(): string {
 	return join(isAbsolute(chosen) ? chosen : join(homedir(), ".cache"), "pith");
 }
 
-/** The folder of the copy, which is named after its content and is kept while this process lives. */
+/** Writes whatever the copy lacks. Its folder is named after its content, and is kept while this process lives. */
 export function copyPackage(root: string): string {
 	const files = ["pyproject.toml", ...filesUnder(root, "src/pith").sort()].map((name) => ({
 		name,
@@ -20,7 +20,9 @@ export function copyPackage(root: string): string {
 	const hash = createHash("sha256").update(`${process.platform} ${process.arch}`);
 	for (const { name, content } of files) hash.update(`\0${name}\0`).update(content);
 	const copy = join(cacheFolder(), "versions", hash.digest("hex").slice(0, 16));
-	if (!existsSync(copy)) write(copy, [...files, { name: "copied-from", content: root }]);
+	for (const { name, content } of [...files, { name: "copied-from", content: root }]) {
+		if (!existsSync(join(copy, name))) write(join(copy, name), content);
+	}
 	const touch = () => utimes(copy, new Date(), new Date(), () => {});
 	touch();
 	setInterval(touch, TOUCH_MS).unref();
@@ -33,17 +35,15 @@ function filesUnder(root: string, folder: string): string[] {
 		.flatMap((entry) => (entry.isDirectory() ? filesUnder(root, `${folder}/${entry.name}`) : `${folder}/${entry.name}`));
 }
 
-function write(copy: string, files: { name: string; content: Buffer | string }[]): void {
-	mkdirSync(dirname(copy), { recursive: true });
-	const partial = mkdtempSync(`${copy}-`);
+/** A file appears whole, since another Pi may be reading it and the disk may fill up. */
+function write(path: string, content: Buffer | string): void {
+	const partial = `${path}.${randomUUID()}`;
+	mkdirSync(dirname(path), { recursive: true });
 	try {
-		for (const { name, content } of files) {
-			mkdirSync(dirname(join(partial, name)), { recursive: true });
-			writeFileSync(join(partial, name), content);
-		}
-		renameSync(partial, copy);
+		writeFileSync(partial, content);
+		renameSync(partial, path);
 	} catch (error) {
-		rmSync(partial, { recursive: true, force: true });
-		if (!existsSync(copy)) throw error; // Otherwise another Pi was faster.
+		rmSync(partial, { force: true });
+		if (!existsSync(path)) throw error; // Otherwise another Pi was faster.
 	}
 }

@@ -24,9 +24,11 @@ class PackageInstaller implements Installer {
 
 	launcher(): Launcher | undefined {
 		if (!this.copy || !existsSync(join(this.copy, "ready"))) return undefined;
+		const needed = readFileSync(join(this.copy, "ready"), "utf8").split("\n");
+		if (!needed.every((path) => existsSync(path))) return undefined;
 		return {
 			// Pith's modules come from the working folder, which is the copy.
-			command: [readFileSync(join(this.copy, "ready"), "utf8"), "-E", "-m", "pith.host"],
+			command: [needed[0], "-E", "-m", "pith.host"],
 			cwd: join(this.copy, "src"),
 			startSeconds: 10,
 			advice: `Delete ${cacheFolder()}, so that Pith sets itself up again; then /reload.`,
@@ -38,9 +40,11 @@ class PackageInstaller implements Installer {
 		const { findPython } = await import("./python.ts");
 		const { command, others, env } = await findPython(project, cwd);
 		const [program, ...args] = [...command, "-E", "-s", "-m", "pith.installation", ...others];
-		// It is detached and unreferenced, so that it neither ends with Pi nor keeps Pi from ending.
-		const child = spawn(program, args, { cwd, env, detached: true, windowsHide: true, stdio: ["ignore", "pipe", "pipe"] });
-		for (const handle of [child, child.stdout as Socket, child.stderr as Socket]) handle.unref();
+		// It neither ends with Pi nor keeps Pi from ending. On Windows, what a detached process starts opens a console.
+		const detached = process.platform !== "win32";
+		const child = spawn(program, args, { cwd, env, detached, windowsHide: true, stdio: ["ignore", "pipe", "pipe"] });
+		// Under Bun a pipe may have no `unref`.
+		for (const handle of [child, child.stdout, child.stderr]) (handle as Partial<Socket>).unref?.();
 		let reported = "";
 		let stderr = "";
 		child.stderr.on("data", (data) => (stderr += data));
@@ -53,7 +57,9 @@ class PackageInstaller implements Installer {
 		const finished = new Promise<void>((resolve, reject) => {
 			child.on("error", reject);
 			child.on("close", (code, signal) => {
-				if (code === 0) return resolve();
+				if (code === 0 && this.launcher()) return resolve();
+				// The Microsoft Store's Python writes to a private copy of the cache.
+				if (code === 0) reported = `what ${program} wrote is not in ${cacheFolder()}. Put another Python first on the PATH.`;
 				const output = stderr.trim().replace(/\s+/g, " ").slice(-400);
 				const fix = command.length > 1 ? " If uv cannot download a Python, install Python 3.11 or later." : "";
 				reject(new Error(reported || `${program} ended with ${signal ?? code}. ${output}${fix}`));
@@ -62,13 +68,12 @@ class PackageInstaller implements Installer {
 		return { finished };
 	}
 
-	/** The copy is missing if the cache could not be written, or has been emptied since. */
+	/** The cache may not have been writable when Pi started, or may have lost files since. */
 	private requireCopy(): string {
 		try {
-			if (!this.copy || !existsSync(this.copy)) this.copy = copyPackage(this.root);
-			return this.copy;
+			return (this.copy = copyPackage(this.root));
 		} catch (error) {
-			throw new Error(`it cannot copy itself to its cache (${messageOf(error)}). Make ${dirname(cacheFolder())} a writable folder.`);
+			throw new Error(`it cannot copy itself to its cache (${messageOf(error)}). Make ${dirname(cacheFolder())} a writable folder with 50 MB free.`);
 		}
 	}
 }

@@ -8,61 +8,73 @@ bridge/package.ts. It goes on to its end if Pi exits meanwhile.
 import json
 import os
 import shlex
+import subprocess
 import sys
 import time
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath, PureWindowsPath
 
 from pith.errors import PithError
 from pith.installation.cache import SOURCE, Cache, find_cache, running_version
-from pith.installation.environment import build_environment, find_environment
+from pith.installation.environment import NO_WINDOW, build_environment, explain, find_environment
+
+_IS_CHILD = "PITH_SETUP_CHILD"
 
 
 def main() -> None:
     if (version := running_version()) is None:
         sys.exit("Only Pi runs this, for a Pith that `pi install` installed.")
+    if sys.platform == "win32" and _IS_CHILD not in os.environ:
+        # Windows ends Pi's children with Pi, but not theirs, so a child does the work.
+        command, env = [sys.executable, *sys.orig_argv[1:]], os.environ | {_IS_CHILD: "1"}
+        sys.exit(subprocess.call(command, env=env, stdout=1, stderr=2, creationflags=NO_WINDOW))
     cache = find_cache()
     try:
         with _lock(cache):
             _set_up(cache, version, sys.argv[1:])
     except (PithError, OSError) as error:
+        cause = explain(cache, "set-up", str(error)) if isinstance(error, OSError) else str(error)
         with suppress(OSError):
-            cache.failure.write_text(str(error), "utf-8")
-        _report(error=str(error))
+            cache.failure.write_text(cause, "utf-8")
+        _report(error=cause)
         sys.exit(1)
 
 
 def _set_up(cache: Cache, version: Path, pythons: list[str]) -> None:
-    project = tomllib.loads((version / "pyproject.toml").read_text("utf-8"))["project"]
-    requirements = project["dependencies"]
-    python = find_environment(cache, requirements) or build_environment(
-        cache, requirements, pythons, lambda step: _show(cache, step)
+    environment = find_environment(cache) or build_environment(
+        cache, pythons, lambda step: _show(cache, step)
     )
     # `pith --version` reads this.
-    metadata = f"Metadata-Version: 2.1\nName: {project['name']}\nVersion: {project['version']}\n"
-    _write(SOURCE / f"pi_pith-{project['version']}.dist-info" / "METADATA", metadata)
-    _write(cache.command, _command_text(python), mode=0o755)
-    _write(version / "ready", str(python))
+    project = tomllib.loads((version / "pyproject.toml").read_text("utf-8"))["project"]
+    name, number = project["name"], project["version"]
+    metadata = SOURCE / f"pi_pith-{number}.dist-info" / "METADATA"
+    _write(metadata, f"Metadata-Version: 2.1\nName: {name}\nVersion: {number}\n")
+    _write(cache.command, command_text(cache.folder, environment.python, SOURCE), mode=0o755)
+    needed = [environment.python, metadata, cache.command, *environment.files()]
+    _write(version / "ready", "\n".join(map(str, needed)))
     cache.failure.unlink(missing_ok=True)
     with suppress(OSError):
         cache.remove_unused()
 
 
-def _command_text(python: Path) -> str:
+def command_text(cache: PurePath, python: PurePath, source: PurePath) -> str:
+    """The script for the cache's `bin` folder."""
     code = "import sys; sys.path.insert(0, sys.argv.pop(1)); from pith.cli import main; main()"
-    command = [str(python), "-E", "-P", "-c", code, str(SOURCE)]
-    if sys.platform == "win32":
-        return "@" + " ".join(f'"{word}"' for word in command) + " %*\n"
-    return f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'
+    if isinstance(cache, PureWindowsPath):
+        # cmd.exe reads a script in the console's code page, so the user's name must stay out of it.
+        program, modules = (f"%~dp0..\\{path.relative_to(cache)}" for path in (python, source))
+        return f'@"{program}" -E -P -c "{code}" "{modules}" %*\r\n'
+    command = shlex.join([str(python), "-E", "-P", "-c", code, str(source)])
+    return f'#!/bin/sh\nexec {command} "$@"\n'
 
 
 def _write(path: Path, text: str, mode: int = 0o644) -> None:
     """Another Pi may read the file at any moment, so it appears whole."""
     temporary = path.with_suffix(".tmp")
     path.parent.mkdir(exist_ok=True)
-    temporary.write_text(text, "utf-8")
+    temporary.write_text(text, "utf-8", newline="")
     temporary.chmod(mode)
     temporary.replace(path)
 

@@ -3,7 +3,7 @@
 `pi update` replaces a package's files under a running Pi, so nothing runs from the package itself.
 
     versions/<hash>/        a copy of the package, made by bridge/package-copy.ts
-    versions/<hash>/ready   the path of its environment's Python, once it is set up
+    versions/<hash>/ready   once it is set up, the files that it needs, starting with its Python
     environments/<name>/    the dependencies, shared by the versions that need the same ones
     bin/pith                the command of the version that was set up last
 
@@ -55,10 +55,9 @@ class Cache:
         for version in list(self.folder.glob("versions/*")):
             with suppress(OSError):
                 if time.time() - version.stat().st_mtime > _UNUSED_SECONDS:
-                    # The bridge takes a folder of the old name to be whole.
-                    shutil.rmtree(version.rename(version.with_suffix(".removed")))
-        pythons = [Path(ready.read_text("utf-8")) for ready in self.folder.glob("versions/*/ready")]
-        needed = {python.parent.parent.name for python in pythons}
+                    shutil.rmtree(version)
+        lists = [ready.read_text("utf-8") for ready in self.folder.glob("versions/*/ready")]
+        needed = {Path(files.partition("\n")[0]).parent.parent.name for files in lists}
         for environment in list(self.environments.glob("*")):
             if environment.name not in needed:
                 shutil.rmtree(environment, ignore_errors=True)
