@@ -1,5 +1,6 @@
 """Pith as a Pi package: `pi install`, the set-up that follows, and `pi update`."""
 
+import json
 import os
 import shutil
 import signal
@@ -20,6 +21,7 @@ from rig.packaging import (
     put_on_path,
     python_without_pip,
     script,
+    socks_proxy,
     succeed,
 )
 from rig.provider import Reply
@@ -28,6 +30,7 @@ from rig.terminal import ENTER, Terminal
 from rig.world import MODULES, eventually
 
 PI = MODULES / ".bin/pi"
+NPM_OFFLINE = {"npm_config_offline": "true", "npm_config_update_notifier": "false"}
 
 
 @pytest.fixture
@@ -46,7 +49,7 @@ def repository(world):
     """A served git repository of Pith, and the source by which Pi installs it."""
     folder = copy_checkout(world.root / "served/owner/pith.git")
     commit(world, folder)
-    world.env |= {"npm_config_offline": "true", "npm_config_update_notifier": "false"}
+    world.env |= NPM_OFFLINE
     with git_daemon(world, folder.parents[1]) as server:
         yield folder, f"{server}/owner/pith.git"
 
@@ -113,6 +116,7 @@ def test_a_git_url_works_with_python_and_no_uv_whatever_the_project_holds(world,
     world.env["PIP_CONFIG_FILE"] = str(world.project / "pip.conf")
     world.env["PYTHONPATH"] = str(world.project)
 
+    index.publish_broken_releases()
     index.open().answers.clear()
     pi = world.start()
     pi.prompt("Pi works meanwhile.")
@@ -138,6 +142,7 @@ def test_a_git_url_works_with_uv_alone_and_an_update_spares_a_running_pi(
     world.env["UV_PYTHON_SEARCH_PATH"] = str(PYTHON.parent)  # As if uv had downloaded it.
     (world.project / ".python-version").write_text("2.7\n")
     (world.project / "uv.toml").write_text("not even TOML")
+    index.publish_broken_releases()
     index.open()
     pi = world.start()
     assert greeting(pi)["message"].startswith("Pith: ")
@@ -247,6 +252,10 @@ def test_each_obstacle_is_named_and_trying_again_after_its_fix_works(
     assert "The last attempt failed: uv cannot reach" in world.run("-p", "hello").stderr
     eventually(lambda: not setup_processes(cache))
     index.open()
+    [wheel] = index.folder.glob("rich-*")
+    hidden = wheel.rename(world.root / wheel.name)
+    assert "uv finds no wheel of a version that Pith was tested with" in complaint()
+    hidden.rename(wheel)
     world.configure(style="extractive")
     assert "extractive style" in pi.command("/pith")
 
@@ -258,6 +267,73 @@ def test_each_obstacle_is_named_and_trying_again_after_its_fix_works(
     pi.prompt("This restarts the engine.")
     assert "extractive style" in pi.command("/pith")
     assert (pi.complaints(), len(environments(cache))) == (complaints, 1)
+
+
+def test_set_up_replaces_what_a_cleaner_deletes(world, installed, index, cache):
+    def clean(pattern):
+        files = [path for path in cache.parent.glob(pattern) if not path.is_dir()]
+        assert files
+        for path in files:
+            path.unlink()
+
+    put_on_path(world, python3=python_without_pip(world.root / "debian"), uv=UV)
+    index.open()
+    world.configure(style="extractive")
+    pi = world.start()
+    assert "extractive style" in pi.command("/pith")
+    clean("**/*")
+    os.kill(world.engines()[0], signal.SIGKILL)
+    pi.prompt("This restarts the engine.")
+    assert "extractive style" in pi.command("/pith")
+    assert pi.complaints() == []
+    pi.close()
+
+    # The engine would start without these, and a copy of the last may be in uv's cache too.
+    for pattern in ("pith/bin/pith", "pith/versions/*/src/pith/cli/*", "**/rich/table.py"):
+        clean(pattern)
+    assert "extractive style" in world.start().command("/pith")
+    assert "Usage" in succeed(world, cache / "bin/pith", "--help")
+    assert len(environments(cache)) == 1
+
+
+@pytest.mark.release
+def test_a_socks_proxy_takes_uv_and_pip_says_so(world, installed, index):
+    put_on_path(world, python3=PYTHON)
+    world.configure(style="extractive")
+    with socks_proxy(index.open()) as (url, clients):
+        world.env["ALL_PROXY"] = url
+        pi = world.start()
+        assert "pip cannot use a SOCKS proxy. That takes uv" in greeting(pi)["message"]
+        assert index.requests == []
+        put_on_path(world, uv=UV)
+        assert "extractive style" in pi.command("/pith")
+        assert len(clients) == len(index.requests) > 0
+
+
+@pytest.mark.parametrize("way", [pytest.param("unpacked", marks=pytest.mark.release), "npm"])
+def test_the_npm_tarball_holds_only_pith_and_works(world, index, cache, way):
+    world.env |= NPM_OFFLINE
+    pack = ["npm", "pack", ROOT, "--json", "--pack-destination", world.root]
+    [packed] = json.loads(succeed(world, *pack))
+    sources = [path for path in (ROOT / "src/pith").rglob("*") if "__pycache__" not in path.parts]
+    expected = {str(path.relative_to(ROOT)) for path in sources if path.is_file()}
+    expected |= {"package.json", "pith.ts", "pyproject.toml"}
+    expected |= {"README.md", "LICENSE", "CHANGELOG.md"}
+    assert {file["path"] for file in packed["files"]} == expected
+    assert "private" not in json.loads((ROOT / "package.json").read_text())
+
+    tarball = world.root / packed["filename"]
+    if way == "npm":
+        source, folder = f"npm:pi-pith@file:{tarball}", world.agent_dir / "npm/node_modules/pi-pith"
+    else:
+        succeed(world, "tar", "-xf", tarball, "-C", world.root)
+        source = folder = world.root / "package"
+    succeed(world, PI, "install", source)
+    put_on_path(world, python3=PYTHON, uv=UV, pi=PI)
+    index.open()
+    assert_compacts_in_the_background(world, world.start())
+    assert [path.read_text() for path in cache.glob("versions/*/copied-from")] == [str(folder)]
+    assert f"ok   package: the Pi package {source}," in succeed(world, cache / "bin/pith", "doctor")
 
 
 def test_pip_says_when_it_is_offline(world, installed):
