@@ -293,7 +293,8 @@ def test_set_up_replaces_what_a_cleaner_deletes(world, installed, index, cache):
         clean(pattern)
     assert "extractive style" in world.start().command("/pith")
     assert "Usage" in succeed(world, cache / "bin/pith", "--help")
-    assert len(environments(cache)) == 1
+    [environment] = environments(cache)
+    assert list(environment.glob("lib/*/site-packages/rich/table.py"))
 
 
 @pytest.mark.release
