@@ -7,14 +7,14 @@ from itertools import product
 
 from in_pi import world_with
 
-from rig.realistic import set_system_prompt, summarizer, synthetic_runs
+from rig.realistic import finish_run, set_system_prompt, summarizer, synthetic_runs
 from rig.scripts import replay, steps
 from rig.world import eventually
 
 PRICES = {"input": 5, "output": 25, "cacheRead": 0.5, "cacheWrite": 6.25}
 CHEAP_READS = PRICES | {"cacheRead": 0.25}
 WINDOWS, SYSTEM_PROMPTS = (64_000, 128_000, 200_000, 1_000_000), (4000, 30_000, 60_000)
-SYNTHETIC_TURNS, MOST_NUDGES = 240, 50
+SYNTHETIC_TURNS = 240
 # With the recording's own pauses, time runs this much faster, and the cache lasts 2 s for 5 min.
 TIME_SCALE, CACHE_SECONDS = 150, 2
 
@@ -25,17 +25,6 @@ def priced_world(world, window, prices, cache_seconds=300):
     world.provider.cache.seconds = cache_seconds
     world.provider.summarize = summarizer(world.provider)
     return world.start()
-
-
-def until_whole(provider, reply):
-    """A reply that a full window cuts off is given again, so that both sides do the same work."""
-
-    def answer(request):
-        if reply.tokens > (request.reply_limit or math.inf):
-            provider.chat.appendleft(answer)
-        return reply
-
-    return answer
 
 
 def session_bill(runs, policy, window, system_tokens, prices=PRICES, has_pauses=False):
@@ -49,16 +38,14 @@ def session_bill(runs, policy, window, system_tokens, prices=PRICES, has_pauses=
             if has_pauses and before:
                 # Past two lifetimes, a longer pause changes nothing.
                 time.sleep(min(max(sent[0] - before, 0) / TIME_SCALE, 2.5 * CACHE_SECONDS))
-            pi.prompt(prompt, *(until_whole(provider, reply) for reply in replies))
-            for _ in range(MOST_NUDGES):  # A full window can end a run of stock Pi's early.
-                if provider.chat:
-                    pi.prompt("Go on.")
+            if not finish_run(pi, provider, prompt, replies):
+                return math.nan, len(pi.compactions())
             before = sent and sent[-1]
             pi.events.clear()
         eventually(lambda: all(request.ended for request in provider.requests))
         assert policy == "stock" or not (pi.failed_turns() or provider.rejected)
         dollars = sum(request.cost(prices) for request in provider.requests)
-        return math.nan if provider.chat else dollars, len(pi.compactions())
+        return dollars, len(pi.compactions())
 
 
 def compared(name, runs, *how):

@@ -7,6 +7,7 @@ import bill
 import cli
 import editor
 import in_pi
+import one_slot
 import python_api
 import views
 
@@ -16,6 +17,7 @@ PARTS = {
     "bill": bill.by_window,
     "prices": bill.by_price,
     "cold": bill.cold_return,
+    "local": one_slot.measure,
     "turns": in_pi.ordinary_turns,
     "start": in_pi.start_up,
     "commands": in_pi.commands_and_memory,

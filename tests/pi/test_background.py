@@ -23,7 +23,7 @@ def start_job(world, *args):
     """A Pi between runs, with a summary request held open."""
     release = held_summary(world.provider)
     pi = world.start(*args)
-    pi.prompt("go", *steps(21, 3000))
+    pi.prompt("go", *steps(23, 3000))
     return pi, eventually(lambda: world.provider.summary_requests)[0], release
 
 

@@ -12,6 +12,7 @@ from rig.scripts import filler
 LINE_CHARACTERS = 160  # Models write fewer lines than are asked for, and this one writes all.
 # In the probe test, Pi's summary had about 1,600 tokens at first and 3,600 at the sixth compaction.
 STOCK_TOKENS, STOCK_GROWTH, STOCK_MOST, TURN_PREFIX_TOKENS = 1200, 400, 3200, 400
+MOST_NUDGES = 50
 SUMMARY_TURNS = 6  # The agent takes so many turns while a summary is written.
 
 
@@ -56,17 +57,39 @@ def _notes(request, question, lines, numbers):
     )
 
 
-def synthetic_runs(turns, run_turns=None, seed=1):
-    """Prompts with their replies. A turn adds 1,600 tokens on average, and at most 8,000."""
-    rng, runs = random.Random(seed), []
+def synthetic_runs(turns, run_turns=None, result_tokens=1500, thinking_tokens=0):
+    """Prompts with their replies. Results have this size on average, and at most five times it."""
+    rng, runs = random.Random(1), []
     for turn in range(turns):
         if turn % (run_turns or turns) == 0:
             runs.append((f"Do part {len(runs) + 1} of the plan.", []))
-        output = filler(f"turn-{turn}", min(round(rng.expovariate(1 / 1500)) + 20, 7900))
+        output = filler(f"turn-{turn}", round(min(rng.expovariate(1), 5) * result_tokens) + 20)
         path = f"src/part_{rng.randrange(60)}.py"
         call = ("read", {"path": path}) if turn % 2 else ("bash", {"command": f"make {turn}"})
-        runs[-1][1].append(Reply(filler("remark", 80), [Call(*call, output)]))
+        thinking = filler("thought", thinking_tokens)
+        runs[-1][1].append(Reply(filler("remark", 80), [Call(*call, output)], thinking))
     return [(prompt, [*replies, Reply(filler("answer", 300))]) for prompt, replies in runs]
+
+
+def finish_run(pi, provider, prompt, replies):
+    """False if the session is stuck. Both sides of a comparison must do the same work.
+
+    So a reply that a full window cuts off is given again, and a run that ends early is continued.
+    """
+
+    def until_whole(reply):
+        def answer(request):
+            if request.reply_limit and reply.tokens > request.reply_limit:
+                provider.chat.appendleft(answer)
+            return reply
+
+        return answer
+
+    pi.prompt(prompt, *map(until_whole, replies))
+    for _ in range(MOST_NUDGES):
+        if provider.chat:
+            pi.prompt("Go on.")
+    return not provider.chat
 
 
 def set_system_prompt(world, tokens):

@@ -14,7 +14,7 @@ export function agentDirOf(pi: ExtensionAPI, modelsPath: unknown, ownCommands: s
 	if (source?.scope === "user") {
 		const folder = dirname(source.path);
 		if (source.origin === "top-level" && basename(folder) === "extensions") return dirname(folder);
-		const clone = source.origin === "package" && /^(.*)[/\\]git[/\\][^/\\]+[/\\][^/\\]+[/\\][^/\\]+$/.exec(folder);
+		const clone = source.origin === "package" && /^(.*)\/(git\/[^/]+\/[^/]+|npm\/node_modules)\/[^/]+$/.exec(folder.replaceAll("\\", "/"));
 		if (clone && existsSync(join(clone[1], "settings.json"))) return clone[1];
 	}
 	// A package in a local folder can be anywhere. The only trace left is private to Pi.

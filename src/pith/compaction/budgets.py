@@ -22,7 +22,7 @@ MIN_TAIL_TOKENS = 250
 MIN_SUMMARY_TOKENS = 2000
 # The tail and the checkpoint together get at most this share of the room beside the system prompt.
 # It is the largest at which the benchmark's bills stay level with stock Pi's.
-KEPT_SHARE = 0.24
+KEPT_SHARE = 0.23
 TYPICAL_SUMMARY_TOKENS = 2000  # Costs are estimated from this in a style that has no cap.
 ASSUMED_WINDOW = 200_000  # A model that states no window is taken to have this one.
 # A job starts this many tail budgets before the trigger, and keeps a quarter of one uncut.
