@@ -118,7 +118,7 @@ def test_escape_ends_a_wait_at_piths_own_threshold(world, provider, configure):
     configure(auto={"thresholdPercent": 40, "background": False})
     provider.summarize = never_ending()
     pi = world.start()
-    finish = pi.begin("go", *steps(20, 3000))
+    finish = pi.begin("go", *steps(23, 3000))
     [request] = eventually(lambda: provider.summary_requests)
     pi.request("abort")
     finish()

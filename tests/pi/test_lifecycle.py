@@ -72,7 +72,7 @@ def test_one_429_from_a_server_that_takes_two_requests_leaves_background_work_on
     provider = world.provider
     provider.summaries.append(Reply(NOTES, hold=(release := threading.Event())))
     pi = world.start()
-    pi.prompt("go", *steps(20, 3000))
+    pi.prompt("go", *steps(23, 3000))
     eventually(lambda: provider.summary_requests)
     served = [] if "TPM" in error else [step("served", 100)]
     pi.prompt("more", *served, Reply(error, status=429), Reply("finished"))
@@ -86,7 +86,7 @@ def test_a_background_failure_claims_no_fallback(world, provider):
     world.configure(**POLICY, model="side/sum")
     provider.summaries.extend([GONE, Reply(NOTES)])
     pi = world.start()
-    pi.prompt("go", *steps(20, 3000))
+    pi.prompt("go", *steps(23, 3000))
     [warning] = eventually(pi.complaints)
     pi.prompt("more", *steps(9, 100), *steps(8, 3000))
     assert warning.endswith("The history is unchanged, and Pith will try again.")

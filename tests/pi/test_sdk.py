@@ -38,7 +38,7 @@ def test_it_exits_without_a_config(world):
 def test_it_exits_while_a_job_runs(world, provider):
     world.configure(model="side/sum", auto={"background": True})
     provider.summaries.append(Reply(hold=threading.Event()))
-    provider.chat.extend(steps(21, 3000))
+    provider.chat.extend(steps(23, 3000))
     provider.chat.extend(steps(1, 10, hold=Until(lambda: provider.summary_requests)))
     run(world, "/pith\ngo\n")
     eventually(lambda: provider.summary_requests[0].hung_up)

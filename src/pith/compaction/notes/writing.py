@@ -35,7 +35,7 @@ from pith.session.branch import Branch
 from pith.session.tokens import CHARS_PER_TOKEN, count_tokens, weight
 
 _TASK_WEIGHT = 4400  # This is the system prompt and the longest task, less the user's own focus.
-_BRIEF_LINES = 30  # These take no longer to write than Pi's own first summary.
+_BRIEF_LINES = 45  # With these, the wait stays under that for Pi's own summary.
 _REPLY_SHARE = 0.75  # A reply is planned to end this far into its limit, so that none is cut off.
 
 
