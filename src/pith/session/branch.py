@@ -40,8 +40,11 @@ class Item(NamedTuple):
 
 
 class Branch:
-    def __init__(self, entries: Iterable[Entry] = (), cwd: str = "") -> None:
-        self.cwd = cwd
+    def __init__(
+        self, entries: Iterable[Entry] = (), cwd: str = "", *, is_measured: bool = True
+    ) -> None:
+        """A branch that is only searched need not be measured against the reported usage."""
+        self.cwd, self.is_measured = cwd, is_measured
         self.entries: list[Entry] = []
         self.positions: dict[str, int] = {}
         self.compactions: list[CompactionEntry] = []
@@ -82,14 +85,20 @@ class Branch:
     def append(self, entry: Entry) -> None:
         position = self.positions[entry.id] = len(self.entries)
         self.entries.append(entry)
+        # Nearly all entries are of these two kinds, and `match` takes several times as long.
+        message = entry.message if isinstance(entry, MessageEntry) else None
+        if isinstance(message, AssistantMessage):
+            self.reply_positions.append(position)
+            self.turns_since_compaction += 1
+            if self.is_measured and message.reported_tokens:
+                self._calibrate(position, message)
+        elif isinstance(message, ToolResult):
+            self.result_positions.append(position)
+        else:
+            self._take_in(position, entry)
+
+    def _take_in(self, position: int, entry: Entry) -> None:
         match entry:
-            case MessageEntry(message=AssistantMessage() as reply):
-                self.reply_positions.append(position)
-                self.turns_since_compaction += 1
-                if reply.reported_tokens:
-                    self._calibrate(position, reply)
-            case MessageEntry(message=ToolResult()):
-                self.result_positions.append(position)
             case MessageEntry(message=UserMessage(timestamp=timestamp)):
                 if timestamp == self._marked_timestamp:
                     self._sent_by_extension.add(entry.id)
@@ -118,7 +127,7 @@ class Branch:
 
     def followed_by(self, entries: Iterable[Entry]) -> "Branch":
         """A copy with more entries, to see what they would do."""
-        return Branch([*self.entries, *entries], self.cwd)
+        return Branch([*self.entries, *entries], self.cwd, is_measured=self.is_measured)
 
     def first_kept(self, compaction: CompactionEntry) -> int:
         """Where a compaction's kept tail starts. With an unknown id it keeps nothing."""
@@ -172,7 +181,7 @@ class Branch:
             return None
         edits = self._edits_of.get(entry.id)
         message = _edited(entry, _without_shortenings(edits) if edits and whole else edits)
-        if isinstance(message, AssistantMessage | ToolResult):
+        if isinstance(message, (AssistantMessage, ToolResult)):
             return message
         match message:
             case SystemMessage() | UnknownMessage() | BashExecution(exclude_from_context=True):

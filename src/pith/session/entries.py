@@ -86,6 +86,10 @@ class ModelChange(Entry):
     model_id: str = ""
 
 
+class SessionInfo(Entry):
+    name: str = ""
+
+
 _ENTRY_TYPES: dict[str, type[Entry]] = {
     "message": MessageEntry,
     "compaction": CompactionEntry,
@@ -93,6 +97,7 @@ _ENTRY_TYPES: dict[str, type[Entry]] = {
     "custom": CustomEntry,
     "usage": UsageEntry,
     "model_change": ModelChange,
+    "session_info": SessionInfo,
 }
 _ROLES = {kind.__struct_config__.tag: kind for kind in get_args(Message)}
 _BLOCKS = {kind.__struct_config__.tag: kind for kind in get_args(Block)}
