@@ -81,18 +81,23 @@ class _Step(NamedTuple):
     is_broad: bool = False  # The command may change files that it does not name.
 
 
-def file_text(branch: Branch, path: str, end: int) -> KnownText | None:
-    """The whole text as the entries before position `end` last showed it, if they prove one."""
+def file_text(
+    branch: Branch, path: str, end: int, inherited: KnownText | None = None
+) -> KnownText | None:
+    """The whole text as the entries before position `end` last showed it, if they prove one.
+
+    `inherited` is what the session that this one came from knew of it.
+    """
     wanted = _absolute(path, branch.cwd)
-    text: str | None = None
+    text = inherited.text if inherited else None
     is_in_project = wanted.startswith(_absolute(".", branch.cwd))
-    patches: list[str] = []
+    patches = list(inherited.patches) if inherited else []
     for step in _STEPS.before(branch, end):
         if step.command:
             changing = _changing(step, wanted, is_in_project) if text else []
             patches += [part for part in changing if part not in patches]
             is_patch = all(map(_is_patch, changing)) and len(patches) <= _MAX_PATCHES
-            if changing and not (is_patch and all(map(branch.is_intact, step.positions))):
+            if changing and not (is_patch and _may_be_shown(branch, step)):
                 text = None
         elif step.path == _ANY_FILE or _is_about(step, wanted, branch.cwd):
             text = step.change(text) if all(map(branch.is_intact, step.positions)) else None
@@ -115,6 +120,11 @@ def is_shown_from(branch: Branch, path: str, start: int) -> bool:
 def known_files(branch: Branch) -> list[str]:
     """The paths of the files that the session has shown or changed."""
     return list({step.path: None for step in _STEPS.before(branch, len(branch)) if step.path})
+
+
+def is_known_file(branch: Branch, path: str) -> bool:
+    wanted = _absolute(path, branch.cwd)
+    return any(_absolute(known, branch.cwd) == wanted for known in known_files(branch))
 
 
 def loaded_skills(branch: Branch, end: int) -> dict[str, Skill]:
@@ -251,6 +261,11 @@ def _names(command: str, path: str) -> bool:
         else path.endswith(f"/{name}")
         for name in names
     )
+
+
+def _may_be_shown(branch: Branch, step: _Step) -> bool:
+    """A `!!` command is intact, but no model may read it."""
+    return all(branch.is_intact(p) and branch.recorded(p) is not None for p in step.positions)
 
 
 def _is_formatter(command: str) -> bool:
