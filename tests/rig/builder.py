@@ -17,8 +17,8 @@ TIMESTAMP = "2026-01-01T00:00:00.000Z"
 
 
 class SessionBuilder:
-    def __init__(self, cwd: str = "/project") -> None:
-        self.cwd = cwd
+    def __init__(self, cwd: str = "/project", first_id: int = 1) -> None:
+        self.cwd, self.first_id = cwd, first_id
         self.entries: list[Json] = []
         self.tree = Tree(cwd)
 
@@ -26,9 +26,9 @@ class SessionBuilder:
         """The active branch. It is one growing object until the leaf is moved."""
         return self.tree.branch()
 
-    def write(self, path: Path) -> Path:
+    def write(self, path: Path, **header_fields: Any) -> Path:
         header = {"type": "session", "version": 3, "id": "test", "timestamp": TIMESTAMP}
-        records = [header | {"cwd": self.cwd}, *self.entries]
+        records = [header | {"cwd": self.cwd} | header_fields, *self.entries]
         path.write_text("".join(f"{json.dumps(record)}\n" for record in records))
         return path
 
@@ -37,7 +37,7 @@ class SessionBuilder:
         self.tree.leaf_id = entry_id
 
     def entry(self, kind: str, /, **fields: Any) -> str:
-        entry_id = f"{len(self.entries) + 1:08x}"
+        entry_id = f"{len(self.entries) + self.first_id:08x}"
         links = {"id": entry_id, "parentId": self.tree.leaf_id, "timestamp": TIMESTAMP}
         self.entries.append({"type": kind, **links, **fields})
         self.tree.add(parse_entry(self.entries[-1]))

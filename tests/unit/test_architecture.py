@@ -22,10 +22,11 @@ MAY_IMPORT = {
     "compaction": {"session", "policy"},
     "analysis": {"session", "policy", "compaction"},
     "api": {"session", "policy", "compaction"},
+    "history": {"session", "compaction"},
     "installation": {"policy"},
-    "host": {"session", "policy", "compaction", "analysis", "installation"},
-    "cli": {"session", "policy", "compaction", "analysis", "api", "installation", "host"},
+    "host": {"session", "policy", "compaction", "analysis", "history", "installation"},
 }
+MAY_IMPORT["cli"] = set(MAY_IMPORT)
 
 
 def imports(part):
@@ -52,7 +53,7 @@ def test_the_engine_starts_without_the_heavy_libraries():
     code = "import sys, pith.host.engine; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "pith.host.engine" in loaded
-    assert not {"typer", "rich", "yaml", "filelock"} & set(loaded.split())
+    assert not {"typer", "rich", "yaml", "filelock", "pith.history"} & set(loaded.split())
 
 
 def test_the_bridge_and_the_engine_agree():

@@ -207,3 +207,43 @@ def test_an_image_that_an_edit_replaced_is_not_returned():
     assert open_entry(session.branch(), pasted).images_of == pasted
     session.context_edit(pasted, "[redacted]")
     assert open_entry(session.branch(), pasted).images_of is None
+
+
+def test_a_hit_names_the_file_or_the_command_that_it_came_from():
+    session = SessionBuilder()
+    session.read("/project/src/a.py", "heron read")
+    session.bash("make\n  check", "heron made")
+    session.shell("ls", "heron listed")
+    calls = [session.call("write", {"path": p, "content": f"{p} " * 200 + "\n"}, p) for p in "bc"]
+    calls[1]["arguments"]["content"] += "heron written"
+    session.assistant("", *calls)
+    session.user("heron said")
+    hits = search(session.branch(), "heron", everything=True)
+    assert {hit.source for hit in hits} == {"src/a.py", "make check", "ls", "c", ""}
+    assert "read result (src/a.py): " in recall(session.branch(), query="heron", everything=True)
+
+
+@pytest.mark.parametrize("query", ["src/a.py", "./src/a.py", "@src/a.py", "/project/src/a.py"])
+def test_a_path_opens_the_files_last_text_page_by_page(query):
+    session = SessionBuilder()
+    session.read("src/a.py", "first\n" + "filler\n" * 1500 + "old\n")
+    session.edit("src/a.py", "old", "new")
+    page = recall(session.branch(), query=query)
+    assert "as the session last showed it, page 1 of 2\nfirst\n" in page
+    following = re.search(r'Next page: id "(.+)"', page)[1]
+    assert recall(session.branch(), entry_id=following).endswith("filler\nnew\n")
+    assert recall(session.branch(), query='"src/a.py"', everything=True).startswith("Best matches")
+
+
+def test_a_text_that_the_session_cannot_prove_is_not_shown_as_the_file():
+    session = SessionBuilder()
+    session.tool("read", {"path": "part.py", "offset": 5}, "some\nlines\n")
+    for name in ("patched.py", "hidden.py"):
+        session.read(name, "one\ntwo\n")
+    session.bash("sed -i s/one/1/ patched.py")
+    session.shell("sed -i s/one/MARKER/ hidden.py", hidden=True)
+    for name in ("part.py", "hidden.py"):
+        answer = recall(session.branch(), query=name, everything=True)
+        assert answer.startswith(f"The session does not show the whole last text of {name}.\nBest")
+        assert "MARKER" not in answer
+    assert "may have changed the file:\n```\nsed -i" in recall(session.branch(), query="patched.py")

@@ -187,7 +187,9 @@ class Session(Generic[M]):
     async def compact_by(
         self, policy: Policy, limits: Limits, pi: PiSettings, models: ModelSource, instructions: str
     ) -> Compacted:
-        situation = Situation(self.branch, Setup(policy, limits, pi, has_recall=policy.recall))
+        situation = Situation(
+            self.branch, Setup(policy, limits, pi, has_recall=bool(policy.recall))
+        )
         if records.is_chat(self._header) and self.branch.entries:
             return await self._compact_to_fit(situation, models, instructions)
         result, compaction = await compact_once(situation, models, instructions)

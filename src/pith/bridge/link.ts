@@ -14,7 +14,7 @@ import type { EngineMemory, Events, PiState, Services } from "./protocol.ts";
 import { Requests } from "./requests.ts";
 import { type Installer, Setup } from "./setup.ts";
 
-const PROTOCOL = 3;
+const PROTOCOL = 4;
 /** How long after its launch a turn may wait for the engine, and how long a failed launch rests. */
 const TURN_PATIENCE_MS = 3000;
 const RELAUNCH_MS = 30_000;

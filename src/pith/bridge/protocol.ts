@@ -392,11 +392,13 @@ export type PromptBody = {
 export type Recall = {
 	query?: string | null;
 	id?: string | null;
+	all?: boolean;
 };
 
 export type RecallAnswer = {
 	text: string;
 	imagesOf: string | null;
+	images: Array<any>;
 };
 
 export type RequestEnded = {

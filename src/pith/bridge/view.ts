@@ -19,6 +19,7 @@ export function viewer(link: Link, pending: Pending): (view: View) => void {
 	let shownWait: string | null = null;
 	let endWait: (() => void) | undefined;
 	let offeredTool: string | undefined;
+	let registered: string | undefined;
 	let withdrawn = false;
 
 	function watch(events: View["watch"]): void {
@@ -56,17 +57,19 @@ export function viewer(link: Link, pending: Pending): (view: View) => void {
 
 	function offer(tool: View["tool"]): void {
 		const others = () => pi.getActiveTools().filter((name) => name !== offeredTool);
-		if (tool && !offeredTool) {
+		if (tool && registered !== JSON.stringify(tool)) {
+			registered = JSON.stringify(tool);
 			offeredTool = tool.name;
 			pi.registerTool({
 				...tool,
-				async execute(_id, { query, id }: any, signal) {
-					const answer = await link.ask("recall", { query, id }, { signal, needed: true });
-					const images = answer?.imagesOf ? imagesOf(ctx.sessionManager.getEntry(answer.imagesOf)) : [];
+				async execute(_id, { query, id, all }: any, signal) {
+					const answer = await link.ask("recall", { query, id, all: all === true }, { signal, needed: true });
+					const images = answer?.imagesOf ? imagesOf(ctx.sessionManager.getEntry(answer.imagesOf)) : ((answer?.images ?? []) as ImageContent[]);
 					return { content: [{ type: "text", text: answer?.text ?? "Cancelled." }, ...images], details: undefined };
 				},
 			});
-		} else if (offeredTool && withdrawn !== !tool) {
+		}
+		if (offeredTool && withdrawn !== !tool) {
 			withdrawn = !tool;
 			pi.setActiveTools(withdrawn ? others() : [...others(), offeredTool]);
 		}

@@ -167,7 +167,12 @@ def advise(
 def recall(
     words: Annotated[
         list[str] | None,
-        Argument(metavar="[SESSION] QUERY", help=f"SESSION: {_SESSION}", show_default=False),
+        Argument(
+            metavar="[SESSION|FOLDER] QUERY",
+            help=f"SESSION: {_SESSION} A folder means the sessions that ran in it, or the files "
+            "under it.",
+            show_default=False,
+        ),
     ] = None,
     entry_id: Annotated[
         str | None, Option("--id", metavar="ID", help="Print this entry in full, with no query.")
@@ -182,7 +187,7 @@ def recall(
     project: Project = False,
     as_json: Json = False,
 ) -> None:
-    """Search a session, or print one of its entries."""
+    """Search a session or all of a project's, or print one entry or a file's last text."""
     from pith.cli import recall
 
     settings = Settings(project=project)

@@ -3,40 +3,59 @@
 import base64
 import mimetypes
 import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from typer import BadParameter
 
 from pith.cli import output
-from pith.cli.locate import find_session
+from pith.cli.locate import default_root, find_session, listing_of
 from pith.cli.settings import Settings
 from pith.compaction import recall
-from pith.compaction.recall.opening import split_id
+from pith.compaction.recall.answers import date_text, kind_and_source, session_text
+from pith.compaction.recall.documents import Document
+from pith.compaction.recall.files import file_document, path_in, unproven
+from pith.compaction.recall.opening import ONE_PAGE, has_key, require
 from pith.errors import SessionError
-from pith.session.file import MAX_BYTES, read_session
+from pith.history.folders import SessionFile, session_file
+from pith.history.images import images_in
+from pith.history.reach import History
+from pith.session.branch import Branch
 
-_ONE_PAGE = MAX_BYTES  # Pages protect a model's context. A terminal has a pager.
+# Progress is shown after this time. Without a terminal it is then a line at this interval.
+_QUIET_SECONDS = 2
 
 
 def search(
     words: list[str], settings: Settings, limit: int, *, everything: bool, as_json: bool
 ) -> None:
-    """A single argument is the query. Of several, the first is the session."""
+    """A single argument is the query. Of several, the first is the session or the folder."""
     if not words or (len(words) == 1 and words[0].endswith(".jsonl") and os.path.lexists(words[0])):
         raise BadParameter("give something to search for, or --id", param_hint="QUERY")
     name, query = (words[0], " ".join(words[1:])) if words[1:] else (None, words[0])
-    branch = read_session(find_session(name, settings)).branch()
-    hits = recall.search(branch, query, limit, everything=everything, page_tokens=_ONE_PAGE)
+    with _history(name, settings) as history:
+        hits = recall.search(history, query, limit, everything=everything, page_tokens=ONE_PAGE)
+        path = path_in(history, query)
+        file = file_document(history, path) if path else None
+    for remark in [*([unproven(path)] if path and not file else []), *history.problems]:
+        output.note(remark)
     if as_json:
-        fields = ("id", "kind", "snippet", "score")
-        output.show_json({"hits": [{key: getattr(hit, key) for key in fields} for hit in hits]})
+        found = {"hits": list(map(_hit_json, hits)), "file": _document_json(file) if file else None}
+        output.show_json(found | {"skipped": history.problems})
+    elif file:
+        output.show(_document_text(file))
     elif hits:
-        output.show("\n\n".join(f"[{hit.id}] {hit.kind}\n  {hit.snippet}" for hit in hits))
+        output.show("\n\n".join(map(_hit_text, hits)))
         output.note("Best matches first. --id prints one in full.")
     else:
-        where = "in this session" if everything else "that compaction dropped"
-        output.note(f'Nothing {where} matches "{query}".')
+        where = "in these sessions" if history.is_project else "in this session"
+        output.note(
+            f'Nothing {where if everything else "that compaction dropped"} matches "{query}".'
+        )
 
 
 def open_entry(
@@ -45,29 +64,71 @@ def open_entry(
     """`images` is a folder in which to save the entry's images."""
     if words[1:]:
         raise BadParameter("give a query or --id, not both", param_hint="QUERY")
-    path = find_session(words[0] if words else None, settings)
-    branch = read_session(path).branch()
-    # A page number, as the agent's tool shows one, names the same entry.
-    entry = recall.open_entry(branch, split_id(branch, paged_id)[0], page_tokens=_ONE_PAGE)
+    with _history(words[0] if words else None, settings, has_key(paged_id)) as history:
+        # A page number, as the agent's tool shows one, names the same entry.
+        entry = require(history, paged_id)
     if as_json:
-        output.show_json({"id": entry.id, "kind": entry.kind, "text": entry.text})
+        output.show_json(_document_json(entry))
     else:
-        output.show(f"[{entry.id}] {entry.kind}\n{entry.text}")
+        output.show(_document_text(entry))
     if images:
-        _save_images(path, entry.id, images)
+        path = Path(entry.session.path) if entry.session else history.file.path
+        _save_images(images_in(path, entry.images_of) if entry.images_of else [], entry.id, images)
     elif entry.images_of:
         output.note("--images FOLDER saves its images.")
 
 
-def _save_images(session_path: Path, entry_id: str, folder: Path) -> None:
-    from pith.api import Session
+@contextmanager
+def _history(name: str | None, settings: Settings, is_project: bool = False) -> Iterator[History]:
+    progress, root = output.Progress(), default_root(settings)
+    started = written = time.monotonic()
 
-    blocks = [block for block in Session.load(session_path).images(entry_id) if "data" in block]
+    def report(text: str) -> None:
+        nonlocal written
+        if (now := time.monotonic()) > started + _QUIET_SECONDS:
+            is_due = now > written + _QUIET_SECONDS
+            progress.show(text, fleeting=not is_due)
+            written = now if is_due else written
+
+    try:
+        if name and Path(name).is_dir():
+            no_session, listing = SessionFile(Path(name, "-")), listing_of(Path(name), settings)
+            yield History(no_session, Branch(), root, listing, report)
+        else:
+            file = session_file(find_session(name, settings))
+            yield History(file, file.read().branch(), root, is_project, report)
+    finally:
+        progress.end()
+
+
+def _hit_text(hit: recall.Hit) -> str:
+    where = [session_text(hit.session, hit.seconds)] if hit.session else []
+    return "\n  ".join([f"[{hit.id}] {kind_and_source(hit)}", *where, hit.snippet])
+
+
+def _hit_json(hit: recall.Hit) -> dict[str, Any]:
+    other = hit.session
+    return {key: getattr(hit, key) for key in ("id", "kind", "snippet", "score", "source")} | {
+        "date": date_text(hit.seconds or (other.seconds if other else 0)) or None,
+        "session": other and {"id": other.id, "title": other.title, "path": other.path},
+    }
+
+
+def _document_text(document: Document) -> str:
+    where = f", in {session_text(document.session, document.seconds)}" if document.session else ""
+    return f"[{document.id}] {document.kind}{where}\n{document.opened}"
+
+
+def _document_json(document: Document) -> dict[str, str]:
+    return {"id": document.id, "kind": document.kind, "text": document.opened}
+
+
+def _save_images(blocks: list[dict[str, Any]], entry_id: str, folder: Path) -> None:
     if not blocks:
         output.note("This entry has no image in Pi's format.")
     for number, block in enumerate(blocks, 1):
         suffix = mimetypes.guess_extension(str(block.get("mimeType"))) or ""
-        path = folder / f"{quote(entry_id, safe='')}-{number}{suffix}"
+        path = folder / f"{quote(entry_id.replace('/', '-'), safe='')}-{number}{suffix}"
         try:
             content = base64.b64decode(str(block["data"]))
             folder.mkdir(parents=True, exist_ok=True)

@@ -76,6 +76,9 @@ def arguments_text(call: ToolCall | NestedCall) -> str:
     """Each argument under its name, without JSON's escapes. A list of edits is spelled out."""
     lines = []
     for key, value in call.arguments.items():
+        if isinstance(value, str):
+            lines.append(f"{key}: {value}")
+            continue
         for member in value if isinstance(value, list) else [value]:
             for name, inner in member.items() if isinstance(member, dict) else [(key, member)]:
                 lines.append(f"{name}: {inner if isinstance(inner, str) else values_text(inner)}")

@@ -32,14 +32,14 @@ class Pin(NamedTuple):
 
 def pins(branch: Branch) -> list[Pin]:
     """Those that are not forgotten."""
-    return [pin for pin in _all_pins(branch) if pin.id not in branch.forgotten]
+    return [pin for pin in all_pins(branch) if pin.id not in branch.forgotten]
 
 
 def new_pin(branch: Branch, text: str) -> Pin:
     """The pin for a text or for `@PATH`, if it is allowed."""
     file, present = _FILE.fullmatch(text.strip()), pins(branch)
     path = relative(file[1] or file[2], branch.cwd) if file else ""
-    pin = Pin(f"p{len(_all_pins(branch)) + 1}", f"@{path}" if path else text.strip(), path)
+    pin = Pin(f"p{len(all_pins(branch)) + 1}", f"@{path}" if path else text.strip(), path)
     if not pin.text:
         raise SessionError("a pin needs some text")
     if same := next((other for other in present if other.stored == pin.stored), None):
@@ -54,7 +54,7 @@ def new_pin(branch: Branch, text: str) -> Pin:
 
 def forgotten_history(branch: Branch) -> list[str]:
     """The ids of the notes and messages that are forgotten, as opposed to pins."""
-    forgotten = branch.forgotten and branch.forgotten - {pin.id for pin in _all_pins(branch)}
+    forgotten = branch.forgotten and branch.forgotten - {pin.id for pin in all_pins(branch)}
     return sorted(forgotten)
 
 
@@ -67,7 +67,7 @@ def pin_remover(branch: Branch) -> Callable[[str], str]:
     """A function that takes the forgotten pins out of a text into which a model copied them."""
     patterns = [
         _pattern_of(line.strip(" .。"))
-        for pin in (_all_pins(branch) if branch.forgotten else [])
+        for pin in (all_pins(branch) if branch.forgotten else [])
         if pin.id in branch.forgotten and not pin.path
         for line in pin.text.splitlines()
         if re.search(r"\w", line)
@@ -87,7 +87,7 @@ def _without(pattern: re.Pattern[str], text: str) -> str:
     return "\n".join(rest for _, rest, count in lines if not count or weight(rest) > _LABEL_WEIGHT)
 
 
-def _all_pins(branch: Branch) -> list[Pin]:
+def all_pins(branch: Branch) -> list[Pin]:
     stored = [
         (e.text_field("text"), e.text_field("path")) for e in branch.custom_since(0, PIN_ENTRY)
     ]

@@ -56,7 +56,7 @@ class Engine:
         self._pi.hear(msgspec.convert(message, events.Report))
 
     def _hello(self, hello: events.Hello) -> int:
-        self._session = PiSession(self._bridge, hello)
+        self._session = PiSession(self._bridge, hello, self._show)
         self._pi = PiSurroundings(self._session, self._show)
         self._adapter = adapter = Adapter(self._session, self._pi.runner)
         self._routes = {
@@ -80,11 +80,11 @@ class Engine:
 
     def _show(self) -> None:
         session, runner, setup = self._session, self._pi.runner, self._session.setup
-        tool = recall_tool.DEFINITION if session.policy.recall else None
+        tool = recall_tool.definition(session.policy)
         view = View(
             watch=watched(runner.state, setup),
             status=status_parts(session, setup, runner.state, runner.snapshot),
-            waiting=_WAITING if runner.state.waiting else None,
+            waiting=_WAITING if runner.state.waiting else session.progress,
             # An invalid config leaves the tool as it was, since a change empties the prompt cache.
             tool=self._shown_view.get("tool") if session.config_error else tool,
             memory=session.memory,
@@ -93,11 +93,12 @@ class Engine:
             self._shown_view = copy
             self._bridge.tell(view)
 
-    async def _recall(self, event: events.Recall) -> events.RecallAnswer:
-        answer = await recall_tool.run_recall(self._session, query=event.query, entry_id=event.id)
-        return events.RecallAnswer(*answer)
+    # Recall and the commands are imported on first use, to keep them out of Pi's start-up.
 
-    # Commands are imported on first use, to keep them out of Pi's start-up.
+    async def _recall(self, event: events.Recall) -> events.RecallAnswer:
+        from pith.host.recalling import answer_agent
+
+        return await answer_agent(self._session, event)
 
     async def _command(self, event: events.Command) -> None:
         from pith.host.commands import run

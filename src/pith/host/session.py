@@ -1,5 +1,6 @@
 """One running Pi session as the engine knows it: Pi's state, and the policy that applies now."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from pith.compaction.calls import RECALL_TOOL
@@ -30,11 +31,13 @@ class PiSession:
     policy: Policy  # It has the defaults while there is no config, or an invalid one.
     setup: Setup  # It has the summarizer's prices only once `situation` has looked that model up.
 
-    def __init__(self, bridge: Connection, hello: Hello) -> None:
+    def __init__(self, bridge: Connection, hello: Hello, show: Callable[[], None]) -> None:
         self.bridge, self.hello, self.memory = bridge, hello, hello.memory
         self.notifier = Notifier(bridge, self.memory)
         self.cache = SessionCache(bridge, hello)
         self.config_error: str | None = None
+        self.progress: str | None = None
+        self._show = show
         self._cwd = Path(hello.cwd)
         self._places = Places(Path(hello.agent_dir).absolute())
         self._trusted: bool | None = None
@@ -81,6 +84,11 @@ class PiSession:
     async def refresh(self) -> None:
         """Catch up after a wait, during which anything may have changed."""
         await self.update(await self.bridge.call(GetState()))
+
+    def show_progress(self, text: str | None) -> None:
+        """Show a line about work that the user waits for, and can end with Escape."""
+        self.progress = text
+        self._show()
 
     def forget_lookups(self) -> None:
         """Trust and the model catalogue are looked up once a run, not at every turn."""

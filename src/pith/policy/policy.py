@@ -32,6 +32,7 @@ from pith.policy.values import (
     OnError,
     Percent,
     PromptChoice,
+    Recall,
     Seconds,
     Switch,
     ThinkingLevel,
@@ -254,14 +255,18 @@ class Policy:
         typed=TypedInput("seconds, above 0 and up to 86400", parse_number, "seconds"),
         unset_label="No limit",
     )
-    recall: bool = declare(
+    recall: Recall = declare(
         default=False,
         key="recall",
-        accepts=Switch,
+        accepts=Annotated[Recall, Meta(description='true, false or "project"')],
         title="Give the agent the pith_recall tool",
         label="Recall tool",
         help="Lets the agent search the dropped history.",
-        options=(OFF, ON),
+        options=(
+            OFF,
+            ON,
+            Option("project", "Whole project", "Other sessions too, whichever provider they used."),
+        ),
     )
 
     # The attributes below are not settings: they are worked out as the files are merged.

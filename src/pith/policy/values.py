@@ -13,6 +13,7 @@ Omittable: TypeAlias = T | UnsetType  # The key may be left out, but its value m
 Effort = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 OnError = Literal["cancel", "default", "extractive"]
 Background = bool | Literal["auto"]
+Recall = bool | Literal["project"]
 
 PROMPT_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]*"
 _MODEL_KEY = r"[^/\s][^/]*/.+"  # A provider's name may hold spaces, and a model's id slashes.

@@ -26,14 +26,20 @@ def previous_notes(branch: Branch, start: int | None = None) -> CoveringNotes:
     An `extractive` checkpoint adds neither, so its span is read again. `start` is where the
     context starts, if not where it does now.
     """
-    start, unused = branch.start if start is None else start, _next_number(branch.compactions)
+    start = branch.start if start is None else start
+    notebook, end = _latest_notes(branch, start)
+    return CoveringNotes(without_forgotten(branch, with_skills(branch, notebook, start)), end)
+
+
+def _latest_notes(branch: Branch, start: int) -> CoveringNotes:
+    unused = _next_number(branch.compactions)
     notebook, end = _as_notes("", unused), 0
     if latest := next(_usable_compactions(branch, start), None):
         stored, end = _notebook_of(branch, latest), _end_of_notes(branch, latest)
         whole = {note.number: note for note in stored.shed}  # These were shown without a middle.
         notes = tuple(whole.get(note.number, note) for note in stored.notes)
         notebook = Notebook(notes, (), (), unused, stored.newest_from)
-    return CoveringNotes(without_forgotten(branch, with_skills(branch, notebook, start)), end)
+    return CoveringNotes(notebook, end)
 
 
 def has_backlog(branch: Branch) -> bool:
@@ -58,17 +64,28 @@ def summary_as_notes(branch: Branch, text: str) -> Notebook:
     return _as_notes(text, _next_number(branch.compactions))
 
 
-def all_notes(branch: Branch) -> Iterator[tuple[Note, bool]]:
-    """Each note that was ever stored, whole, and whether a model has retired it."""
+def all_notes(branch: Branch, *, new_skills: bool = True) -> Iterator[tuple[Note, bool]]:
+    """Each note that was ever stored, whole, and whether a model has retired it.
+
+    `new_skills` adds those for skills that no notebook has yet, which takes a pass over the branch.
+    """
+    latest = previous_notes(branch) if new_skills else _latest_notes(branch, branch.start)
     whole: dict[int, Note] = {}
     retired: set[int] = set()
     # A note may have lost its middle later, so its earliest form replaces the others.
     stored = map(_stored_notebook, _usable_compactions(branch, branch.start))
-    for notebook in [previous_notes(branch).notebook, *filter(None, stored)]:
+    for notebook in [latest.notebook, *filter(None, stored)]:
         whole |= {n.number: n for n in (*notebook.notes, *notebook.retired, *notebook.shed)}
         retired.update(note.number for note in notebook.retired)
     known = _remembered(branch, (whole[number] for number in sorted(whole)))
     return ((note, note.number in retired) for note in known)
+
+
+def note_texts(branch: Branch) -> Iterator[tuple[str, str]]:
+    """The id and the text of each note in every form that it has had, even if it is forgotten."""
+    for compaction in filter(_holds_notes, branch.compactions):
+        notebook = _notebook_of(branch, compaction)
+        yield from ((n.id, n.text) for n in (*notebook.notes, *notebook.retired, *notebook.shed))
 
 
 def with_skills(branch: Branch, notebook: Notebook, end: int) -> Notebook:

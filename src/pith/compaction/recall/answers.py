@@ -1,22 +1,30 @@
 """The answers of the recall tool, as a model reads them."""
 
+from datetime import datetime
+from pathlib import PurePath
 from typing import NamedTuple
 
-from pith.compaction.recall.opening import PAGE_TOKENS, EntryPage, open_entry, page_room
+from pith.compaction.recall.documents import OtherSession
+from pith.compaction.recall.files import file_document, path_in, unproven
+from pith.compaction.recall.opening import PAGE_TOKENS, EntryPage, open_entry, page_of, page_room
+from pith.compaction.recall.reach import Reach, reach_of
 from pith.compaction.recall.searching import Hit, search
 from pith.compaction.text import one_line
 from pith.errors import SessionError
 from pith.session.branch import Branch
 from pith.session.tokens import weight
 
+_PROBLEMS_NAMED = 5
+
 
 class Recalled(NamedTuple):
     text: str
-    images_of: str | None = None  # The entry whose images belong to the answer.
+    images_of: str | None = None  # This is the entry whose images belong to the answer.
+    session: OtherSession | None = None  # That entry is in this session, if not the present one.
 
 
 def recall(
-    branch: Branch,
+    reach: Branch | Reach,
     *,
     query: str | None = None,
     entry_id: str | None = None,
@@ -24,15 +32,56 @@ def recall(
     everything: bool = False,
 ) -> Recalled:
     """The answer to a query or an id, within `page_tokens`. Given both, the id is opened."""
+    reach = reach_of(reach)
     if entry_id and entry_id.strip():
-        page = open_entry(branch, entry_id, page_tokens=page_tokens)
-        return Recalled(_page_text(page), page.images_of if page.number == 1 else None)
+        page = open_entry(reach, entry_id, page_tokens=page_tokens)
+        return Recalled(
+            _page_text(page), page.images_of if page.number == 1 else None, page.session
+        )
     if query is None:
         raise SessionError("recall needs a query to search for, or the id of an entry to open")
-    if hits := search(branch, query, everything=everything, page_tokens=page_tokens):
-        return Recalled(_hits_text(hits, page_room(page_tokens)))
+    path = path_in(reach, query)
+    if path and (file := file_document(reach, path)):
+        return Recalled(_page_text(page_of(file, 1, page_tokens)))
+    hits = search(reach, query, everything=everything, page_tokens=page_tokens)
+    room = page_room(page_tokens)
+    remarks = [one_line(" ".join(said), room // 3)] if (said := remarks_on(reach, path)) else []
+    if hits:
+        lines = _hit_lines(hits, room - sum(map(weight, remarks)))
+    else:
+        lines = [f"{nothing_found(reach, query, everything)} Try fewer or other words."]
+    return Recalled("\n".join([*remarks, *lines]))
+
+
+def remarks_on(reach: Reach, path: str | None) -> list[str]:
+    """What to say beside the hits: that a query's file could not be shown, and what was skipped."""
+    more = len(reach.problems) - _PROBLEMS_NAMED
+    rest = [f"{more} more were left out, which `pith recall` lists."] if more > 0 else []
+    return [*([unproven(path)] if path else []), *reach.problems[:_PROBLEMS_NAMED], *rest]
+
+
+def nothing_found(reach: Reach, query: str, everything: bool) -> str:
     where = "on this branch" if everything else "that has left the context"
-    return Recalled(f'Nothing {where} matches "{one_line(query, 80)}". Try fewer or other words.')
+    where = "in this project's sessions" if reach.is_project else where
+    return f'Nothing {where} matches "{one_line(query, 80)}".'
+
+
+def kind_and_source(hit: Hit) -> str:
+    return f"{hit.kind} ({hit.source})" if hit.source else hit.kind
+
+
+def date_text(seconds: float) -> str:
+    try:
+        return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}" if seconds > 0 else ""
+    except (ValueError, OverflowError, OSError):
+        return ""
+
+
+def session_text(session: OtherSession, seconds: float = 0) -> str:
+    """The session's title, the date of a hit in it, and its file."""
+    date = date_text(seconds or session.seconds)
+    parts = [f'session "{session.title}"', date, one_line(PurePath(session.path).name, 120)]
+    return " · ".join(filter(None, parts))
 
 
 def _page_text(page: EntryPage) -> str:
@@ -43,11 +92,16 @@ def _page_text(page: EntryPage) -> str:
     return f"{title}, page {page.number} of {page.last}\n{page.text}{more}"
 
 
-def _hits_text(hits: list[Hit], room: int) -> str:
+def _hit_lines(hits: list[Hit], room: int) -> list[str]:
     """Where room is short, fewer hits are shown rather than shorter ones."""
     lines = ["Best matches first. Open one by its id."]
-    for line in [one_line(f"[{hit.id}] {hit.kind}: {hit.snippet}", room - 1) for hit in hits]:
+    for line in [one_line(_hit_line(hit), room - 1) for hit in hits]:
         if (room := room - weight(line) - 1) < 0:
             break
         lines.append(line)
-    return "\n".join(lines)
+    return lines
+
+
+def _hit_line(hit: Hit) -> str:
+    where = f", in {session_text(hit.session, hit.seconds)}" if hit.session else ""
+    return f"[{hit.id}] {kind_and_source(hit)}{where}: {hit.snippet}"

@@ -8,6 +8,7 @@ from pith.display import short_tokens
 from pith.errors import PithError
 from pith.host.commands.call import CommandCall
 from pith.host.protocol.services import Append
+from pith.host.recalling import with_history
 from pith.host.session import PiSession
 from pith.host.ui.backends import open_ui
 from pith.host.ui.screens import CONFIRM, Menu, Row
@@ -48,7 +49,8 @@ async def forget(call: CommandCall, name: str) -> None:
     if not (name := name or await _pick(session)):
         return
     branch = await session.cache.branch()
-    forgotten = corrections.id_to_forget(branch, name)
+    inherited = await with_history(session, lambda history: history.name_to_forget(name))
+    forgotten = inherited or corrections.id_to_forget(branch, name)
     await _record(call, Append(FORGET_ENTRY, {"id": forgotten}))
     text = f"Forgot {name}."
     if forgotten in forgotten_history(branch) and not corrections.shows_forgetting(branch):

@@ -25,7 +25,7 @@ from pith.session.cuts import pi_cut
 
 USAGE = (
     "/pith [on | off | show | preview | compact [instructions] | cancel | undo | "
-    "pin [text | @path] | forget [id] | recall <query or id> | doctor]"
+    "pin [text | @path] | forget [id] | recall [--all] <query or id> | doctor]"
 )
 _SUBCOMMANDS = {
     "show": "Show the checkpoint that the agent has",
@@ -35,7 +35,7 @@ _SUBCOMMANDS = {
     "undo": "Bring back what the last compaction dropped",
     "pin": "Keep a text or a @file in every checkpoint, or list the pins",
     "forget": "Remove a pin, a note or a dropped message",
-    "recall": "Search the dropped history, or open an entry",
+    "recall": "Search the dropped history, or with --all every session",
     "on": "Turn Pith on, with the recommended policy if there is no config",
     "off": "Hand compaction back to Pi for this session",
     "doctor": "Check the installation",

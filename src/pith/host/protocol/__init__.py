@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar, get_args, get_origin
 
 from pith.session.messages import Record
 
-VERSION = 3
+VERSION = 4
 
 R = TypeVar("R")
 Json = dict[str, Any]  # An object in one of Pi's own formats.

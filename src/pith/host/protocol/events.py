@@ -117,11 +117,13 @@ class ToolCalled(Call[Blocked | None], tag="tool_call"):
 class RecallAnswer(Record):
     text: str
     images_of: str | None
+    images: list[Json]  # These are from another session, whose entries Pi does not have.
 
 
 class Recall(Call[RecallAnswer], tag="recall"):
     query: str | None = None
     id: str | None = None
+    all: bool = False
 
 
 class Command(Call[None], tag="command"):

@@ -1,52 +1,76 @@
-"""Recall's answers for a person: each hit with its time, and the query's words marked."""
+"""Recall's answers for a person: each hit with its origin, and the query's words marked."""
 
 import re
 import time
-from datetime import datetime
+from functools import partial
+from typing import NamedTuple
 
-from pith.compaction.recall import Hit, can_open, open_entry, search
-from pith.compaction.recall.opening import split_id
+from pith.compaction.recall import Hit, recall, search
+from pith.compaction.recall.answers import date_text, nothing_found, remarks_on, session_text
+from pith.compaction.recall.documents import Document
+from pith.compaction.recall.files import file_document, path_in
+from pith.compaction.recall.opening import ONE_PAGE, find, has_key
 from pith.display import counted, duration
-from pith.host.recall_tool import run_recall
+from pith.history.reach import History
+from pith.host.commands.call import UsageError
+from pith.host.recalling import page_tokens, with_history
 from pith.host.session import PiSession
 from pith.host.views.pages import BLANK, escaped, literal_blocks, show
-from pith.session.branch import Branch
 
-_ONE_PAGE = 2**30  # Pages protect a model's context. This view scrolls.
+_ALL = re.compile(r"^--all(?:\s+|$)|\s+--all$")
 
 
-async def show_recall(session: PiSession, wanted: str) -> None:
-    """`wanted` is an id or a query."""
-    branch, started = await session.cache.branch(), time.monotonic()
-    is_id = can_open(branch, wanted)
-    if session.hello.mode != "tui":
-        answer = (
-            run_recall(session, entry_id=wanted) if is_id else run_recall(session, query=wanted)
-        )
-        session.notifier.answer((await answer).text)
-    elif is_id:
-        page = open_entry(branch, split_id(branch, wanted)[0], page_tokens=_ONE_PAGE)
-        about = " · ".join(filter(None, [page.kind, _written_at(branch, page.id)]))
-        await show(session, f"Entry {page.id}", about, literal_blocks(page.text), "")
-    elif hits := search(branch, wanted, page_tokens=_ONE_PAGE):
-        took = duration(1000 * (time.monotonic() - started))
-        figures = f"{counted(len(hits), 'hit')} in {took}, best first. /pith recall <id> opens one."
-        blocks = [block for hit in hits for block in (_hit_block(branch, hit, wanted), BLANK)]
-        await show(session, f"Recall: {wanted}", figures, blocks[:-1], "")
+class _Shown(NamedTuple):
+    title: str
+    figures: str
+    blocks: list[str]
+
+
+async def show_recall(session: PiSession, text: str) -> None:
+    """`text` is an id or a query, with `--all` before or after it for the whole project."""
+    wanted, is_all = _ALL.subn("", text, count=1)
+    if not wanted:
+        raise UsageError
+    is_project = bool(is_all) or has_key(wanted)
+    if session.hello.mode == "tui":
+        page = partial(_page, wanted, time.monotonic())
+        await show(session, *await with_history(session, page, is_project=is_project), "")
     else:
-        session.notifier.answer(f'Nothing that has left the context matches "{wanted}".')
+        plain = partial(_plain, wanted, page_tokens(session))
+        session.notifier.answer(await with_history(session, plain, is_project=is_project))
 
 
-def _hit_block(branch: Branch, hit: Hit, query: str) -> str:
-    about = " · ".join(filter(None, [hit.kind, _written_at(branch, hit.id)]))
+def _plain(wanted: str, tokens: int, history: History) -> str:
+    entry_id, everything = wanted if find(history, wanted) else None, history.is_project
+    answer = recall(
+        history, query=wanted, entry_id=entry_id, page_tokens=tokens, everything=everything
+    )
+    return answer.text
+
+
+def _page(wanted: str, started: float, history: History) -> _Shown:
+    path = path_in(history, wanted)
+    if document := (path and file_document(history, path)) or find(history, wanted):
+        about = " · ".join(filter(None, [document.kind, _where(document)]))
+        return _Shown(path or f"Entry {document.id}", about, literal_blocks(document.opened))
+    hits = search(history, wanted, everything=history.is_project, page_tokens=ONE_PAGE)
+    took, remarks = duration(1000 * (time.monotonic() - started)), remarks_on(history, path)
+    figures = f"{counted(len(hits), 'hit')} in {took}, best first. /pith recall <id> opens one."
+    figures = figures if hits else nothing_found(history, wanted, everything=False)
+    blocks = [block for hit in hits for block in (_hit_block(hit, wanted), BLANK)]
+    return _Shown(f"Recall: {wanted}", "\n".join([figures, *remarks]), blocks[:-1])
+
+
+def _hit_block(hit: Hit, query: str) -> str:
+    where = _where(hit)
+    about = " · ".join(filter(None, [hit.kind, hit.source, "" if hit.session else where]))
     words = sorted(re.findall(r"\w+", query), key=len, reverse=True) or ["(?!)"]
     # Splitting at a group gives the matches at the odd places.
     parts = re.split(f"(?i)((?:{'|'.join(words)})+)", hit.snippet)
     marked = "".join(f"`{part}`" if n % 2 else escaped(part) for n, part in enumerate(parts))
-    return f"**{escaped(hit.id)}** · {escaped(about)}\n{marked}"
+    session = [f"*{escaped(where)}*"] if hit.session else []
+    return "\n".join([f"**{escaped(hit.id)}** · {escaped(about)}", *session, marked])
 
 
-def _written_at(branch: Branch, entry_id: str) -> str:
-    position = branch.positions.get(entry_id)
-    seconds = 0 if position is None else branch.entries[position].seconds
-    return f"{datetime.fromtimestamp(seconds):%d %b %H:%M}" if seconds > 0 else ""
+def _where(found: Hit | Document) -> str:
+    return session_text(found.session, found.seconds) if found.session else date_text(found.seconds)
