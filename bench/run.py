@@ -7,6 +7,7 @@ import bill
 import cli
 import editor
 import in_pi
+import project
 import python_api
 import views
 
@@ -21,6 +22,7 @@ PARTS = {
     "views": views.measure,
     "soak": in_pi.soak,
     "cli": cli.measure,
+    "project": project.measure,
     "api": python_api.measure,
     "editor": lambda _: editor.measure(),
 }
