@@ -8,6 +8,7 @@ import cli
 import editor
 import in_pi
 import one_slot
+import project
 import python_api
 import views
 
@@ -24,6 +25,7 @@ PARTS = {
     "views": views.measure,
     "soak": in_pi.soak,
     "cli": cli.measure,
+    "project": project.measure,
     "api": python_api.measure,
     "editor": lambda _: editor.measure(),
 }

@@ -1,5 +1,6 @@
 """One running Pi session as the engine knows it: Pi's state, and the policy that applies now."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from pith.compaction.assembly import Compaction, assemble
@@ -35,11 +36,13 @@ class PiSession:
     policy: Policy  # It has the defaults while there is no config, or an invalid one.
     setup: Setup  # It is whole only once `situation` has looked the summarizer and the session up.
 
-    def __init__(self, bridge: Connection, hello: Hello) -> None:
+    def __init__(self, bridge: Connection, hello: Hello, show: Callable[[], None]) -> None:
         self.bridge, self.hello, self.memory = bridge, hello, hello.memory
         self.notifier = Notifier(bridge, self.memory)
         self.cache = SessionCache(bridge, hello)
         self.config_error: str | None = None
+        self.progress: str | None = None
+        self._show = show
         self._cwd = Path(hello.cwd)
         self._places = Places(Path(hello.agent_dir).absolute())
         self._trusted: bool | None = None
@@ -106,6 +109,11 @@ class PiSession:
         is_saved = holds and await self.commit(assemble(situation.branch, situation.sizes, offer))
         runner.send(Withdrawn(), await self.situation())
         return is_saved
+
+    def show_progress(self, text: str | None) -> None:
+        """Show a line about work that the user waits for, and can end with Escape."""
+        self.progress = text
+        self._show()
 
     def forget_lookups(self) -> None:
         """Trust and the model catalogue are looked up once a run, not at every turn."""
