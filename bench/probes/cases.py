@@ -35,7 +35,7 @@ class Case:
     first_kept: int
     live: int
     end: int
-    window: int = 200_000
+    cap_tokens: int | None = None  # The policy has this as `summaryTokens`.
     is_in_chain: bool = False
     previous: "Case | None" = None  # The step before this one in a chain.
 
@@ -43,6 +43,11 @@ class Case:
     def steps(self) -> list["Case"]:
         """The compactions of this session, up to and including this one."""
         return [*self.previous.steps, self] if self.previous else [self]
+
+    @property
+    def is_whole(self):
+        """Whether nothing is kept, as for a new session or for a branch that is left."""
+        return self.first_kept == self.end
 
     @property
     def is_scored(self):
@@ -57,9 +62,14 @@ class Case:
 
 
 def plan_cases(recordings: list[Recording]) -> list[Case]:
-    """Every first compaction, then a chain on each recording that is long enough for one."""
-    cases = [case for recording in recordings for case in _first_compactions(recording)]
-    return cases + [step for recording in recordings for step in _chain(recording)]
+    """Every first compaction, a chain on each long recording, and one whole stretch of each."""
+    firsts = list(map(_first_compactions, recordings))
+    chains = [step for recording in recordings for step in _chain(recording)]
+    wholes = [
+        replace(case, name=f"{case.recording.name}-whole", first_kept=case.end)
+        for case, *_ in filter(None, firsts)
+    ]
+    return [case for cases in firsts for case in cases] + chains + wholes
 
 
 def _first_compactions(recording):
@@ -78,12 +88,12 @@ def _first_compactions(recording):
 def _chain(recording):
     """Compactions in a row that share the recording evenly, or none if it is too short.
 
-    Short steps get a smaller window, so that their notes outgrow the cap as well.
+    Short steps get a smaller cap, so that their notes outgrow it as well.
     """
     droppable = _tokens(recording.entries) - KEEP_RECENT_TOKENS - 2 * LEAST_NEXT_TOKENS
     if droppable < CHAIN_STEPS * LEAST_STEP_TOKENS:
         return []
-    window = 200_000 if droppable > CHAIN_STEPS * 40_000 else 128_000
+    cap_tokens = None if droppable > CHAIN_STEPS * 40_000 else 12_800
     last = None
     for number in range(1, CHAIN_STEPS + 1):
         start, earliest_live = (last.first_kept, last.end) if last else (0, 0)
@@ -93,7 +103,7 @@ def _chain(recording):
         step = _best_case(name, recording, start, allowed, earliest_live, target)
         if step is None:
             return []
-        last = replace(step, window=window, is_in_chain=True, previous=last)
+        last = replace(step, cap_tokens=cap_tokens, is_in_chain=True, previous=last)
     return last.steps
 
 

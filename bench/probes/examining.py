@@ -28,7 +28,7 @@ def examine(folder: Folder, case: Case, earlier: list[list[Question] | None]):
     """
     fields = {
         "dropped": render_messages(case.messages(case.start, case.first_kept)),
-        "tail": render_messages(case.messages(case.first_kept, case.end)),
+        "tail": render_messages(case.messages(case.first_kept, case.end)) or "(It is empty.)",
         "next": _what_came_next(case),
         "rules": prompt("question-rules").strip(),
     }

@@ -8,6 +8,7 @@ from probes.checkpoints import checkpoint_path, make_checkpoint
 from probes.examining import answer, examine, grade
 from probes.parts import Folder, ProbeError
 from probes.scores import Score
+from probes.systems import WHOLE_SYSTEMS
 
 
 class Progress:
@@ -22,7 +23,7 @@ class Progress:
         self._checkpoints = {}  # By the name of the case and the system.
 
     def advance(self):
-        for case in self._cases:
+        for case in filter(self._systems_of, self._cases):
             earlier = [self._questions[step.name] for step in case.steps[:-1]]
             self._questions[case.name] = self._attempt(examine, case, earlier)
             for system in self._systems_of(case):
@@ -31,7 +32,8 @@ class Progress:
                 self._score(case, self._questions[case.name])
 
     def _systems_of(self, case):
-        return [s for s in self._systems if not (case.is_in_chain and s == "transcript")]
+        fitting = [s for s in self._systems if (s in WHOLE_SYSTEMS) == case.is_whole]
+        return [s for s in fitting if not (case.is_in_chain and s == "transcript")]
 
     def _compact(self, case, system):
         previous = case.previous and self._checkpoints[case.previous.name, system]

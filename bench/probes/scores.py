@@ -20,14 +20,16 @@ class Score(NamedTuple):
 
 def score_table(scores: list[Score], cases: list[Case], systems: list[str]) -> str:
     tables = []
-    for title, is_in_chain, categories in (
-        ("After one compaction", False, CATEGORIES),
-        (f"After {CHAIN_STEPS} in a row", True, CHAIN_CATEGORIES),
+    for title, kind, categories in (
+        ("After one compaction", (False, False), CATEGORIES),
+        (f"After {CHAIN_STEPS} in a row", (True, False), CHAIN_CATEGORIES),
+        ("With no tail", (False, True), CATEGORIES),
     ):
-        group = [score for score in scores if score.case.is_in_chain == is_in_chain]
+        fitting = [case for case in cases if (case.is_in_chain, case.is_whole) == kind]
+        group = [score for score in scores if score.case in fitting]
         columns = [own for name in systems if (own := [s for s in group if s.system == name])]
         if columns:
-            count = sum(case.is_scored and case.is_in_chain == is_in_chain for case in cases)
+            count = sum(case.is_scored for case in fitting)
             heading = f"{title} ({len(columns[0])} of {count} cases graded)"
             names = [column[0].system for column in columns]
             tables.append(_aligned([[heading, *names], *_section(columns, categories)]))

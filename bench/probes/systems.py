@@ -11,6 +11,7 @@ from pith.session.file import read_session
 from pith.session.messages import AssistantMessage, ToolResult
 from probes.cases import Case
 from probes.parts import ProbeError
+from rig.compacting import allow_tree, go_back
 from rig.provider import Call, Reply
 from rig.world import World
 
@@ -20,7 +21,10 @@ SYSTEMS = {
     "transcript": RECOMMENDED | {"model": "side/sum"},  # Another model cannot be sent a fork.
     "extractive": {"style": "extractive", "recall": True},
 }
-MODEL = "main/chat"
+# These summarize a whole stretch, with `/pith new` or by leaving it with `/tree`.
+WHOLE_SYSTEMS = {"new": RECOMMENDED, "stock-branch": None, "branch": RECOMMENDED}
+SYSTEMS |= WHOLE_SYSTEMS
+MODEL, WINDOW = "main/chat", 200_000
 # With a price, Pith might compact by itself to save money before it is asked to.
 NO_PRICES = {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0}
 # Each Pi runs in a new temporary folder. In a saved session, this stands for that folder.
@@ -40,11 +44,13 @@ def compact_in_pi(case: Case, system: str, session: str | None, summarize) -> Ou
     """
     with tempfile.TemporaryDirectory() as root, closing(World(Path(root))) as world:
         for model in (MODEL, "side/sum"):
-            world.add_model(model, case.window, cost=NO_PRICES)
+            world.add_model(model, WINDOW, cost=NO_PRICES)
         if SYSTEMS[system] is None:
             world.uninstall()
         else:
-            world.configure(**SYSTEMS[system])
+            cap = {"summaryTokens": case.cap_tokens} if case.cap_tokens else {}
+            world.configure(**SYSTEMS[system] | cap)
+        allow_tree(world)
         path = world.root / "session.jsonl"
         _write_session(path, case, session.replace(SCRATCH, root) if session else _opening(world))
 
@@ -58,6 +64,8 @@ def compact_in_pi(case: Case, system: str, session: str | None, summarize) -> Ou
             raise ProbeError(f"{case.name}, {system}: a compaction began before it was asked for")
 
         world.provider.summarize = lambda request: Reply(summarize(request, root))
+        if case.is_whole:
+            return _summarize_whole(pi, system)
         turns = len(world.provider.chat_requests)
         response = pi.compact()
         if len(world.provider.chat_requests) > turns:
@@ -71,6 +79,17 @@ def compact_in_pi(case: Case, system: str, session: str | None, summarize) -> Ou
         _check_cut(case, system, branch)
         saved = path.read_text("utf-8").replace(root, SCRATCH)
         return Outcome(branch.compaction.summary, saved, problems)
+
+
+def _summarize_whole(pi, system):
+    if system == "new":
+        pi.command("/pith new")
+    else:
+        messages = pi.entries("message")
+        go_back(pi, next(entry["id"] for entry in messages if entry["message"]["role"] == "user"))
+    summaries = pi.entries("compaction" if system == "new" else "branch_summary")
+    problems = pi.complaints() + [notice for notice in pi.notices() if "fallback" in notice]
+    return Outcome("".join(entry["summary"] for entry in summaries), "", problems)
 
 
 def _opening(world):

@@ -56,3 +56,16 @@ def allow_reload(world):
     world.extension(
         "reload", 'pi.registerCommand("rig-reload", { handler: (_, c) => c.reload() });'
     )
+
+
+def go_back(pi, entry_id, *, summarize=True):
+    """`/tree`, which RPC clients reach only through an extension. Needs `allow_tree` first."""
+    return pi.command(f"/rig-tree {entry_id} {'summarize' * summarize}")
+
+
+def allow_tree(world):
+    handler = """(args, ctx) => {
+        const [id, how] = args.split(" ");
+        return ctx.navigateTree(id, { summarize: Boolean(how) });
+    }"""
+    world.extension("tree", f'pi.registerCommand("rig-tree", {{ handler: {handler} }});')

@@ -12,8 +12,9 @@ from pith.compaction.recall import open_entry, recall, search
 from pith.errors import SessionError
 from pith.history import reach
 from pith.history.folders import session_file
-from pith.history.origin import ORIGIN_ENTRY, Origin, ancestors
+from pith.history.origin import ancestors
 from pith.history.reach import History
+from pith.session.origin import ORIGIN_ENTRY, Origin
 from rig.builder import SessionBuilder
 
 

@@ -11,9 +11,17 @@ type Unsubscribe = () => void;
 
 /** The events that are always forwarded. */
 export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): void {
-	const changed = () => void link.ask("changed", {});
-	pi.on("model_select", changed);
-	pi.on("session_tree", changed);
+	pi.on("model_select", () => void link.ask("changed", {}));
+	pi.on("session_before_tree", async ({ preparation, signal }) => {
+		const { userWantsSummary, replaceInstructions, commonAncestorId, customInstructions: instructions } = preparation;
+		if (!userWantsSummary || replaceInstructions) return undefined;
+		const answer = await link.ask("before_tree", { commonAncestorId, instructions }, { signal, once: true });
+		if (signal.aborted || (answer ? answer.cancel : link.forbidsFallback())) return { cancel: true };
+		return answer?.summary && answer;
+	});
+	pi.on("session_tree", async ({ oldLeafId, summaryEntry }) => {
+		await (pending.report = link.ask("after_tree", { oldLeafId, hasSummary: Boolean(summaryEntry) }));
+	});
 	pi.on("session_compact", async (event) => void (ownEvents.has(event) || (await (pending.report = link.ask("after_offer", {})))));
 	pi.on("session_compact_failed", async (event) => void (ownEvents.has(event) || (await link.ask("after_offer", {}))));
 	pi.on("input", async ({ text, source }, ctx) => {

@@ -1,9 +1,10 @@
 /** The bridge between Pi and Pith's Python engine. It connects the two and decides nothing. */
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { onDispose } from "./embedding.ts";
 import { type Launcher, messageOf } from "./engine.ts";
 import { forwardEvents } from "./events.ts";
 import { Link } from "./link.ts";
+import type { NewSession } from "./protocol.ts";
 import { type Pending, services } from "./services.ts";
 import type { Installer } from "./setup.ts";
 import { viewer } from "./view.ts";
@@ -60,11 +61,30 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, source: Launcher | Insta
 				// An earlier command may still be waiting, and Escape ends both.
 				const earlier = pending.command?.abort;
 				pending.command = { ctx, abort: () => (earlier?.(), escape.abort()) };
-				await link
+				const next = await link
 					.ask("command", { name, args }, { needed: true, once: true, signal: escape.signal })
 					.catch((error) => link.notify(messageOf(error), "error"));
+				if (next) await startSession(ctx, next);
 			},
 		});
 	}
 	link.open();
+}
+
+function startSession(old: ExtensionCommandContext, { entries, compaction, notice, firstMessage }: NewSession) {
+	return old.newSession({
+		parentSession: old.sessionManager.getSessionFile(),
+		async setup(session) {
+			for (const { customType, data } of entries) session.appendCustomEntry(customType, data);
+			session.appendCompaction(compaction.summary, null, compaction.tokensBefore, compaction.details, true, compaction.usage);
+		},
+		async withSession(ctx) {
+			ctx.ui.notify(notice, "info");
+			if (!firstMessage) return;
+			const run = ctx.sendUserMessage(firstMessage, { expandPromptTemplates: true });
+			// Without a UI, Pi exits when the command ends.
+			if (ctx.hasUI) run.catch((error) => ctx.ui.notify(messageOf(error), "error"));
+			else await run;
+		},
+	});
 }

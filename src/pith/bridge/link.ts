@@ -198,6 +198,7 @@ export class Link {
 			agentDir: this.agentDir,
 			cwd: ctx.cwd,
 			mode: ctx.mode,
+			sessionId: ctx.sessionManager.getSessionId(),
 			sessionFile: ctx.sessionManager.getSessionFile(),
 			canBill: "appendUsage" in this.pi,
 			takenCommands: this.commands.taken,

@@ -4,6 +4,8 @@ export interface Events {
 	hello: { params: Hello; result: number };
 	close: { params: Close; result: null };
 	changed: { params: Changed; result: null };
+	before_tree: { params: BeforeTree; result: TreeAnswer };
+	after_tree: { params: AfterTree; result: null };
 	input: { params: Input; result: null };
 	run_starting: { params: RunStarting; result: null };
 	incoming: { params: Incoming; result: null };
@@ -16,7 +18,7 @@ export interface Events {
 	before_request: { params: BeforeRequest; result: Compaction | null };
 	tool_call: { params: ToolCalled; result: Blocked | null };
 	recall: { params: Recall; result: RecallAnswer };
-	command: { params: Command; result: null };
+	command: { params: Command; result: NewSession | null };
 	complete: { params: Complete; result: Array<Completion> | null };
 }
 
@@ -62,6 +64,11 @@ export type AddUsage = {
 
 export type AfterOffer = {};
 
+export type AfterTree = {
+	oldLeafId: string | null;
+	hasSummary: boolean;
+};
+
 export type Answer = {
 	key: string;
 	value?: string;
@@ -85,6 +92,11 @@ export type BeforeRequest = {};
 
 export type BeforeSettle = {
 	outcome: string;
+};
+
+export type BeforeTree = {
+	commonAncestorId: string | null;
+	instructions?: string;
 };
 
 export type Blocked = {
@@ -152,6 +164,11 @@ export type Cost = {
 	cacheRead: number;
 	cacheWrite: number;
 	total: number;
+};
+
+export type CustomData = {
+	customType: string;
+	data: any;
 };
 
 export type Defaults = {
@@ -250,6 +267,7 @@ export type Hello = {
 	agentDir: string;
 	cwd: string;
 	mode: "json" | "print" | "rpc" | "tui";
+	sessionId?: string;
 	sessionFile?: string | null;
 	canBill?: boolean;
 	takenCommands?: Array<string>;
@@ -303,6 +321,12 @@ export type LastRequest = {
 	usedAt: number;
 };
 
+export type LeftSummary = {
+	summary: string;
+	details: any;
+	usage?: Usage;
+};
+
 export type Menu = {
 	type: "Menu";
 	title: string;
@@ -346,6 +370,13 @@ export type NativeBody = {
 	type: "native";
 	preparation: any;
 	instructions: string;
+};
+
+export type NewSession = {
+	entries: Array<CustomData>;
+	compaction: Compaction;
+	notice: string;
+	firstMessage: string;
 };
 
 export type Notify = {
@@ -496,6 +527,11 @@ export type Tier = {
 };
 
 export type ToolCalled = {};
+
+export type TreeAnswer = {
+	summary?: LeftSummary;
+	cancel?: boolean;
+};
 
 export type TrustFacts = {
 	trusted: boolean;

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pith.compaction.assembly import Compaction
 from pith.compaction.checkpoint.page import pins_appendix, write_checkpoint
-from pith.compaction.checkpoint.user_words import compact_instructions
+from pith.compaction.checkpoint.user_words import compact_instructions, earlier_words
 from pith.compaction.details import (
     FORMAT,
     Details,
@@ -49,7 +49,7 @@ def forgettables(branch: Branch) -> list[Forgettable]:
             found.append(
                 Forgettable(branch.entries[position].id, f"message {number}", message.text)
             )
-    return found
+    return found + [Forgettable(s.id, "message", s.text) for s in earlier_words(branch)[::-1]]
 
 
 def id_to_forget(branch: Branch, name: str) -> str:
@@ -58,6 +58,7 @@ def id_to_forget(branch: Branch, name: str) -> str:
     numbers = {str(n): branch.entries[p].id for n, p in enumerate(branch.user_positions, 1)}
     wanted = name if name in branch.positions else numbers.get(name, name)
     known = [pin.id for pin in pins(branch)] + [note.id for note, _ in all_notes(branch)]
+    known += [said.id for said in earlier_words(branch)]
     if wanted in known + [compaction.id for compaction, _ in compact_instructions(branch)]:
         return wanted
     position = branch.positions.get(wanted)

@@ -27,6 +27,7 @@ from pith.session.messages import (
     ToolResult,
     UserMessage,
 )
+from pith.session.origin import ORIGIN_ENTRY, InheritedText, inherited
 from pith.session.per_entry import PerEntry
 
 Change = Callable[[str | None], str | None]
@@ -66,7 +67,7 @@ class KnownText(NamedTuple):
 
 class Skill(NamedTuple):
     name: str
-    entry_id: str  # This is the entry that loaded it last.
+    entry_id: str  # This entry loaded it last. An inherited skill has `ORIGIN_ENTRY` here.
 
 
 class _Step(NamedTuple):
@@ -82,16 +83,16 @@ class _Step(NamedTuple):
 
 
 def file_text(
-    branch: Branch, path: str, end: int, inherited: KnownText | None = None
+    branch: Branch, path: str, end: int, earlier: KnownText | None = None
 ) -> KnownText | None:
     """The whole text as the entries before position `end` last showed it, if they prove one.
 
-    `inherited` is what the session that this one came from knew of it.
+    `earlier` is what the session that this one came from knew of it, kept or not.
     """
     wanted = _absolute(path, branch.cwd)
-    text = inherited.text if inherited else None
+    kept = inherited(branch).texts.get(path, InheritedText())
+    text, patches = (earlier.text, [*earlier.patches]) if earlier else (kept.text, [*kept.patches])
     is_in_project = wanted.startswith(_absolute(".", branch.cwd))
-    patches = list(inherited.patches) if inherited else []
     for step in _STEPS.before(branch, end):
         if step.command:
             changing = _changing(step, wanted, is_in_project) if text else []
@@ -119,7 +120,8 @@ def is_shown_from(branch: Branch, path: str, start: int) -> bool:
 
 def known_files(branch: Branch) -> list[str]:
     """The paths of the files that the session has shown or changed."""
-    return list({step.path: None for step in _STEPS.before(branch, len(branch)) if step.path})
+    paths = (step.path for step in _STEPS.before(branch, len(branch)) if step.path)
+    return list(dict.fromkeys([*inherited(branch).texts, *paths]))
 
 
 def is_known_file(branch: Branch, path: str) -> bool:
@@ -129,7 +131,8 @@ def is_known_file(branch: Branch, path: str) -> bool:
 
 def loaded_skills(branch: Branch, end: int) -> dict[str, Skill]:
     """By path: those that the user called by name, and those whose file the agent read."""
-    return {
+    texts = inherited(branch).texts.items()
+    return {path: Skill(text.skill, ORIGIN_ENTRY) for path, text in texts if text.skill} | {
         step.path: Skill(step.skill, branch.entries[step.positions[-1]].id)
         for step in _STEPS.before(branch, end)
         if step.skill and all(map(branch.is_intact, step.positions))

@@ -41,10 +41,17 @@ class Situation:
     request: SentRequest | None = None  # This is the conversation's last one.
     incoming: Message | None = None  # It counts already, but is not an entry yet.
     unread_tokens: int | None = None  # It is set while `branch` stands for one that is not read.
+    keeps_tail: bool = True
 
     def again(self) -> "Situation":
         """The same, for a branch that may have grown since."""
         return replace(self, incoming=None)
+
+    def without_tail(self) -> "Situation":
+        """For a summary of everything. A cut needs an entry to keep, so it gets an empty one."""
+        setup, branch = self.setup, self.branch.followed_by([Entry(id="~end")])
+        setup = replace(setup, pi_settings=setup.pi_settings._replace(keep_recent_tokens=0))
+        return replace(self, branch=branch, setup=setup, keeps_tail=False)
 
     @cached_property
     def sizes(self) -> Snapshot:
@@ -80,6 +87,8 @@ class Situation:
         return self.sizes.budgets
 
     def cut(self, rule: CutRule) -> Cut | None:
+        if not self.keeps_tail:
+            return Cut(len(self.branch) - 1, len(self.branch) - 1)
         return _CUTS[rule](self.branch, self.budgets)
 
     def snapshot(self, jobs: Iterable[Job], *, with_cuts: bool) -> Snapshot:

@@ -1,42 +1,21 @@
-"""The entry by which a session says that it continues another, and the chain that follows."""
+"""The chain of sessions that one has come from."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from pith.compaction.text import one_line
 from pith.errors import SessionError
 from pith.history.folders import Listing, SessionFile, list_sessions, real_path
 from pith.session.branch import Branch
-from pith.session.entries import MISFIT
-from pith.session.messages import FrozenRecord
+from pith.session.origin import Origin, origin_of
 from pith.session.tree import Tree
-
-ORIGIN_ENTRY = "pith-origin"
-
-
-class Origin(FrozenRecord, frozen=True):
-    """The data of an `ORIGIN_ENTRY`."""
-
-    session_id: str
-    leaf_id: str  # This was the old session's leaf at the hand-over.
 
 
 class Ancestor(NamedTuple):
     file: SessionFile
     branch: Branch  # It ends at the leaf of the hand-over.
-
-
-def origin_of(branch: Branch) -> Origin | None:
-    for entry in branch.custom_since(0, ORIGIN_ENTRY):
-        try:
-            return msgspec.convert(entry.data, Origin)
-        except MISFIT:
-            raise SessionError(f"the {ORIGIN_ENTRY} entry of a session is damaged") from None
-    return None
 
 
 def ancestors(

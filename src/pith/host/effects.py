@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from pith.compaction.details import details_of
-from pith.compaction.jobs import CANCEL_ENTRY, JOB_NOTE, SUMMARY_ENTRY, Spent
+from pith.compaction.details import Details, details_of
+from pith.compaction.jobs import CANCEL_ENTRY, JOB_NOTE, SUMMARY_ENTRY, Spent, Summary
 from pith.compaction.lifecycle import effects, events
 from pith.compaction.lifecycle.effects import Consequence, Effect
 from pith.compaction.lifecycle.runner import Runner
@@ -66,6 +66,7 @@ class PiSurroundings:
             rival=memory.rival,
         )
         self.runner = Runner(self, state)
+        self.aside: Runner | None = None  # It runs a job that is no compaction.
 
     async def connect(self, plan: Plan) -> Summarizer:
         session, level = self._session, self._session.state.thinking_level
@@ -84,13 +85,24 @@ class PiSurroundings:
         if isinstance(report, RequestStarted):
             self._log.request_started(request)
             is_shared = model is not None and is_same_provider(request, model)
-            self.runner.send(events.RequestStarted(request.request_id, is_shared))
+            if not self.aside:
+                self.runner.send(events.RequestStarted(request.request_id, is_shared))
             return
         self._log.request_ended(report)
         reply = report.reply.parsed
         spent = Spent(request.job_id, request.provider, request.model, reply.usage)
         error = reply.error_message if reply.stop_reason == "error" else ""
-        self.runner.send(events.RequestEnded(request.request_id, spent, error))
+        aside = self.aside
+        is_aside = aside and any(job.id == request.job_id for job in aside.state.jobs)
+        runner = aside if aside and is_aside else self.runner
+        runner.send(events.RequestEnded(request.request_id, spent, error))
+
+    def end_aside(self, summary: Summary, details: Details | None) -> None:
+        """`details` are those of the entry that takes the summary and its usage, if one does."""
+        end = effects.EndJob(summary, "success" if details else "cancelled", summary.duration_ms)
+        self._log.job_ended(end, details)
+        if not (details or summary.billed) and self.runner.state.can_bill:
+            self._carry_out(effects.Bill(summary.spent))
 
     def carry_out(self, effects: list[Effect]) -> None:
         for effect in effects:

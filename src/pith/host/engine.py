@@ -63,6 +63,8 @@ class Engine:
         self._adapter = adapter = Adapter(self._session, self._pi.runner)
         self._routes = {
             events.Changed: adapter.changed,
+            events.BeforeTree: self._before_tree,
+            events.AfterTree: self._after_tree,
             events.Input: adapter.input,
             events.RunStarting: adapter.run_starting,
             events.Incoming: adapter.incoming,
@@ -106,11 +108,23 @@ class Engine:
 
         return await answer_agent(self._session, event)
 
-    async def _command(self, event: events.Command) -> None:
+    async def _command(self, event: events.Command) -> events.NewSession | None:
         from pith.host.commands import run
 
-        await run(self._session, self._pi.runner, event.name, event.args)
+        new_session = await run(self._session, self._pi, event.name, event.args)
         await self._adapter.observe()
+        return new_session
+
+    async def _before_tree(self, event: events.BeforeTree) -> events.TreeAnswer:
+        from pith.host.tree import before_tree
+
+        return await before_tree(self._session, self._pi, event)
+
+    async def _after_tree(self, event: events.AfterTree) -> None:
+        from pith.host.tree import after_tree
+
+        await after_tree(self._session, event)
+        await self._adapter.changed(events.Changed())
 
     async def _complete(self, event: events.Complete) -> list[events.Completion] | None:
         from pith.host.commands import complete

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from pith.display import short_tokens
 from pith.errors import ConfigError
 from pith.host.protocol.services import GetTyped
 from pith.host.session import PiSession
@@ -17,7 +18,7 @@ from pith.policy.styles import STYLES
 from pith.policy.writing import editing, write_text
 
 HOW_TO_TURN_ON = "/pith on turns the recommended policy on"
-_HOW_TO_CHANGE = 'for the recommended policy, run /compaction-settings and choose "Recommended"'
+_HOW_TO_CHANGE = 'run /compaction-settings and choose "Recommended"'
 _YES, _NO = Row("yes", "Turn it on"), Row("no", "Not now", "/pith on does it later")
 _questions: set[asyncio.Task[None]] = set()  # A task that nothing refers to can be collected.
 
@@ -86,8 +87,7 @@ def _say_hello(session: PiSession, places: Places) -> None:
             f"/compact-model chooses another; {HOW_TO_TURN_ON}."
         )
     elif not session.config_error:
-        hint = "" if "style" in session.policy.sources else f"; {_HOW_TO_CHANGE}"
-        session.notifier.say(f"Pith: {summarizer_text(session.policy)}{hint}.")
+        session.notifier.say(_state_line(session))
     for warning in still_installed(places):
         session.notifier.say(warning, "warning")
     if taken := session.hello.taken_commands:
@@ -95,6 +95,20 @@ def _say_hello(session: PiSession, places: Places) -> None:
         session.notifier.say(
             f"Pith leaves {names} to the extension that has it already.", "warning"
         )
+
+
+def _state_line(session: PiSession) -> str:
+    """A config from before `auto.saveCost` lacks it, and nothing else would tell its owner."""
+    policy, sizes = session.policy, session.unread().sizes
+    start = "from" if sizes.budgets.cause == "cost" else "at"  # It is later in a fast session.
+    when = f"{start} {short_tokens(sizes.budgets.trigger)} tokens"
+    when = when if sizes.setup.is_automatic else "only on request"
+    line = f"Pith compacts {when}: {summarizer_text(policy)}. /pith help lists its commands."
+    if "style" not in policy.sources:
+        return f"{line} For the recommended policy, {_HOW_TO_CHANGE}."
+    if sizes.setup.prices.is_known and not (policy.threshold or "save_cost" in policy.sources):
+        return f"{line} To compact earlier where that is cheaper (auto.saveCost), {_HOW_TO_CHANGE}."
+    return line
 
 
 def summarizer_text(policy: Policy) -> str:

@@ -60,6 +60,9 @@ class SessionCache:
         self._tree.leaf_id = self._leaf_id
         return self._tree.branch()
 
+    def at(self, leaf_id: str | None) -> Branch:
+        return self._tree.branch_at(leaf_id)
+
     async def _read_file(self) -> None:
         if self._hello.session_file is None:
             return

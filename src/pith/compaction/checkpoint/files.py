@@ -8,6 +8,7 @@ from pith.compaction.text import excerpt, one_line
 from pith.display import counted
 from pith.session.branch import Branch
 from pith.session.messages import ToolResult
+from pith.session.origin import inherited
 from pith.session.per_entry import PerEntry
 from pith.session.tokens import weight
 
@@ -40,8 +41,15 @@ def file_sections(branch: Branch, end: int, room: int) -> list[str]:
     return [changed, _listing(READ, only_read, room - weight(changed))]
 
 
+def used_paths(branch: Branch) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The files that were changed and those that were read, each in order of last use."""
+    paths = _paths(branch, len(branch))
+    return tuple(paths.changed), tuple(paths.read)
+
+
 def _paths(branch: Branch, end: int) -> _Paths:
-    paths = _Paths()
+    origin = inherited(branch)
+    paths = _Paths(dict.fromkeys(origin.changed), dict.fromkeys(origin.read))
     for use in _USES.before(branch, end):
         table = paths.changed if use.changes else paths.read
         paths.unrecorded_changes += use.changes and not use.paths

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 
 from pith.compaction.checkpoint.fitting import Passage, fit
 from pith.compaction.details import details_of
@@ -14,7 +14,8 @@ from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry
 from pith.session.expansions import expansions_of
 from pith.session.messages import AssistantMessage, Attachment, Text, UserMessage
-from pith.session.tokens import weight
+from pith.session.origin import Said, inherited
+from pith.session.tokens import CHARS_PER_TOKEN, weight
 
 HEADING = "## The user's words"
 
@@ -42,6 +43,24 @@ def compact_instructions(branch: Branch) -> list[tuple[CompactionEntry, str]]:
     """What was said after `/compact`, with the entry that records it, newest first."""
     found = ((entry, details_of(entry).instructions) for entry in branch.compactions[::-1])
     return [(e, text) for e, text in found if text and e.id not in branch.forgotten]
+
+
+def earlier_words(branch: Branch) -> list[Said]:
+    """The user's messages in the sessions that this one came from, oldest first."""
+    return [said for said in inherited(branch).words if said.id not in branch.forgotten]
+
+
+def words_to_inherit(branch: Branch, cap_tokens: int) -> tuple[Said, ...]:
+    """The newest messages, as many as a checkpoint could ever show, oldest first."""
+    room, words = cap_tokens * CHARS_PER_TOKEN, []
+    own = (
+        _said(branch, *each, cap_tokens) for each in _messages(branch, len(branch.user_positions))
+    )
+    for said in chain(own, reversed(earlier_words(branch))):
+        if (room := room - min(weight(said.text), _SHORTEST)) < 0:
+            break
+        words.append(said)
+    return tuple(reversed(words))
 
 
 def user_words_section(
@@ -78,6 +97,9 @@ def user_words_section(
     makers += [
         (branch.user_positions[number - 1], partial(record.passage, number, message))
         for number, message in _messages(branch, count)
+    ]
+    makers += [
+        (-n, partial(_earlier, said)) for n, said in enumerate(earlier_words(branch)[::-1], 1)
     ]
     makers.sort(key=lambda pair: pair[0], reverse=True)
     lines = fit((make() for _, make in makers), room, min(_SHORTEST, room // 8), room)[::-1]
@@ -140,6 +162,25 @@ class _Record:
             parts.append(f"[… as in {later}] " if is_repeat else passage)
         self._said_in = dict.fromkeys(sentences, number) | self._said_in
         return "".join(parts)
+
+
+def _said(branch: Branch, number: int, message: UserMessage, limit: int) -> Said:
+    position, (typed, attached) = branch.user_positions[number - 1], _typed_and_attached(message)
+    text = f"(with {shortened(', '.join(attached), 200)}) {typed}" if attached else typed
+    return Said(
+        branch.entries[position].id, excerpt(text, limit), _question_before(branch, position)
+    )
+
+
+def _earlier(said: Said) -> Passage:
+    def show(limit: int) -> str:
+        quote = said.question and _quote(
+            said.question, min(limit // 3, _BRIEF_QUOTE), "before this"
+        )
+        text = labelled(f"- [{said.id}] (earlier session)", two_ends(said.text, limit, 0.6))
+        return f"{quote}\n{text}" if quote else text
+
+    return show
 
 
 def _instructions(text: str) -> Passage:

@@ -40,9 +40,12 @@ class Note(FrozenRecord, frozen=True, omit_defaults=True):
     @property
     def line(self) -> str:
         """The note as a checkpoint shows it."""
-        if self.section == "Summary":
-            return f"- {self.id}\n{fenced(_masked(self.text))}"
-        return f"- {self.id} {_masked(self.text)}"
+        return f"- {self.id}{self.body}"
+
+    @property
+    def body(self) -> str:
+        text = _masked(self.text)
+        return f"\n{fenced(text)}" if self.section == "Summary" else f" {text}"
 
     @property
     def weight(self) -> int:
@@ -75,14 +78,17 @@ class Notebook(FrozenRecord, frozen=True):
         ]
         return replace(self, notes=(*self.notes, *added), next_number=self.next_number + len(added))
 
-    def markdown(self, *, is_current: bool = True, with_kept: bool = False) -> str:
+    def markdown(
+        self, *, is_current: bool = True, with_kept: bool = False, with_ids: bool = True
+    ) -> str:
         """`is_current` says that the notes reach up to the messages that follow them."""
         parts = []
         sections: tuple[Section, ...] = ("Summary", *HEADINGS)
         for section in (*sections, KEPT) if with_kept else sections:
             if notes := [note for note in self.notes if note.section == section]:
                 is_outdated = not is_current or notes[-1].number < self.newest_from
-                parts.append(_section_text(section, notes, is_outdated))
+                lines = [note.line if with_ids else f"-{note.body}" for note in notes]
+                parts.append(_section_text(section, lines, is_outdated))
         return "\n\n".join(parts)
 
 
@@ -91,7 +97,7 @@ def frame_weight(section: Section) -> int:
     return weight(_section_text(section, [], is_outdated=True)) + 2
 
 
-def _section_text(section: Section, notes: list[Note], is_outdated: bool) -> str:
+def _section_text(section: Section, lines: list[str], is_outdated: bool) -> str:
     age = _OUTDATED if is_outdated and section in (*REWRITTEN, "Summary") else ""
     warning = [_MAY_BE_DONE] if is_outdated and section == "Open" else []
-    return "\n".join([f"## {section}{age}", *(note.line for note in notes), *warning])
+    return "\n".join([f"## {section}{age}", *lines, *warning])

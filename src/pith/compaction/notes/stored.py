@@ -123,7 +123,8 @@ def _remembered(branch: Branch, notes: Iterable[Note]) -> Iterator[Note]:
 
 def _has_left(branch: Branch, notebook: Notebook, loaded_by: str) -> bool:
     """Whether the note for this loading of a skill has been retired or forgotten."""
-    later = (c for c in branch.compactions if branch.positions[c.id] > branch.positions[loaded_by])
+    loaded_at = branch.positions.get(loaded_by, -1)
+    later = (c for c in branch.compactions if branch.positions[c.id] > loaded_at)
     return any(
         note.loaded_by == loaded_by
         for each in chain([notebook], filter(None, map(_stored_notebook, later)))

@@ -14,7 +14,7 @@ from pith.compaction.notes.stored import CoveringNotes
 from pith.compaction.pins import forgotten_history
 from pith.compaction.prompts import prompt, tagged
 from pith.compaction.providers import APIS, Traits
-from pith.compaction.summarize.transcript import opening_of
+from pith.compaction.summarize.transcript import opening_of, whole_transcript
 from pith.compaction.text import one_line
 from pith.display import counted
 from pith.session.branch import Branch
@@ -87,9 +87,9 @@ def still_holds(branch: Branch, request: SentRequest) -> bool:
 def plan_fork(
     branch: Branch, base: CoveringNotes, first_kept: int, request: SentRequest, reply_tokens: int
 ) -> ForkPlan | None:
-    """None unless the request has all that the notes must cover, and leaves room for them."""
+    """None unless the request reaches back to where the notes end, and leaves room for more."""
     end = branch.positions[request.leaf_id] + 1
-    if not branch.start <= base.end < first_kept or branch.history(end, first_kept):
+    if not branch.start <= base.end < first_kept:
         return None
     before, after = _frame(branch, base, first_kept, end)
     prompt_tokens, limit = _sizes(branch, request)
@@ -148,6 +148,9 @@ def _frame(branch: Branch, base: CoveringNotes, first_kept: int, end: int) -> tu
     message is quoted, and named once more at the end.
     """
     before, after = [prompt("fork")], ""
+    if since := whole_transcript(branch.history(end, first_kept)):
+        conversation = tagged("conversation", "\n\n".join(piece.text for piece in since))
+        before.append(prompt("fork-since", conversation=conversation))
     checkpoint = branch.compaction.summary if branch.compaction else ""
     if unseen := tuple(note for note in base.notebook.notes if note.line not in checkpoint):
         notes = Notebook(unseen).markdown(with_kept=True)

@@ -3,20 +3,19 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from pith.compaction.lifecycle.runner import Runner
 from pith.errors import PithError
 from pith.host.commands import pith, settings
 from pith.host.commands.call import CommandCall, UsageError
 from pith.host.compat import autocompact, compact_model, cpt
-from pith.host.protocol.events import Completion
+from pith.host.effects import PiSurroundings
+from pith.host.protocol.events import Completion, NewSession
 from pith.host.session import PiSession
 
 
 class Command(NamedTuple):
-    run: Callable[[CommandCall], Awaitable[None]]
-    choices: Callable[
-        [PiSession, list[str]], Awaitable[dict[str, str]]
-    ]  # What may follow these words.
+    run: Callable[[CommandCall], Awaitable[NewSession | None]]
+    # It is given the words so far, and returns those that may follow.
+    choices: Callable[[PiSession, list[str]], Awaitable[dict[str, str]]]
     usage: str
 
 
@@ -32,15 +31,16 @@ COMMANDS = {
 }
 
 
-async def run(session: PiSession, runner: Runner, name: str, text: str) -> None:
-    command = COMMANDS[name]
+async def run(session: PiSession, pi: PiSurroundings, name: str, text: str) -> NewSession | None:
+    command, new_session = COMMANDS[name], None
     try:
-        await command.run(CommandCall(session, runner, text.strip()))
+        new_session = await command.run(CommandCall(session, pi, text.strip()))
     except UsageError as error:
         session.notifier.say(f"{error} Usage: {command.usage}".strip(), "warning")
     except PithError as error:
         session.notifier.say(f"Pith: {error}", "error")
     await session.read_config()
+    return new_session
 
 
 async def complete(session: PiSession, name: str, prefix: str) -> list[Completion] | None:

@@ -7,6 +7,7 @@ from pith.compaction.lifecycle.events import Event
 from pith.compaction.lifecycle.runner import Runner
 from pith.compaction.situation import Situation
 from pith.errors import PithError
+from pith.host.effects import PiSurroundings
 from pith.host.protocol.services import WaitForIdle
 from pith.host.session import PiSession
 from pith.policy.describe import value_text
@@ -21,8 +22,12 @@ class UsageError(PithError):
 @dataclass(frozen=True)
 class CommandCall:
     session: PiSession
-    runner: Runner
+    pi: PiSurroundings
     text: str
+
+    @property
+    def runner(self) -> Runner:
+        return self.pi.runner
 
     @property
     def words(self) -> list[str]:

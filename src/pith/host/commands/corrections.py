@@ -3,7 +3,7 @@
 from pith.compaction import corrections
 from pith.compaction.file_texts import file_text
 from pith.compaction.pins import MAX_WEIGHT, forgotten_history, new_pin, pins
-from pith.compaction.text import one_line
+from pith.compaction.text import excerpt, one_line
 from pith.display import short_tokens
 from pith.errors import PithError
 from pith.host.commands.call import CommandCall
@@ -51,8 +51,13 @@ async def forget(call: CommandCall, name: str) -> None:
     branch = await session.cache.branch()
     inherited = await with_history(session, lambda history: history.name_to_forget(name))
     forgotten = inherited or corrections.id_to_forget(branch, name)
+    known = next((c for c in corrections.forgettables(branch) if c.id == forgotten), None)
     await _record(call, Append(FORGET_ENTRY, {"id": forgotten}))
-    text = f"Forgot {name}."
+    text = (
+        f'Forgot {name}: "{one_line(excerpt(known.text, 200), 200)}"'
+        if known
+        else f"Forgot {name}."
+    )
     if forgotten in forgotten_history(branch) and not corrections.shows_forgetting(branch):
         text += " The present summary is not a checkpoint of Pith's, so it stays as it is."
     elif forgotten in branch.positions:

@@ -13,7 +13,9 @@ from pith.errors import ConfigError
 from pith.host.commands import corrections
 from pith.host.commands.call import CommandCall, UsageError
 from pith.host.commands.doctor import diagnose, session_checks
+from pith.host.commands.new import new_session
 from pith.host.greeting import HOW_TO_TURN_ON, summarizer_text, turn_on
+from pith.host.protocol.events import NewSession
 from pith.host.protocol.services import Compact
 from pith.host.session import PiSession
 from pith.host.views.overview import overview
@@ -23,13 +25,14 @@ from pith.host.views.report import report_line
 from pith.session.cuts import pi_cut
 
 USAGE = (
-    "/pith [on | off | show | preview | compact [instructions] | cancel | undo | "
-    "pin [text | @path] | forget [id] | recall [--all] <query or id> | doctor]"
+    "/pith [on | off | show | preview | compact [instructions] | new [message] | cancel | undo | "
+    "pin [text | @path] | forget [id] | recall [--all] <query or id> | doctor | help]"
 )
 _SUBCOMMANDS = {
     "show": "Show the checkpoint that the agent has",
     "preview": "Show what compacting now would keep and drop",
     "compact": "Compact now, however small the session",
+    "new": "Start a new session from a checkpoint of this one, with an optional first message",
     "cancel": "Cancel the summary that is being prepared",
     "undo": "Bring back what the last compaction dropped",
     "pin": "Keep a text or a @file in every checkpoint, or list the pins",
@@ -38,6 +41,7 @@ _SUBCOMMANDS = {
     "on": "Turn Pith on, with the recommended policy if there is no config",
     "off": "Hand compaction back to Pi for this session",
     "doctor": "Check the installation",
+    "help": "List these commands",
 }
 _IS_OFF = "Pith is off for this session, and Pi compacts as usual. /pith on turns it on."
 
@@ -48,7 +52,7 @@ async def choices(session: PiSession, words: list[str]) -> dict[str, str]:
     return {} if words else _SUBCOMMANDS
 
 
-async def run(call: CommandCall) -> None:
+async def run(call: CommandCall) -> NewSession | None:
     session, rest = call.session, "".join(call.text.split(maxsplit=1)[1:])
     match call.words:
         case []:
@@ -67,6 +71,12 @@ async def run(call: CommandCall) -> None:
             await show(session, "Preview", figures, summary_blocks(text), text)
         case ["compact", *_]:
             await _compact(call, rest)
+        case ["new", *_]:
+            _require_valid_config(session)
+            return await new_session(call, rest)
+        case ["help"]:
+            lines = [f"/pith {name:<8} {text}" for name, text in _SUBCOMMANDS.items()]
+            session.notifier.answer("\n".join([f"/pith {'':<8} Show the state", *lines]))
         case ["cancel"]:
             await _cancel(call)
         case ["undo"]:
@@ -83,6 +93,7 @@ async def run(call: CommandCall) -> None:
             session.notifier.answer("\n".join(diagnosis.lines))
         case _:
             raise UsageError
+    return None
 
 
 async def _state(call: CommandCall) -> str:

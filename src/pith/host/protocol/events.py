@@ -8,7 +8,7 @@ from pith.compaction.assembly import Compaction
 from pith.compaction.lifecycle.state import Reason
 from pith.host.protocol import Call, Json, Message
 from pith.host.protocol.values import EngineMemory, FilePaths, JobRequest, ModelReply, PrivatePart
-from pith.session.messages import Record
+from pith.session.messages import Record, Usage
 
 
 class Hello(Call[int], tag="hello"):
@@ -18,6 +18,7 @@ class Hello(Call[int], tag="hello"):
     agent_dir: str
     cwd: str
     mode: Literal["tui", "rpc", "json", "print"]
+    session_id: str = ""
     session_file: str | None = None
     can_bill: bool = False  # Pi has `appendUsage` from 1.8.0.
     taken_commands: list[str] = field(default_factory=list)
@@ -34,7 +35,32 @@ class Close(Call[None], tag="close"):
 
 
 class Changed(Call[None], tag="changed"):
-    """The session has begun, or its model or its branch has changed."""
+    """The session has begun, or its model has changed."""
+
+
+class LeftSummary(Record, omit_defaults=True):
+    summary: str
+    details: Json
+    usage: Usage | None = None
+
+
+class TreeAnswer(Record, omit_defaults=True):
+    """With neither field set, Pi does what it would do without Pith."""
+
+    summary: LeftSummary | None = None
+    cancel: bool = False
+
+
+class BeforeTree(Call[TreeAnswer], tag="before_tree"):
+    """The user is leaving the branch, and wants a summary of it."""
+
+    common_ancestor_id: str | None
+    instructions: str = ""
+
+
+class AfterTree(Call[None], tag="after_tree"):
+    old_leaf_id: str | None
+    has_summary: bool
 
 
 class Input(Call[None], tag="input"):
@@ -127,7 +153,21 @@ class Recall(Call[RecallAnswer], tag="recall"):
     all: bool = False
 
 
-class Command(Call[None], tag="command"):
+class CustomData(Record):
+    custom_type: str
+    data: Json
+
+
+class NewSession(Record):
+    """The bridge starts it once the command has ended, since that ends the engine."""
+
+    entries: list[CustomData]
+    compaction: Compaction
+    notice: str
+    first_message: str
+
+
+class Command(Call[NewSession | None], tag="command"):
     name: str
     args: str
 
@@ -157,6 +197,8 @@ Event = (
     Hello
     | Close
     | Changed
+    | BeforeTree
+    | AfterTree
     | Input
     | RunStarting
     | Incoming

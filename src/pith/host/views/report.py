@@ -11,6 +11,7 @@ _CAUSES = {
     "window": "the window was filling",
     "threshold": "at your threshold",
     "idle": "while the server was idle",
+    "handover": "handed over from the session before",
     "cost": "cheaper than carrying it",
     "price step": "before a price step",
     "cold return": "the cache had expired",
