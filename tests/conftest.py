@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 from hypothesis import settings
 
@@ -19,7 +21,15 @@ def provider(world):
     return world.provider
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    cases = Counter()
     for item in items:
+        if (first := item.get_closest_marker("first_cases")) and not item.get_closest_marker(
+            "release"
+        ):
+            cases[item.function] += 1
+            if cases[item.function] > first.args[0]:
+                item.add_marker(pytest.mark.release)
         if "world" in item.fixturenames:
             item.add_marker(pytest.mark.pi)

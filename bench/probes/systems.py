@@ -68,7 +68,8 @@ def compact_in_pi(case: Case, system: str, session: str | None, summarize) -> Ou
             return _summarize_whole(pi, system)
         turns = len(world.provider.chat_requests)
         response = pi.compact()
-        if len(world.provider.chat_requests) > turns:
+        # A request for one token only has a local server read the new context.
+        if any(request.reply_limit != 1 for request in world.provider.chat_requests[turns:]):
             # Pith would fall back to a transcript, and the wrong request would be measured.
             raise ProbeError(f"{case.name}, {system}: the server took a summary request for a turn")
         problems = pi.complaints()

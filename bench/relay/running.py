@@ -20,7 +20,6 @@ from rig.world import MODULES, World
 
 MODEL, WINDOW_TOKENS, TRIGGER_TOKENS, TAIL_TOKENS = "main/chat", 200_000, 40_000, 10_000
 PI_RESERVE_TOKENS = 16_384  # This default is left alone, because it can also limit Pi's summary.
-NO_PRICES = {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0}
 PATIENCE_SECONDS = 86_400
 
 
@@ -42,7 +41,7 @@ def run(mailbox, system):
 
 def start_pi(world, system):
     window = TRIGGER_TOKENS + PI_RESERVE_TOKENS if system == "stock" else WINDOW_TOKENS
-    world.add_model(MODEL, window, real_window=WINDOW_TOKENS, cost=NO_PRICES)
+    world.add_model(MODEL, window, real_window=WINDOW_TOKENS)
     world.settings(
         compaction={"enabled": system != "none", "keepRecentTokens": TAIL_TOKENS},
         httpIdleTimeoutMs=0,

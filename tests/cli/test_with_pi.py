@@ -187,6 +187,7 @@ def test_advise_uses_the_recorded_prices_for_a_model_that_pi_lacks_or_if_pi_fail
     assert {model["pricesFrom"] for model in advice_on(world, session)["models"]} == {"recorded"}
 
 
+@pytest.mark.release
 def test_advise_and_stats_foresee_what_pi_bills_with_and_without_pith(world, provider):
     def bill():
         pi = world.start()

@@ -7,13 +7,14 @@ OTHER_APIS = ["anthropic-messages", "openai-responses"]
 
 
 def pytest_generate_tests(metafunc):
-    """The recommended policy is also tried on the other APIs, always or only for a release."""
+    """A release also tries the `native` style. The other APIs are tried always, or only then."""
     if "configure" in metafunc.fixturenames:
         is_marked = metafunc.definition.get_closest_marker
         marks = [] if is_marked("every_api") else [pytest.mark.release]
         apis = OTHER_APIS if is_marked("every_api") or is_marked("any_api") else []
         others = [pytest.param(api, marks=marks) for api in apis]
-        metafunc.parametrize("configure", [*POLICIES, *others], indirect=True)
+        native = pytest.param("native", marks=pytest.mark.release)
+        metafunc.parametrize("configure", [native, "recommended", *others], indirect=True)
 
 
 @pytest.fixture

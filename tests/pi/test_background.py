@@ -250,7 +250,7 @@ def test_other_drafts_at_the_same_boundary_are_kept(world, configure, drafts_com
     world.env["DRAFT_AT"] = "60000" if drafts_compaction else ""
     configure(auto={"thresholdTokens": 60_000})
     pi = world.start()
-    pi.prompt("go", *steps(23, 3000, hold=world.between_jobs))
+    pi.prompt("go", *steps(22, 3000, hold=world.between_jobs))
     assert [entry["summary"] == "theirs" for entry in pi.compactions()] == [drafts_compaction]
     assert sum(entry["customType"] == "note" for entry in pi.entries("custom")) == 23
     assert pi.complaints() == []

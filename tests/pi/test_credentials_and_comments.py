@@ -69,6 +69,7 @@ def test_a_commented_file_that_is_removed_is_copied_first(world):
 
 
 @pytest.mark.parametrize("switch", [1, "false", [], None, 0, ""], ids=json.dumps)
+@pytest.mark.first_cases(2)
 def test_pis_own_switches_mean_what_they_mean_to_pi(world, monkeypatch, switch):
     world.add_model("main/chat", 64_000)
     world.settings(compaction={"enabled": switch}, retry={"enabled": switch})

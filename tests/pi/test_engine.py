@@ -34,7 +34,7 @@ def test_a_killed_engine_restarts_and_catches_up(world, provider, configure, ses
     pi.prompt("the first request", *steps(5, 3000))
     signal_engine(world)
     provider.summaries.append(Reply(hold=threading.Event()))
-    pi.prompt("more", *steps(16, 3000))
+    pi.prompt("more", *steps(18, 3000))
     [request] = eventually(lambda: provider.summary_requests)
     signal_engine(world)
     eventually(lambda: request.hung_up)

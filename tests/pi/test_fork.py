@@ -163,7 +163,7 @@ def test_a_fork_that_extends_a_job_is_shown_its_notes_and_where_they_end(world, 
     provider.summaries.append(NOTES)
     world.settings(compaction={"keepRecentTokens": 4000, "reserveTokens": 60_000})
     pi = world.start()
-    pi.prompt("go", *steps(16, 2000), Reply(filler("answer", 2500)))
+    pi.prompt("go", *steps(17, 2000), Reply(filler("answer", 2500)))
     eventually(lambda: pi.entries("custom"))
     world.settings(compaction={"keepRecentTokens": 4000, "reserveTokens": 16_384})
     world.configure(**POLICY | {"auto": {"enabled": False}})

@@ -44,7 +44,7 @@ def test_a_new_session_starts_from_one_fork_and_keeps_what_it_inherited(world, p
     pi.command("/pith pin Use tabs.")
     old = session_file(pi)
     before = old.read_bytes()
-    assert "started this session from a checkpoint" in pi.command("/pith new Now print it.")
+    pi.command("/pith new Now print it.")
     eventually(lambda: pi.messages("assistant"))
     [fork], first = provider.summary_requests, provider.chat_requests[-1]
     assert (fork.cache_read >= 0.9 * fork.tokens, "The egret is last." in fork.text) == (True, True)

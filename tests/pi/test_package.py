@@ -132,6 +132,7 @@ def test_a_git_url_works_with_python_and_no_uv_whatever_the_project_holds(world,
     assert not [status for status in pi.statuses() if "setting up" in str(status)]
 
 
+@pytest.mark.release
 def test_a_git_url_works_with_uv_alone_and_an_update_spares_a_running_pi(
     world, index, repository, cache
 ):
@@ -172,6 +173,7 @@ def test_a_git_url_works_with_uv_alone_and_an_update_spares_a_running_pi(
     assert (first / "src/pith/bridge/widgets.ts").exists()
 
 
+@pytest.mark.release
 def test_set_up_outlives_a_short_pi_and_gives_a_command(world, installed, index, cache):
     put_on_path(world, python3=PYTHON, uv=UV)
     index.open().answers.clear()
@@ -201,6 +203,7 @@ def test_set_up_outlives_a_short_pi_and_gives_a_command(world, installed, index,
     assert "Background: on" in world.start().command("/pith")
 
 
+@pytest.mark.release
 def test_a_second_pi_waits_for_set_up_and_takes_over_if_it_is_killed(
     world, installed, index, cache
 ):

@@ -6,6 +6,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
+
 from rig.builder import SessionBuilder
 from rig.chain import notes
 from rig.provider import Reply
@@ -49,6 +51,7 @@ def canned_reply(request, summary="The password is swordfish."):
     return f"## Goal\n- Do the tasks.\n\n## Learned\n- {summary}\n{notes(20)}"
 
 
+@pytest.mark.release
 def test_replies_from_files_and_from_a_model_lead_to_scores(world):
     session, folder = write_session(world.root / "work.jsonl"), world.root / "probes"
     case = folder / "work-1"
@@ -58,6 +61,8 @@ def test_replies_from_files_and_from_a_model_lead_to_scores(world):
     )
 
     def run(*arguments, status=0):
+        if "--system" not in arguments:
+            arguments += ("--system", "stock", "pith", "transcript", "extractive")
         done = world.execute([sys.executable, "-m", "probes", folder, session, *arguments], 300)
         assert (done.returncode, "warning" in done.stderr) == (status, False), done.stderr
         assert "SECRET" not in done.stdout + done.stderr
@@ -83,7 +88,6 @@ def test_replies_from_files_and_from_a_model_lead_to_scores(world):
     assert "swordfish" in (case / "stock-checkpoint.md").read_text()
 
     reply("examiner")
-    # The systems are stock, pith, transcript and extractive.
     assert totals(run("--model", "side/sum")) == ["20", "20", "20", "0"]
 
     # Without its folders, one system is tested again, and the old grades are not used for it.

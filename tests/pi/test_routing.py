@@ -35,7 +35,7 @@ def test_each_reason_uses_the_chosen_model_and_effort(world, provider, configure
     pi.prompt("more", *steps(3, 3000))
     pi.compact()
     provider.windows["chat"] = 40_000
-    pi.prompt("too much", *steps(8, 3000))
+    pi.prompt("too much", *steps(11, 3000))
     details = [entry["details"] for entry in pi.compactions()]
     assert [d["reason"] for d in details] == ["threshold", "manual", "overflow"]
     assert {(d["provider"], d["model"], d["thinkingLevel"]) for d in details} == {

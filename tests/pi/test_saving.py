@@ -142,6 +142,7 @@ def cold_return(world):
 @pytest.mark.parametrize(
     "session", [one_compact, compact_at_the_end, large_system_prompt, cold_return]
 )
+@pytest.mark.first_cases(2)
 def test_rows_80_and_81_the_saving_that_pith_claims_is_the_real_one(world, provider, session):
     def bill():
         provider.requests.clear()

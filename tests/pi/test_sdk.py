@@ -45,6 +45,7 @@ def test_it_exits_while_a_job_runs(world, provider):
 
 
 @pytest.mark.parametrize("installed_as", ["loader", "package", "clone"])
+@pytest.mark.first_cases(1)
 def test_its_own_folders_policy_applies_and_its_flag_trusts_nothing(world, provider, installed_as):
     if installed_as == "package":
         install_package(world, ROOT)

@@ -4,9 +4,10 @@ import threading
 
 import pytest
 
+from pith.policy.formats import RECOMMENDED
 from rig.provider import Reply
 from rig.scripts import steps
-from rig.terminal import ENTER, ESC, TAB, Terminal
+from rig.terminal import CTRL_U, DOWN, ENTER, ESC, TAB, UP, Terminal
 from rig.world import eventually
 
 pytestmark = pytest.mark.every_pi
@@ -99,3 +100,43 @@ def test_the_checkpoint_scrolls_and_shows_the_users_words_as_typed(world, provid
     terminal.command("/pith recall step-0 line")
     terminal.see("Recall: step-0 line", "best first", "bash result ·")
     assert colour(terminal, "line 0") != colour(terminal, "....")
+
+
+def test_escape_leaves_a_hand_over_and_a_branch_alone_and_both_then_work(world, provider):
+    world.configure(**RECOMMENDED)
+    provider.summaries.extend([Reply(hold=threading.Event())] * 2)
+    provider.chat.extend([*steps(2, 3000), Reply("First done."), Reply("Second done.")])
+    terminal = Terminal(world)
+    for prompt, answer in (("one", "First done."), ("two", "Second done.")):
+        terminal.command(prompt)
+        terminal.see(answer)
+
+    def leave_branch():
+        terminal.command("/tree")
+        terminal.see("Session Tree")
+        terminal.press(UP, ENTER)
+        terminal.see("No summary")
+        terminal.press(DOWN, ENTER)
+
+    def escape(request_number):
+        terminal.wait(lambda: provider.summary_requests[request_number:])
+        terminal.press(ESC)
+        terminal.wait(lambda: provider.summary_requests[request_number].hung_up)
+
+    terminal.command("/pith new")
+    terminal.see("checkpoint for the new session")
+    escape(0)
+    terminal.see("Second done.", without="checkpoint for the new session")
+    leave_branch()
+    escape(1)
+    terminal.see("Second done.", "Navigation cancelled")
+    [entries] = world.sessions()
+    assert not {"compaction", "branch_summary"} & {entry["type"] for entry in entries}
+    leave_branch()
+    terminal.see("Branch summary", without="Second done.")
+    provider.chat.append(Reply("Third done."))
+    terminal.press(CTRL_U)  # This clears the prompt that Pi has put back into the editor.
+    terminal.command("/pith new three")
+    terminal.see("Third done.", "handed over", without="First done.")
+    terminal.command("/pith help")
+    terminal.see("/pith new      Start a new session", without="Warning")

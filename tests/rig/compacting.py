@@ -60,7 +60,9 @@ def allow_reload(world):
 
 def go_back(pi, entry_id, *, summarize=True):
     """`/tree`, which RPC clients reach only through an extension. Needs `allow_tree` first."""
-    return pi.command(f"/rig-tree {entry_id} {'summarize' * summarize}")
+    before = len(pi.notices())
+    pi.request("prompt", message=f"/rig-tree {entry_id} {'summarize' * summarize}")
+    return "\n".join(pi.notices()[before:])
 
 
 def allow_tree(world):

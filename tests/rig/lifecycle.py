@@ -134,6 +134,12 @@ class Lifecycle:
                 self.request = self.request._replace(used_at=self.clock)
         self.clock = until
 
+    def commit_while_idle(self):
+        """The timer that an idle job has set fires, and its offer is saved."""
+        assert self.state.timer_at == self.clock
+        assert self.answer(events.TimerFired()).offer
+        return self.save()
+
     def prompt(self, text="Go on."):
         """Returns the answer to the event before the prompt's first request."""
         self.send(events.RunStarting())

@@ -71,7 +71,7 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, source: Launcher | Insta
 	link.open();
 }
 
-function startSession(old: ExtensionCommandContext, { entries, compaction, notice, firstMessage }: NewSession) {
+function startSession(old: ExtensionCommandContext, { entries, compaction, warning, firstMessage }: NewSession) {
 	return old.newSession({
 		parentSession: old.sessionManager.getSessionFile(),
 		async setup(session) {
@@ -79,7 +79,8 @@ function startSession(old: ExtensionCommandContext, { entries, compaction, notic
 			session.appendCompaction(compaction.summary, null, compaction.tokensBefore, compaction.details, true, compaction.usage);
 		},
 		async withSession(ctx) {
-			ctx.ui.notify(notice, "info");
+			if (warning && ctx.hasUI) ctx.ui.notify(warning, "warning");
+			else if (warning) process.stderr.write(`${warning}\n`);
 			if (!firstMessage) return;
 			const run = ctx.sendUserMessage(firstMessage, { expandPromptTemplates: true });
 			// Without a UI, Pi exits when the command ends.

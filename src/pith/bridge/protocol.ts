@@ -375,7 +375,7 @@ export type NativeBody = {
 export type NewSession = {
 	entries: Array<CustomData>;
 	compaction: Compaction;
-	notice: string;
+	warning: string;
 	firstMessage: string;
 };
 

@@ -10,6 +10,7 @@ from pith.host.protocol.services import GetTyped
 from pith.host.session import PiSession
 from pith.host.ui.backends import open_ui
 from pith.host.ui.screens import CONFIRM, Menu, Row
+from pith.host.views.report import report_line
 from pith.policy.compat.installed import still_installed
 from pith.policy.formats import RECOMMENDED, WHAT_RECOMMENDED_DOES
 from pith.policy.places import COMPACTION, Places, has_pi_folder
@@ -37,6 +38,7 @@ async def greet(session: PiSession, on_change: Callable[[], Awaitable[None]]) ->
             _questions.add(asyncio.create_task(_ask(session, on_change)))
         else:
             _say_hello(session, places)
+            await _report_handover(session)
 
 
 async def turn_on(session: PiSession) -> None:
@@ -95,6 +97,16 @@ def _say_hello(session: PiSession, places: Places) -> None:
         session.notifier.say(
             f"Pith leaves {names} to the extension that has it already.", "warning"
         )
+
+
+async def _report_handover(session: PiSession) -> None:
+    """Pi saves a session at its first message, so only an unsaved one can have just begun."""
+    path = session.hello.session_file
+    if not session.is_active or (path and Path(session.hello.cwd, path).exists()):
+        return
+    branch = await session.cache.branch()
+    if branch.compaction and not branch.history():
+        session.notifier.say(report_line(branch.compaction))
 
 
 def _state_line(session: PiSession) -> str:

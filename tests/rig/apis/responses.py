@@ -100,6 +100,10 @@ class Azure(Responses):
     name = "azure-openai-responses"
     path = "/azure/responses"
 
+    def wants_cache(self, body):
+        # Pi sends a cache key with every request, so only a lack of tools shows a summary.
+        return bool(body.get("tools"))
+
 
 class Codex(Responses):
     name = "openai-codex-responses"

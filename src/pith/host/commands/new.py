@@ -1,7 +1,7 @@
 """`/pith new`: a new session that starts from a checkpoint of this one."""
 
 from pith.compaction.handover import hand_over
-from pith.display import printable, short_tokens
+from pith.display import printable
 from pith.errors import PithError, SummaryError
 from pith.host.aside import summarize_all
 from pith.host.commands.call import CommandCall
@@ -34,12 +34,10 @@ async def new_session(call: CommandCall, first_message: str) -> NewSession:
         call.pi.end_aside(offer.summary, None)
         raise PithError("the session went on meanwhile, so no new one was started")
     call.pi.end_aside(offer.summary, compaction.own)
-    sizes = f"{short_tokens(compaction.tokens_before)} → {short_tokens(compaction.tokens_after)}"
-    notice = f"Pith started this session from a checkpoint of the last: {sizes} tokens."
-    if problem := error or offer.summary.shortfall:
-        notice += f" A fallback stands in for the notes, because {str(problem).rstrip('.')}."
+    problem = str(error or offer.summary.shortfall).rstrip(".")
+    warning = problem and printable(f"A fallback stands in for the notes, because {problem}.")
     customs = [CustomData(*entry) for entry in entries]
-    return NewSession(customs, compaction, printable(f"{notice} /pith show has it."), first_message)
+    return NewSession(customs, compaction, warning, first_message)
 
 
 def _is_unchanged(now: Branch, before: Branch, leaf_id: str) -> bool:

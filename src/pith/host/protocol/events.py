@@ -163,7 +163,7 @@ class NewSession(Record):
 
     entries: list[CustomData]
     compaction: Compaction
-    notice: str
+    warning: str
     first_message: str
 
 
