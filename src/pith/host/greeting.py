@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pith.display import short_tokens
 from pith.errors import ConfigError
+from pith.host.protocol.events import Hello
 from pith.host.protocol.services import GetTyped
 from pith.host.session import PiSession
 from pith.host.ui.backends import open_ui
@@ -101,12 +102,15 @@ def _say_hello(session: PiSession, places: Places) -> None:
 
 async def _report_handover(session: PiSession) -> None:
     """Pi saves a session at its first message, so only an unsaved one can have just begun."""
-    path = session.hello.session_file
-    if not session.is_active or (path and Path(session.hello.cwd, path).exists()):
+    if not session.is_active or _is_saved(session.hello):
         return
     branch = await session.cache.branch()
     if branch.compaction and not branch.history():
         session.notifier.say(report_line(branch.compaction))
+
+
+def _is_saved(hello: Hello) -> bool:
+    return hello.session_file is not None and Path(hello.cwd, hello.session_file).exists()
 
 
 def _state_line(session: PiSession) -> str:

@@ -19,7 +19,7 @@ WHAT_RECOMMENDED_DOES = (
     "It asks the model that you are talking to for notes on older history, in the background, "
     "and sends nothing anywhere else.",
     "That usually lowers the bill of a long session, but can pay for a summary that is never used "
-    "(about $0.15 at $5/$25 a million tokens).",
+    "(about $0.25 at $5/$25 a million tokens).",
 )
 _THRESHOLD_KEYS = [unit_key.key for unit_key in FIELDS["threshold"].unit_keys]
 
