@@ -7,26 +7,34 @@ Start a server that keeps one prompt only, so that an unrelated request clears i
 
 The time to the first token is the time that the server takes to read the prompt. The total also
 depends on how much the model writes, which says nothing if the model is a tiny one.
+
+With `--pause` it times the first prompt after a compaction instead. The server still reads each
+summary request, but the proxy answers it with scripted notes, which a tiny model could not write.
 """
 
 import argparse
 import json
+import socket
 import tempfile
 import threading
 import time
 from collections import defaultdict
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import product
 from pathlib import Path
 from statistics import median
 from urllib.parse import urlsplit
 
+from pith.policy.formats import RECOMMENDED
 from rig import rpc
+from rig.apis import APIS
 from rig.builder import SessionBuilder
-from rig.world import World, eventually
+from rig.provider import SUMMARY, enough
+from rig.request import Request
+from rig.world import DEFAULT_API, World, eventually
 
 # Pi keeps 4,096 tokens of the window free, and a fork needs room for its notes beside them.
 WINDOW, REPLY_TOKENS, SUMMARY_TOKENS, KEPT_TOKENS = 8192, 150, 300, 200
@@ -35,6 +43,12 @@ PATIENCE_SECONDS = 900
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 PARTS = ("parser", "scheduler", "exporter", "importer", "logger", "mailer", "router")
 FAULTS = ("drops the last record", "hangs on an empty file", "counts each retry twice")
+# Pi's line lies just past the default session, in a window that the session is far from filling.
+# Pith forks only if the reply limit has room for notes.
+PAUSE_MODEL = {"contextWindow": 16_384, "maxTokens": 2000}
+PAUSE_SETTINGS = {"enabled": True, "keepRecentTokens": 800, "reserveTokens": 16_384 - 3600}
+# The prompt follows stock Pi's `/compact`, or comes after, during or without the server's reading.
+PAUSES = ("stock", "read", "reading", "unread")
 
 
 @dataclass
@@ -47,6 +61,10 @@ class Exchange:
     total: float | None = None
     usage: dict = field(default_factory=dict)
     finish: str = "unfinished"
+
+    @property
+    def request(self):
+        return Request(DEFAULT_API, self.body, {}, 0, self.started)
 
     def hear(self, line):
         if not line.startswith(b"data: {"):
@@ -71,32 +89,69 @@ class Exchange:
 
 
 @contextmanager
-def post(server, body):
+def post(server, body, client=None):
+    """The client hangs up when it cancels a request, and then so does this, even in silence."""
+
+    def hang_up(upstream):
+        with suppress(OSError):
+            client.recv(1)
+        with suppress(OSError):
+            upstream.shutdown(socket.SHUT_RDWR)
+
     path = f"{server.path.rstrip('/')}/chat/completions"
     with closing(HTTPConnection(server.hostname, server.port, PATIENCE_SECONDS)) as connection:
         connection.request("POST", path, body, {"Content-Type": "application/json"})
+        if client:
+            threading.Thread(target=hang_up, args=[connection.sock], daemon=True).start()
         with connection.getresponse() as response:
             yield response
 
 
+def shortened(request):
+    """A tiny model may ramble, and Pi would take a reply that is cut off for a full window."""
+    if request.is_summary:
+        return json.dumps(request.body | {"max_tokens": 1, "max_completion_tokens": 1})
+    return json.dumps(request.body | {"stop": [".", ",", "\n"], "temperature": 0})
+
+
+def scripted_reply(server, request, pause):
+    """The events with which the proxy itself answers a request, if it does."""
+    if request.is_summary:
+        with post(server, shortened(request)) as response:
+            assert response.status == 200, response.read()
+            response.read()
+    elif not (pause == "unread" and request.reply_limit == 1):
+        return None
+    api, reply = APIS[DEFAULT_API], enough(SUMMARY.format(number=1))(request)
+    return "".join([*api.opening(request), *api.closing(request, reply, "stop")]).encode()
+
+
 @contextmanager
-def proxy_to(server):
-    """Pass requests on unchanged. Yields the proxy's URL and the list of what has passed."""
+def proxy_to(server, pause=None):
+    """Pass requests on, or script some. Yields the proxy's URL and the list of what has come."""
     exchanges = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
             exchanges.append(exchange := Exchange(json.loads(body)))
-            # Pi hangs up when it cancels a request, and then so does the proxy.
-            with suppress(ConnectionError), post(server, body) as response:
+            if pause and (events := scripted_reply(server, exchange.request, pause)):
+                self.send_response(200)
+                self.send_header("Content-Type", "text/event-stream")
+                self.end_headers()
+                self.wfile.write(events)
+            else:
+                self.pass_on(shortened(exchange.request) if pause else body, exchange)
+            exchange.total = time.perf_counter() - exchange.started
+
+        def pass_on(self, body, exchange):
+            with suppress(OSError, HTTPException), post(server, body, self.connection) as response:
                 self.send_response(response.status)
                 self.send_header("Content-Type", response.getheader("Content-Type"))
                 self.end_headers()
                 for line in response:
                     exchange.hear(line)
                     self.wfile.write(line)
-            exchange.total = time.perf_counter() - exchange.started
 
         def log_message(self, *_):
             pass
@@ -135,14 +190,18 @@ def write_session(world, model, turns):
 
 
 def start_pi(world, url, style, options):
-    """Nothing compacts by itself, so each summary request is one that `/compact` has made."""
+    """Nothing compacts by itself, except for Pith in a pause."""
     model = {"id": options.model, "contextWindow": WINDOW, "maxTokens": REPLY_TOKENS}
+    model |= PAUSE_MODEL if options.pause else {}
     local = {"baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": [model]}
     world.write("models.json", {"providers": {"local": local}})
     compaction = {"enabled": False, "keepRecentTokens": KEPT_TOKENS, "reserveTokens": 1000}
+    compaction |= PAUSE_SETTINGS if options.pause else {}
     world.settings(defaultProvider="local", defaultModel=options.model, compaction=compaction)
     if style == "stock":
         world.uninstall()
+    elif options.pause:
+        world.configure(**RECOMMENDED)
     else:
         world.configure(style=style, summaryTokens=SUMMARY_TOKENS)
     return world.start("--session", write_session(world, options.model, options.turns))
@@ -199,6 +258,44 @@ def measure(style, server, options):
         return named, response.get("error", "The compaction was committed.")
 
 
+def measure_pause(style, server, options):
+    """The first prompt after a compaction. Its times count from when Pi was given the prompt."""
+    clear_cache(server, options.model)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        proxy_to(server, style) as (url, exchanges),
+        closing(World(Path(folder))) as world,
+    ):
+        pi = start_pi(world, url, style, options)
+        pi.prompt("Did the tests pass? Answer yes or no.")
+        named = {"first turn": exchanges[0]}
+        assert not exchanges[0].request.is_summary, "the session is too long; try fewer turns"
+        if style == "stock":
+            assert pi.compact()["success"]
+        else:
+            eventually(lambda: world.log("compaction_start"))  # A short session fails here.
+            eventually(lambda: exchanges[-1].request.reply_limit == 1, PATIENCE_SECONDS)
+            reading = exchanges[-1]
+            assert exchanges[1].request.is_fork, "Pith sent no fork"
+            if style == "reading":
+                time.sleep(1)
+                assert not reading.total, "the server had already read the new context"
+            else:
+                eventually(lambda: reading.total, PATIENCE_SECONDS)
+            if style == "read":
+                named["reading in the pause"] = reading
+        count, sent = len(exchanges), time.perf_counter()
+        pi.prompt("Did you commit anything? Answer yes or no.")
+        named["prompt after compaction"] = turn = exchanges[count]
+        eventually(lambda: turn.total)
+        turn.first_token += turn.started - sent
+        turn.total += turn.started - sent
+        [compaction] = pi.compactions()
+        assert style == "stock" or compaction["details"]["pith"]["cause"] == "idle"
+        assert not pi.complaints(), pi.complaints()
+        return named, "The notes were scripted: the model did not write them."
+
+
 def row(name, figures):
     prompt, cached, written, first, total = figures
     return f"{name:<36}{prompt:>8,.0f}{cached:>8,.0f}{written:>8,.0f}{first:>13.2f}{total:>9.2f}"
@@ -212,14 +309,16 @@ def main():
     parser.add_argument("--model", default="local", help="the name that the server expects")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--turns", type=int, default=24, help="the length of the session")
+    parser.add_argument("--pause", action="store_true", help="time the prompt after a compaction")
     options = parser.parse_args()
     if options.url.scheme != "http" or options.url.hostname not in LOOPBACK:
         parser.error("the URL must be on loopback, as http://127.0.0.1:8080/v1 is")
     rpc.TIMEOUT_SECONDS = PATIENCE_SECONDS  # Pi says nothing while the server reads a prompt.
     print(f"{'':<36}{'prompt':>8}{'cached':>8}{'reply':>8}{'first token':>13}{'total':>9}")
     taken = defaultdict(list)
-    for number, style in product(range(1, options.rounds + 1), ("stock", "pith")):
-        named, outcome = measure(style, options.url, options)
+    run, styles = (measure_pause, PAUSES) if options.pause else (measure, ("stock", "pith"))
+    for number, style in product(range(1, options.rounds + 1), styles):
+        named, outcome = run(style, options.url, options)
         print(f"## Round {number}, {style}")
         for name, exchange in named.items():
             taken[f"{style}: {name}"].append(exchange.figures())
