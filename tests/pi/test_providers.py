@@ -164,8 +164,13 @@ def test_row_97_a_tight_window_costs_no_more_than_in_stock_pi(
     assert bill(ours) <= 1.03 * bill(stock)
 
 
+OWN_PROMPT = 'pi.on("before_agent_start", (e) => ({ systemPrompt: `Hi. ${e.systemPrompt}` }));'
+
+
 @pytest.mark.every_pi
-def test_a_local_server_reads_the_compacted_context_before_the_next_prompt(world, provider):
+@pytest.mark.parametrize("other", ["", OWN_PROMPT], ids=["alone", "with another system prompt"])
+def test_a_local_server_reads_the_compacted_context_before_the_next_prompt(world, provider, other):
+    world.extension("other", other)
     world.configure(**RECOMMENDED)
     world.add_model("main/chat", 64_000, cost=FREE, reasoning=True)
     provider.cache.has_one_slot = provider.drops_run_thinking = True

@@ -1,6 +1,5 @@
 /** What Pi does at the engine's request. */
 import {
-	convertToLlm,
 	type ExtensionCommandContext,
 	hasTrustRequiringProjectResources,
 	parseArgs,
@@ -9,8 +8,8 @@ import {
 import { isPiCommand } from "./embedding.ts";
 import type { Serving } from "./engine.ts";
 import type { Link } from "./link.ts";
-import { mended } from "./mending.ts";
 import { modelServices } from "./models.ts";
+import { primer } from "./priming.ts";
 import type { Services } from "./protocol.ts";
 
 /** Pi clears its screen when the last extension has heard of a compaction, and sends no word of it. */
@@ -74,15 +73,6 @@ export function services(link: Link, pending: Pending): Serving<Exclude<keyof Se
 			if (ctx.isIdle() && ctx.sessionManager.getLeafId() === leafId) await link.others.save(compaction);
 		},
 
-		/** A short prompt stands in for the next one, since a template may treat a last reply differently. */
-		async prime(_, signal) {
-			const model = link.internals.routed ?? ctx.model!;
-			const { messages } = ctx.sessionManager.buildSessionProjection();
-			const context = convertToLlm(mended([...messages, { role: "user", content: ".", timestamp: Date.now() }], link.view));
-			const level = pi.getThinkingLevel();
-			const reasoning = model.reasoning && level !== "off" ? level : undefined;
-			const options = { signal, reasoning, maxTokens: 1, sessionId: ctx.sessionManager.getSessionId(), ...link.internals.headerHooks };
-			await ctx.modelRegistry.streamSimple(model, { messages: context }, options).result();
-		},
+		prime: primer(link),
 	};
 }
