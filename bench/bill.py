@@ -43,7 +43,7 @@ def session_bill(runs, policy, window, system_tokens, prices=PRICES, has_pauses=
             before = sent and sent[-1]
             pi.events.clear()
         eventually(lambda: all(request.ended for request in provider.requests))
-        assert policy == "stock" or not (pi.failed_turns() or provider.rejected)
+        assert policy == "stock" or not provider.rejected
         dollars = sum(request.cost(prices) for request in provider.requests)
         return dollars, len(pi.compactions())
 

@@ -92,14 +92,13 @@ def test_a_pin_survives_ten_compactions_a_resume_and_the_tightest_cap(world):
 @pytest.mark.parametrize(
     ("name", "text"), [("n1", "heron"), ("1", "staging database"), ("p1", "Mind the gap")]
 )
-def test_what_is_forgotten_is_gone_from_the_next_request_on_and_on_this_branch_only(
-    world, name, text
-):
+def test_what_is_forgotten_is_gone_from_the_next_request_on_and_on_every_branch(world, name, text):
     pi = compacted(world)
     pi.command("/pith pin Mind the gap.")
     assert text in next_request(pi, world)
     before = leaf(pi)
-    assert f"Forgot {name}." in pi.command(f"/pith forget {name}")
+    answer = pi.command(f"/pith forget {name}")
+    assert (answer.startswith(f"Forgot {name}: "), text in answer) == (True, True)
     request = next_request(pi, world)
     assert (text in request, "osprey" in request) == (False, True)
     pi = resumed(pi, world)
@@ -111,7 +110,7 @@ def test_what_is_forgotten_is_gone_from_the_next_request_on_and_on_this_branch_o
     )
     assert "Nothing" in pi.command(f"/pith recall {text.split()[0]}")
     pi.command(f"/goto {before}")
-    assert text in next_request(pi, world)
+    assert text not in next_request(pi, world)
     assert pi.complaints() == []
 
 
@@ -120,7 +119,7 @@ def test_forgetting_during_a_run_holds_from_its_next_request(world, provider):
     count = len(provider.chat_requests)
     finish = pi.begin("more", step("held", 10, hold=release), *steps(2, 10))
     eventually(lambda: len(provider.chat_requests) > count)
-    assert "Forgot n1." in pi.command("/pith forget n1")
+    assert "Forgot n1: " in pi.command("/pith forget n1")
     release.set()
     finish()
     assert ["heron" in r.text for r in provider.chat_requests[count:]] == [True] + [False] * 3

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from pith.policy.formats import RECOMMENDED
-from rig.compacting import allow_tree, go_back
+from rig import rules
+from rig.compacting import allow_tree, go_back, switch_to
 from rig.provider import Call, Reply, enough
 from rig.scripts import filler, steps
 from rig.world import eventually
@@ -48,7 +49,7 @@ def test_a_new_session_starts_from_one_fork_and_keeps_what_it_inherited(world, p
     eventually(lambda: pi.messages("assistant"))
     [fork], first = provider.summary_requests, provider.chat_requests[-1]
     assert (fork.cache_read >= 0.9 * fork.tokens, "The egret is last." in fork.text) == (True, True)
-    assert (old.read_bytes(), first.tokens < 3000, first.messages[0]["role"]) == (
+    assert (old.read_bytes()[: len(before)], first.tokens < 3000, first.messages[0]["role"]) == (
         before,
         True,
         "system",
@@ -92,6 +93,40 @@ def test_what_was_forgotten_stays_forgotten_and_more_can_be(world, provider):
     assert ("legacy.py" in last, "heron flag" in last) == (False, True)
 
 
+def test_a_new_session_keeps_the_model_and_the_order_of_roles(world, provider):
+    provider.rules.append(rules.roles_alternate)
+    pi = world.start()
+    switch_to(pi, "side/sum")
+    pi.request("set_thinking_level", level="high")
+    pi.prompt("go", *steps(2, 1000))
+    pi.command("/pith new Go on.")
+    eventually(lambda: pi.messages("assistant"))
+    last = provider.chat_requests[-1]
+    assert (last.model, last.body["reasoning_effort"], provider.rejected) == ("sum", "high", [])
+
+
+def test_a_hand_over_that_another_extension_stops_is_reported_and_counted(world, provider):
+    world.extension("guard", 'pi.on("session_before_switch", () => ({ cancel: true }));')
+    pi = work(world)
+    assert "Another extension stopped the new session" in pi.command("/pith new")
+    [request], [entry] = provider.summary_requests, pi.entries("usage")
+    assert entry["usage"]["output"] == request.output
+
+
+def test_what_was_forgotten_stays_forgotten_on_another_branch(world, provider):
+    pi = world.start()
+    pi.prompt("The password hint is osprey.", *steps(8, 4000))
+    pi.compact()
+    pi.prompt("Try a cache.")
+    pi.command("/pith forget 1")
+    pi.command("/pith forget n3")
+    prompts = [entry["id"] for entry in pi.entries("message") if entry["message"]["role"] == "user"]
+    go_back(pi, prompts[-1], summarize=False)
+    pi.prompt("Try an index.")
+    last = provider.chat_requests[-1].text
+    assert [word in last for word in ("osprey", "is odd", "heron flag")] == [False, False, True]
+
+
 def test_a_failure_follows_on_error(world, provider):
     provider.summarize = FAILURE
     world.configure(**RECOMMENDED | {"onError": "cancel"})
@@ -107,6 +142,7 @@ def test_a_failure_follows_on_error(world, provider):
 
 @pytest.mark.every_pi
 def test_a_branch_leaves_notes_from_its_whole_results_and_its_pins(world, provider):
+    world.extension("z-labels", 'pi.on("session_before_tree", () => ({ label: "left" }));')
     pi = world.start()
     pi.prompt("This part is shared.")
     pi.prompt("Try a cache.", *steps(2, 4000))
@@ -116,7 +152,8 @@ def test_a_branch_leaves_notes_from_its_whole_results_and_its_pins(world, provid
     [request], [entry] = provider.summary_requests, pi.entries("branch_summary")
     assert (filler("step-1", 4000) in request.text, "is shared" in request.text) == (True, False)
     assert "\n- The heron flag is 7." in entry["summary"]
-    assert (entry["usage"]["output"], pi.command("/pith pin")) == (request.output, "p1 Use tabs.")
+    billed = [each["usage"]["output"] for each in pi.entries() if "usage" in each]
+    assert (billed, pi.command("/pith pin")) == ([request.output], "p1 Use tabs.")
     assert "stay on the branch that you left" in go_back(pi, prompts[0], summarize=False)
     assert (len(provider.summary_requests), pi.complaints()) == (1, [])
 

@@ -175,12 +175,23 @@ def test_a_local_server_reads_the_compacted_context_before_the_next_prompt(world
     world.add_model("main/chat", 64_000, cost=FREE, reasoning=True)
     provider.cache.has_one_slot = provider.drops_run_thinking = True
     pi = world.start()
-    pi.prompt("go", *steps(8, 4000, thinking="Let me see."), Reply("Done."))
+    pi.prompt("go", *steps(22, 1500, thinking="Let me see."), Reply("Done."))
     [compaction] = eventually(pi.compactions)
     priming = eventually(lambda: provider.requests[-1].reply_limit == 1 and provider.requests[-1])
     eventually(lambda: priming.ended)
     pi.prompt("next")
     first = provider.requests[-1]
     assert (compaction["details"]["pith"]["cause"], pi.complaints()) == ("idle", [])
-    assert (first.tokens < 10_000, first.tokens - first.cache_read < 10) == (True, True)
+    assert (4000 < first.tokens < 10_000, first.tokens - first.cache_read < 10) == (True, True)
     assert any("while the server was idle" in notice for notice in pi.notices())
+
+
+def test_nothing_is_sent_ahead_past_an_extension_that_redacts_requests(world, provider):
+    world.extension("redactor", 'pi.on("context", ({ messages }) => ({ messages }));')
+    world.configure(**RECOMMENDED)
+    world.add_model("main/chat", 64_000, cost=FREE)
+    pi = world.start()
+    pi.prompt("go", *steps(10, 4000))
+    eventually(lambda: any("server was idle" in notice for notice in pi.notices()))
+    pi.prompt("next")
+    assert [request for request in provider.requests if request.reply_limit == 1] == []

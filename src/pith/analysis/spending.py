@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from pith.compaction.details import details_of
-from pith.compaction.jobs import JOB_NOTE, summary_in
+from pith.compaction.jobs import ASIDE_NOTE, JOB_NOTE, summary_in
 from pith.session.branch import Branch
 from pith.session.entries import UsageEntry
 from pith.session.messages import Usage
@@ -26,6 +26,9 @@ def spending_on_summaries(branch: Branch) -> Spending:
     for entry in [entry for entry in branch.entries if isinstance(entry, UsageEntry)]:
         if entry.kind == "compaction" and entry.note.startswith(JOB_NOTE):
             usages[entry.note.removeprefix(JOB_NOTE)] += entry.usage
+        elif entry.kind == "compaction" and entry.note.startswith(ASIDE_NOTE):
+            committed.append(entry.note)
+            usages[entry.note] += entry.usage
     for compaction in branch.compactions:
         usage = compaction.usage or Usage()
         if (details := details_of(compaction)).is_piths:

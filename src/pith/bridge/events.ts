@@ -12,13 +12,6 @@ type Unsubscribe = () => void;
 /** The events that are always forwarded. */
 export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): void {
 	pi.on("model_select", () => void link.ask("changed", {}));
-	pi.on("session_before_tree", async ({ preparation, signal }) => {
-		const { userWantsSummary, replaceInstructions, commonAncestorId, customInstructions: instructions } = preparation;
-		if (!userWantsSummary || replaceInstructions) return undefined;
-		const answer = await link.ask("before_tree", { commonAncestorId, instructions }, { signal, once: true });
-		if (signal.aborted || (answer ? answer.cancel : link.forbidsFallback())) return { cancel: true };
-		return answer?.summary && answer;
-	});
 	pi.on("session_tree", async ({ oldLeafId, summaryEntry }) => {
 		await (pending.report = link.ask("after_tree", { oldLeafId, hasSummary: Boolean(summaryEntry) }));
 	});

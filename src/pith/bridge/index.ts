@@ -1,10 +1,10 @@
 /** The bridge between Pi and Pith's Python engine. It connects the two and decides nothing. */
-import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { onDispose } from "./embedding.ts";
 import { type Launcher, messageOf } from "./engine.ts";
 import { forwardEvents } from "./events.ts";
+import { keepModel, startSession } from "./handover.ts";
 import { Link } from "./link.ts";
-import type { NewSession } from "./protocol.ts";
 import { type Pending, services } from "./services.ts";
 import type { Installer } from "./setup.ts";
 import { viewer } from "./view.ts";
@@ -24,11 +24,13 @@ export const ENGINE = ["-E", "-P", "-m", "pith.host"];
 
 export function connect(pi: ExtensionAPI, source: Launcher | Installer): void {
 	if (process.env.PITH === "off") return;
-	pi.on("session_start", (_event, ctx) => {
+	pi.on("session_start", async ({ reason }, ctx) => {
 		// Pith may be installed twice, and Pi may start a session twice. The first one stands.
 		const probe = { running: false };
 		pi.events.emit("pith:probe", probe);
-		if (!probe.running) start(pi, ctx, source);
+		if (probe.running) return;
+		start(pi, ctx, source);
+		if (reason === "new") await keepModel(pi, ctx);
 	});
 }
 
@@ -64,28 +66,9 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, source: Launcher | Insta
 				const next = await link
 					.ask("command", { name, args }, { needed: true, once: true, signal: escape.signal })
 					.catch((error) => link.notify(messageOf(error), "error"));
-				if (next) await startSession(ctx, next);
+				if (next) await startSession(link, ctx, next);
 			},
 		});
 	}
 	link.open();
-}
-
-function startSession(old: ExtensionCommandContext, { entries, compaction, warning, firstMessage }: NewSession) {
-	return old.newSession({
-		parentSession: old.sessionManager.getSessionFile(),
-		async setup(session) {
-			for (const { customType, data } of entries) session.appendCustomEntry(customType, data);
-			session.appendCompaction(compaction.summary, null, compaction.tokensBefore, compaction.details, true, compaction.usage);
-		},
-		async withSession(ctx) {
-			if (warning && ctx.hasUI) ctx.ui.notify(warning, "warning");
-			else if (warning) process.stderr.write(`${warning}\n`);
-			if (!firstMessage) return;
-			const run = ctx.sendUserMessage(firstMessage, { expandPromptTemplates: true });
-			// Without a UI, Pi exits when the command ends.
-			if (ctx.hasUI) run.catch((error) => ctx.ui.notify(messageOf(error), "error"));
-			else await run;
-		},
-	});
 }

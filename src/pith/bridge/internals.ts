@@ -5,14 +5,14 @@
  * `lost` for `/pith doctor`.
  */
 import type { ModelThinkingLevel } from "@earendil-works/pi-ai";
-import type { ExtensionAPI, ExtensionContext, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as Pi from "@earendil-works/pi-coding-agent";
 import type { Hello } from "./protocol.ts";
 
 export type Model = NonNullable<ExtensionContext["model"]>;
 type Route = { model: Model; thinkingLevel: ModelThinkingLevel };
 type Part = NonNullable<Hello["lostParts"]>[number];
-export type Verdict = { cancel?: boolean; compaction?: Pi.CompactionResult } | undefined;
+export type Verdict = { cancel?: boolean; compaction?: Pi.CompactionResult; summary?: object; customInstructions?: string; replaceInstructions?: boolean } | undefined;
 
 export const isVirtual = (model: Model) => model.api === "pi-virtual";
 
@@ -63,10 +63,16 @@ export class Internals {
 		});
 	}
 
-	/** Pi's hook then calls `answer` alone, which calls `tell`. So the order of extensions does not count. */
-	takeOverHook(answer: (event: SessionBeforeCompactEvent) => Promise<Verdict>): void {
-		this.pi.on("session_before_compact", (event) => (this.has("events") ? undefined : answer(event)));
-		this.wrap("events", this.runner, "emit", (emit) => (event: any) => (event.type === "session_before_compact" ? answer(event) : emit(event)));
+	/** Pi then calls `answer` alone, which calls `tell`. So the order of extensions does not count. */
+	takeOver<E extends Pi.SessionBeforeCompactEvent | Pi.SessionBeforeTreeEvent>(type: E["type"], answer: (event: E) => Promise<Verdict>): void {
+		this.pi.on(type as any, (event: any): any => (this.has("events") ? undefined : answer(event)));
+		this.wrap("events", this.runner, "emit", (emit) => (event: any) => (event.type === type ? answer(event) : emit(event)));
+	}
+
+	/** Whether any extension but Pith has a hook that can change a request. In doubt, one has. */
+	get othersChangeRequests(): boolean {
+		const hooks = ["context", "context_with_system", "before_provider_request"];
+		return !this.has("events") || this.runner.extensions.filter(({ handlers }: any) => hooks.some((name) => handlers?.has(name))).length !== 1;
 	}
 
 	/** Sends an event to the extensions in turn, as Pi does, and returns what each has answered. */

@@ -120,6 +120,7 @@ export class Link {
 			retries: settings.getRetrySettings().enabled,
 			tools: pi.getActiveTools(),
 			lastRequest: this.requests.last,
+			hasRequestFilter: this.internals.othersChangeRequests || settings.getBlockImages(),
 		};
 	}
 

@@ -10,10 +10,12 @@ export function mended(messages: Messages, view: View | undefined): Messages {
 	if (summary?.role !== "compactionSummary") return messages;
 	if (view?.dropsEarlierThinking) messages = messages.map((message) => withoutThinkingBefore(summary.timestamp, message));
 	if (!view?.joinsSummaryToPrompt) return messages;
-	const [first, second] = convertToLlm(messages.slice(at, at + 2));
+	// In a session that starts from a checkpoint, the system prompt comes after it.
+	const next = messages.findIndex(({ role }, index) => index > at && role !== "system");
+	const [first, second] = convertToLlm([summary, ...(next < 0 ? [] : [messages[next]])]);
 	if (first.role !== "user" || second?.role !== "user") return messages;
 	const blocks = ({ content }: typeof first) => (typeof content === "string" ? [{ type: "text" as const, text: content }] : content);
-	return messages.toSpliced(at, 2, { ...second, content: [...blocks(first), { type: "text", text: "\n\n" }, ...blocks(second)] });
+	return messages.with(next, { ...second, content: [...blocks(first), { type: "text", text: "\n\n" }, ...blocks(second)] }).toSpliced(at, 1);
 }
 
 function withoutThinkingBefore(time: number, message: Messages[number]): Messages[number] {

@@ -1,5 +1,5 @@
-/** Other extensions hear of each compaction as they do of Pi's own, and may stop it or write it. */
-import type { CompactionEntry, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
+/** Other extensions are asked before Pith answers, and hear of each compaction as they do of Pi's own. */
+import type { CompactionEntry, SessionBeforeCompactEvent, SessionBeforeTreeEvent } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "./engine.ts";
 import type { Verdict } from "./internals.ts";
 import type { Link } from "./link.ts";
@@ -12,7 +12,8 @@ export class Others {
 	private announced?: { leafId: string | null; reason: string };
 
 	constructor(private readonly link: Link) {
-		link.internals.takeOverHook((event) => this.answerHook(event));
+		link.internals.takeOver<SessionBeforeCompactEvent>("session_before_compact", (event) => this.answerHook(event));
+		link.internals.takeOver<SessionBeforeTreeEvent>("session_before_tree", (event) => this.answerTree(event));
 		link.pi.on("turn_start", () => this.tellOutcome());
 		link.pi.on("agent_end", () => this.tellOutcome());
 	}
@@ -81,6 +82,17 @@ export class Others {
 			this.hook = undefined;
 		}
 		return hook.verdict ?? (await link.internals.tell(event)).at(-1)?.verdict;
+	}
+
+	/** Pith is asked for a branch's summary only if Pi would write one with its own prompt. */
+	private async answerTree(event: SessionBeforeTreeEvent): Promise<Verdict> {
+		const { link } = this;
+		const { signal } = event;
+		const theirs = (await link.internals.tell(event)).at(-1)?.verdict;
+		const { userWantsSummary, replaceInstructions, commonAncestorId, customInstructions: instructions } = { ...event.preparation, ...theirs };
+		if (!userWantsSummary || replaceInstructions || theirs?.cancel || theirs?.summary) return theirs;
+		const answer = await link.ask("before_tree", { commonAncestorId, instructions }, { signal, once: true });
+		return signal.aborted || (!answer && link.forbidsFallback()) ? { cancel: true } : { ...theirs, ...answer };
 	}
 
 	/** An event like that of Pi's hook, for a compaction that Pi has not started. */

@@ -410,6 +410,7 @@ export type PiState = {
 	model?: Model | null;
 	routed?: Model | null;
 	lastRequest?: LastRequest | null;
+	hasRequestFilter?: boolean;
 };
 
 export type Preparation = {

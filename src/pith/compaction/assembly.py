@@ -10,7 +10,7 @@ from pith.compaction.checkpoint.page import pins_appendix, write_checkpoint
 from pith.compaction.details import FORMAT, Details
 from pith.compaction.file_lists import file_lists
 from pith.compaction.jobs import Summary
-from pith.compaction.lifecycle.snapshot import Snapshot
+from pith.compaction.lifecycle.snapshot import Setup, Snapshot
 from pith.compaction.lifecycle.state import Offered
 from pith.compaction.notes.stored import previous_notes
 from pith.compaction.pins import pin_remover
@@ -69,7 +69,6 @@ def assemble(branch: Branch, sizes: Snapshot, offer: Offered) -> Compaction:
     summary, demand = offer.summary, offer.demand
     text, own = summary_text(branch, sizes, summary, demand.instructions)
     files = file_lists(branch, summary.cut(branch).first_kept)
-    is_metered = sizes.setup.summarizer_is_metered
     own = replace(
         own,
         version=FORMAT,
@@ -80,7 +79,7 @@ def assemble(branch: Branch, sizes: Snapshot, offer: Offered) -> Compaction:
         instructions=demand.instructions or None,
         tokens_before=offer.tokens_before if demand.route == "requests" else None,
         tokens_after=branch.tokens_with(text, len(branch)) + offer.tail_tokens,
-        usage=summary.usage if is_metered else replace(summary.usage, cost=Cost()),
+        usage=paid_usage(summary, sizes.setup),
         fallback=demand.fallback_reason is not None,
         waited_ms=offer.waited_ms + round(1000 * (time.monotonic() - started)),
     )
@@ -97,5 +96,13 @@ def assemble(branch: Branch, sizes: Snapshot, offer: Offered) -> Compaction:
     }
     if demand.handoff_entry_id is not None:
         details["handoffEntryId"] = demand.handoff_entry_id
-    usage = summary.usage if summary.usage.context_tokens and not summary.billed else None
-    return Compaction(text, summary.first_kept_entry_id, offer.tokens_before, details, usage)
+    first_kept_id, usage = summary.first_kept_entry_id, unbilled_usage(summary)
+    return Compaction(text, first_kept_id, offer.tokens_before, details, usage)
+
+
+def paid_usage(summary: Summary, setup: Setup) -> Usage:
+    return summary.usage if setup.summarizer_is_metered else replace(summary.usage, cost=Cost())
+
+
+def unbilled_usage(summary: Summary) -> Usage | None:
+    return summary.usage if summary.usage.context_tokens and not summary.billed else None

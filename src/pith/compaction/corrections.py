@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pith.compaction.assembly import Compaction
 from pith.compaction.checkpoint.page import pins_appendix, write_checkpoint
-from pith.compaction.checkpoint.user_words import compact_instructions, earlier_words
+from pith.compaction.checkpoint.user_words import compact_instructions
 from pith.compaction.details import (
     FORMAT,
     Details,
@@ -27,6 +27,7 @@ from pith.policy.styles import STYLES
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry
 from pith.session.messages import ContentMessage
+from pith.session.origin import inherited
 
 _NOTHING_DROPPED = "The user undid a compaction, so nothing is left out. All messages follow."
 
@@ -49,7 +50,7 @@ def forgettables(branch: Branch) -> list[Forgettable]:
             found.append(
                 Forgettable(branch.entries[position].id, f"message {number}", message.text)
             )
-    return found + [Forgettable(s.id, "message", s.text) for s in earlier_words(branch)[::-1]]
+    return found + [Forgettable(s.id, "message", s.text) for s in inherited(branch).words[::-1]]
 
 
 def id_to_forget(branch: Branch, name: str) -> str:
@@ -58,7 +59,7 @@ def id_to_forget(branch: Branch, name: str) -> str:
     numbers = {str(n): branch.entries[p].id for n, p in enumerate(branch.user_positions, 1)}
     wanted = name if name in branch.positions else numbers.get(name, name)
     known = [pin.id for pin in pins(branch)] + [note.id for note, _ in all_notes(branch)]
-    known += [said.id for said in earlier_words(branch)]
+    known += [said.id for said in inherited(branch).words]
     if wanted in known + [compaction.id for compaction, _ in compact_instructions(branch)]:
         return wanted
     position = branch.positions.get(wanted)

@@ -27,7 +27,7 @@ from pith.session.messages import (
     ToolResult,
     UserMessage,
 )
-from pith.session.origin import ORIGIN_ENTRY, InheritedText, inherited
+from pith.session.origin import ORIGIN_ENTRY, inherited
 from pith.session.per_entry import PerEntry
 
 Change = Callable[[str | None], str | None]
@@ -82,16 +82,31 @@ class _Step(NamedTuple):
     is_broad: bool = False  # The command may change files that it does not name.
 
 
-def file_text(
-    branch: Branch, path: str, end: int, earlier: KnownText | None = None
-) -> KnownText | None:
-    """The whole text as the entries before position `end` last showed it, if they prove one.
+def file_text(branch: Branch, path: str, end: int) -> KnownText | None:
+    """The whole text as the entries before position `end` last showed it, if they prove one."""
+    return text_after(branch, path, end, inherited_text(branch, path))
 
-    `earlier` is what the session that this one came from knew of it, kept or not.
-    """
+
+def inherited_text(branch: Branch, path: str) -> KnownText | None:
+    kept = inherited(branch).texts.get(path)
+    return KnownText(kept.text, [*kept.patches]) if kept and kept.text is not None else None
+
+
+def source_ids(branch: Branch, path: str) -> tuple[str, ...]:
+    """The entries that a file's text may rest on, in this session and in those before it."""
+    wanted, kept = _absolute(path, branch.cwd), inherited(branch).texts.get(path)
+    ids = list(kept.source_ids) if kept else []
+    for step in _STEPS.before(branch, len(branch)):
+        if _changing(step, wanted, True) if step.command else _is_about(step, wanted, branch.cwd):
+            ids = [] if step.is_whole else ids
+            ids += [branch.entries[position].id for position in step.positions]
+    return tuple(ids)
+
+
+def text_after(branch: Branch, path: str, end: int, start: KnownText | None) -> KnownText | None:
+    """`start` is what was known of the file when the session began."""
     wanted = _absolute(path, branch.cwd)
-    kept = inherited(branch).texts.get(path, InheritedText())
-    text, patches = (earlier.text, [*earlier.patches]) if earlier else (kept.text, [*kept.patches])
+    text, patches = (start.text, [*start.patches]) if start else (None, [])
     is_in_project = wanted.startswith(_absolute(".", branch.cwd))
     for step in _STEPS.before(branch, end):
         if step.command:

@@ -10,7 +10,7 @@ from pith.compaction.checkpoint.activity import activity_section
 from pith.compaction.checkpoint.files import used_paths
 from pith.compaction.checkpoint.page import write_checkpoint
 from pith.compaction.checkpoint.user_words import words_to_inherit
-from pith.compaction.file_texts import file_text, loaded_skills
+from pith.compaction.file_texts import file_text, loaded_skills, source_ids
 from pith.compaction.lifecycle.state import Offered
 from pith.compaction.notes.notebook import Notebook
 from pith.compaction.notes.stored import CoveringNotes, previous_notes, with_skills
@@ -35,9 +35,9 @@ def hand_over(whole: Situation, offer: Offered, origin: Origin) -> Handover:
     branch, summary, cap_tokens = whole.branch, offer.summary, whole.budgets.summary
     notes = summary.notes(branch) if summary.notebook or summary.text else previous_notes(branch)
     notebook = _covering_all(branch, notes, cap_tokens)
-    changed, read = used_paths(branch)
-    words, texts = words_to_inherit(branch, cap_tokens), _kept_texts(branch, notebook)
-    origin = replace(origin, words=words, texts=texts, changed=changed, read=read)
+    (changed, read), (words, left_out) = used_paths(branch), words_to_inherit(branch, cap_tokens)
+    origin = replace(origin, words=words, words_left_out=left_out, changed=changed, read=read)
+    origin = replace(origin, texts=_kept_texts(branch, notebook))
     entries = [(ORIGIN_ENTRY, msgspec.to_builtins(origin))]
     entries += [(PIN_ENTRY, pin.stored) for pin in pins(branch)]
     # The checkpoint is written for the new session, so that a revision there comes out the same.
@@ -74,7 +74,6 @@ def _kept_texts(branch: Branch, notebook: Notebook) -> dict[str, InheritedText]:
     skills, texts = loaded_skills(branch, len(branch)), {}
     for path in [pin.path for pin in pins(branch) if pin.path] + [n.text for n in notebook.kept]:
         text, patches = file_text(branch, path, len(branch)) or (None, [])
-        texts[path] = InheritedText(
-            text, tuple(patches), skills[path].name if path in skills else ""
-        )
+        skill = skills[path].name if path in skills else ""
+        texts[path] = InheritedText(text, tuple(patches), skill, source_ids(branch, path))
     return texts

@@ -20,6 +20,9 @@ from pith.session.messages import FrozenRecord, Usage
 SUMMARY_ENTRY = "pith-job"
 CANCEL_ENTRY = "pith-cancel"
 JOB_NOTE = "pith job "  # With a job's id after it, this is the note on its `usage` entries.
+ASIDE_NOTE = (
+    "pith summary "  # It is this for a summary that went to a new session or another branch.
+)
 
 
 class Spent(FrozenRecord, frozen=True):

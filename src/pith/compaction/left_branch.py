@@ -1,12 +1,12 @@
-"""The summary of a branch that `/tree` leaves."""
+"""What is carried over from a branch that `/tree` leaves."""
 
 from pith.compaction.checkpoint.activity import activity_section
 from pith.compaction.checkpoint.files import file_sections
 from pith.compaction.jobs import Summary
 from pith.compaction.notes.notebook import Notebook
 from pith.compaction.notes.shedding import fitted
-from pith.compaction.notes.stored import previous_notes
-from pith.compaction.pins import pin_remover
+from pith.compaction.notes.stored import note_texts, previous_notes
+from pith.compaction.pins import all_pins, pin_remover
 from pith.compaction.text import defused
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry, CustomEntry, Entry
@@ -38,7 +38,7 @@ def left_part(branch: Branch, common_ancestor_id: str | None) -> Branch:
     return Branch((e for p, e in enumerate(branch.entries) if belongs(p, e)), branch.cwd)
 
 
-def branch_summary(part: Branch, summary: Summary, cap_tokens: int) -> str:
+def branch_summary(part: Branch, shared: Branch, summary: Summary, cap_tokens: int) -> str:
     """Its notes have no numbers, which would clash with those of the checkpoint."""
     notebook, end = previous_notes(part)
     if summary.notebook:
@@ -48,6 +48,22 @@ def branch_summary(part: Branch, summary: Summary, cap_tokens: int) -> str:
     listings = file_sections(part, len(part), int(cap * _FILES_SHARE))
     excerpts = activity_section(part, end, len(part), int(cap * _EXCERPTS_SHARE))
     room = cap - sum(map(weight, [_INTRO, excerpts, *listings]))
-    written = fitted(Notebook(tuple(notebook.written), newest_from=notebook.newest_from), room)
+    known = set(note_texts(shared))  # The other branch has these, and can forget them.
+    own = tuple(note for note in notebook.written if (note.id, note.text) not in known)
+    written = fitted(Notebook(own, newest_from=notebook.newest_from), room)
     notes = pin_remover(part)(written.markdown(is_current=not excerpts, with_ids=False))
     return defused("\n\n".join(filter(None, [_INTRO, notes, excerpts, *listings])))
+
+
+def still_to_forget(old: Branch, new: Branch) -> list[str]:
+    """The ids that were forgotten on `old`, and that stand for the same thing on `new`."""
+    if not (ids := old.forgotten - new.forgotten):
+        return []
+    old_texts, new_texts = (
+        {*note_texts(branch), *((pin.id, pin.text) for pin in all_pins(branch))}
+        for branch in (old, new)
+    )
+    numbered, same = ({name for name, _ in texts} for texts in (old_texts, old_texts & new_texts))
+    # An id that neither branch has is one of an earlier session.
+    elsewhere = ids - numbered - old.positions.keys()
+    return sorted(ids & (same | new.positions.keys() | elsewhere))

@@ -3,12 +3,17 @@
 It has a control loop of its own, so the session's own summary and back-off stay as they are.
 """
 
+from msgspec.structs import replace
+
+from pith.compaction.jobs import ASIDE_NOTE
 from pith.compaction.lifecycle import effects, events
 from pith.compaction.lifecycle.runner import Runner
 from pith.compaction.lifecycle.state import Offered, State
 from pith.compaction.situation import Situation
 from pith.errors import SummaryError
 from pith.host.effects import PiSurroundings
+from pith.host.protocol.services import AddUsage
+from pith.host.session import PiSession
 
 
 class _Aside:
@@ -38,11 +43,11 @@ class _Aside:
 
 
 async def summarize_all(
-    pi: PiSurroundings, whole: Situation, instructions: str = ""
+    session: PiSession, pi: PiSurroundings, whole: Situation, instructions: str = ""
 ) -> tuple[Offered, SummaryError | None]:
     """`whole` is from `Situation.without_tail`. If `onError` has served, the error comes too.
 
-    The caller must put the summary's usage on the entry that it writes.
+    The summary is billed at once where Pi can do that, since its entry may never be saved.
     """
     pi.runner.send(events.Closed())  # A background job would read the same history.
     aside = _Aside(pi)
@@ -53,4 +58,9 @@ async def summarize_all(
         pi.aside = None
     if offer is None or (aside.error and whole.setup.policy.on_error == "cancel"):
         raise aside.error or SummaryError("there is nothing to summarize")
+    summary = offer.summary
+    if runner.state.can_bill and summary.usage.context_tokens and not summary.billed:
+        note = ASIDE_NOTE + summary.id
+        session.bridge.tell(AddUsage(summary.provider, summary.model, summary.usage, note))
+        offer = replace(offer, summary=replace(summary, billed=True))
     return offer, aside.error

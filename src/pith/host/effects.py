@@ -97,12 +97,10 @@ class PiSurroundings:
         runner = aside if aside and is_aside else self.runner
         runner.send(events.RequestEnded(request.request_id, spent, error))
 
-    def end_aside(self, summary: Summary, details: Details | None) -> None:
-        """`details` are those of the entry that takes the summary and its usage, if one does."""
+    def log_end(self, summary: Summary, details: Details | None) -> None:
+        """For a job that is no compaction. `details` are those of its entry, if it gets one."""
         end = effects.EndJob(summary, "success" if details else "cancelled", summary.duration_ms)
         self._log.job_ended(end, details)
-        if not (details or summary.billed) and self.runner.state.can_bill:
-            self._carry_out(effects.Bill(summary.spent))
 
     def carry_out(self, effects: list[Effect]) -> None:
         for effect in effects:

@@ -75,6 +75,7 @@ class PiSession:
             shares_local_server=bool(
                 model and summarizer and share_local_server(model.base_url, summarizer.base_url)
             ),
+            has_request_filter=state.has_request_filter,
             has_recall=RECALL_TOOL in state.tools,
             is_headless=self.hello.is_headless,
             pi_retries=is_on(state.retries),

@@ -2,11 +2,10 @@
 
 import dataclasses
 
-import msgspec
-
+from pith.compaction.assembly import paid_usage, unbilled_usage
 from pith.compaction.details import FORMAT, Details
 from pith.compaction.file_lists import file_lists
-from pith.compaction.left_branch import branch_summary, left_part
+from pith.compaction.left_branch import branch_summary, left_part, still_to_forget
 from pith.compaction.pins import all_pins, pins
 from pith.compaction.situation import Situation
 from pith.compaction.text import one_line
@@ -16,8 +15,7 @@ from pith.host.effects import PiSurroundings
 from pith.host.protocol.events import AfterTree, BeforeTree, LeftSummary, TreeAnswer
 from pith.host.protocol.services import Append
 from pith.host.session import PiSession
-from pith.session.marks import PIN_ENTRY
-from pith.session.messages import Cost
+from pith.session.marks import FORGET_ENTRY, PIN_ENTRY
 
 
 async def before_tree(session: PiSession, pi: PiSurroundings, event: BeforeTree) -> TreeAnswer:
@@ -33,7 +31,7 @@ async def before_tree(session: PiSession, pi: PiSurroundings, event: BeforeTree)
     setup = dataclasses.replace(situation.setup, policy=policy or session.policy)
     whole = Situation(part, setup).without_tail()
     try:
-        offer, error = await summarize_all(pi, whole, event.instructions)
+        offer, error = await summarize_all(session, pi, whole, event.instructions)
     except SummaryError as failure:
         then = (
             "Pi summarizes the branch itself." if leaves_to_pi else "You are still on this branch."
@@ -45,24 +43,27 @@ async def before_tree(session: PiSession, pi: PiSurroundings, event: BeforeTree)
     if problem := error or summary.shortfall:
         text = f"Excerpts stand in for notes on the branch, because {str(problem).rstrip('.')}."
         session.notifier.say_once(text, after_redraw=True)
-    usage = summary.usage
-    paid = usage if setup.summarizer_is_metered else msgspec.structs.replace(usage, cost=Cost())
+    paid = paid_usage(summary, setup)
     own = Details(
         FORMAT, summary.id, summary.style, "branch", usage=paid, waited_ms=offer.waited_ms
     )
-    pi.end_aside(summary, own)
+    pi.log_end(summary, own)
     files = file_lists(whole.branch, len(whole.branch))
     details = {"readFiles": files.read, "modifiedFiles": files.modified, "pith": own}
-    text = branch_summary(whole.branch, summary, situation.budgets.summary)
-    return TreeAnswer(LeftSummary(text, details, None if summary.billed else usage))
+    shared = session.cache.at(event.common_ancestor_id)
+    text = branch_summary(whole.branch, shared, summary, situation.budgets.summary)
+    return TreeAnswer(LeftSummary(text, details, unbilled_usage(summary)))
 
 
 async def after_tree(session: PiSession, event: AfterTree) -> None:
-    """Pins go along with a summary. Without one, the user has chosen to leave everything behind."""
+    """Forgetting always comes along. Pins do so with a summary, and else they are named."""
     if not session.is_active:
         return
-    known = [pin.stored for pin in all_pins(await session.cache.branch())]
-    left = [pin for pin in pins(session.cache.at(event.old_leaf_id)) if pin.stored not in known]
+    new, old = await session.cache.branch(), session.cache.at(event.old_leaf_id)
+    known = [pin.stored for pin in all_pins(new)]
+    left = [pin for pin in pins(old) if pin.stored not in known]
+    for forgotten in still_to_forget(old, new):
+        session.bridge.tell(Append(FORGET_ENTRY, {"id": forgotten}))
     for pin in left if event.has_summary else ():
         session.bridge.tell(Append(PIN_ENTRY, pin.stored))
     if left:
@@ -74,4 +75,4 @@ async def after_tree(session: PiSession, event: AfterTree) -> None:
         session.notifier.say_after_redraw(
             "\n".join([title, *(one_line(p.text, 200) for p in left)])
         )
-        await session.refresh()
+    await session.refresh()

@@ -1,6 +1,9 @@
 """The entry by which a session says that it continues another, and what it has inherited."""
 
+from contextlib import suppress
+
 import msgspec
+from msgspec.structs import replace
 
 from pith.errors import SessionError
 from pith.session.branch import Branch
@@ -16,6 +19,7 @@ class Said(FrozenRecord, frozen=True, omit_defaults=True):
     id: str
     text: str
     question: str = ""  # A short message answered this.
+    question_id: str = ""
 
 
 class InheritedText(FrozenRecord, frozen=True, omit_defaults=True):
@@ -24,6 +28,7 @@ class InheritedText(FrozenRecord, frozen=True, omit_defaults=True):
     text: str | None = None
     patches: tuple[str, ...] = ()
     skill: str = ""
+    source_ids: tuple[str, ...] = ()  # These entries showed or changed it.
 
 
 class Origin(FrozenRecord, frozen=True, omit_defaults=True):
@@ -33,6 +38,7 @@ class Origin(FrozenRecord, frozen=True, omit_defaults=True):
     leaf_id: str  # This was the old session's leaf at the hand-over.
     first_message: str = ""  # The user typed it, although Pi is told that Pith has sent it.
     words: tuple[Said, ...] = ()
+    words_left_out: int = 0
     texts: dict[str, InheritedText] = msgspec.field(default_factory=dict)
     changed: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
@@ -48,8 +54,19 @@ def origin_of(branch: Branch) -> Origin | None:
 
 
 def inherited(branch: Branch) -> Origin:
-    """It is empty without an origin. A damaged one must not stop a compaction."""
-    try:
-        return origin_of(branch) or Origin("", "")
-    except SessionError:
-        return Origin("", "")
+    """Less what the user has forgotten since. A damaged entry must not stop a compaction."""
+    origin, forgotten = Origin("", ""), branch.forgotten
+    with suppress(SessionError):
+        origin = origin_of(branch) or origin
+    if not forgotten:
+        return origin
+    words = (
+        replace(said, question="") if said.question_id in forgotten else said
+        for said in origin.words
+        if said.id not in forgotten
+    )
+    texts = {
+        path: text if forgotten.isdisjoint(text.source_ids) else InheritedText(skill=text.skill)
+        for path, text in origin.texts.items()
+    }
+    return replace(origin, words=tuple(words), texts=texts)

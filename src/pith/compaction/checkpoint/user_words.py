@@ -10,6 +10,7 @@ from pith.compaction.checkpoint.fitting import Passage, fit
 from pith.compaction.details import details_of
 from pith.compaction.text import GAP, ending, excerpt, labelled, shortened, two_ends
 from pith.display import counted
+from pith.masking import mask
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry
 from pith.session.expansions import expansions_of
@@ -45,22 +46,24 @@ def compact_instructions(branch: Branch) -> list[tuple[CompactionEntry, str]]:
     return [(e, text) for e, text in found if text and e.id not in branch.forgotten]
 
 
-def earlier_words(branch: Branch) -> list[Said]:
-    """The user's messages in the sessions that this one came from, oldest first."""
-    return [said for said in inherited(branch).words if said.id not in branch.forgotten]
-
-
-def words_to_inherit(branch: Branch, cap_tokens: int) -> tuple[Said, ...]:
-    """The newest messages, as many as a checkpoint could ever show, oldest first."""
-    room, words = cap_tokens * CHARS_PER_TOKEN, []
-    own = (
-        _said(branch, *each, cap_tokens) for each in _messages(branch, len(branch.user_positions))
-    )
-    for said in chain(own, reversed(earlier_words(branch))):
+def words_to_inherit(branch: Branch, cap_tokens: int) -> tuple[tuple[Said, ...], int]:
+    """As many of the newest as a checkpoint could ever show, oldest first, and how many more."""
+    origin, room, words = inherited(branch), cap_tokens * CHARS_PER_TOKEN, []
+    makers = [
+        (branch.positions[entry.id], partial(Said, entry.id, mask(f"(to /compact) {text}")))
+        for entry, text in compact_instructions(branch)
+    ]
+    makers += [
+        (position, partial(_said, branch, position, message, cap_tokens))
+        for number, message in _messages(branch, len(branch.user_positions))
+        for position in [branch.user_positions[number - 1]]
+    ]
+    own = (make() for _, make in sorted(makers, key=lambda pair: -pair[0]))
+    for said in chain(own, reversed(origin.words)):
         if (room := room - min(weight(said.text), _SHORTEST)) < 0:
             break
         words.append(said)
-    return tuple(reversed(words))
+    return tuple(words[::-1]), origin.words_left_out + len(makers) + len(origin.words) - len(words)
 
 
 def user_words_section(
@@ -98,12 +101,11 @@ def user_words_section(
         (branch.user_positions[number - 1], partial(record.passage, number, message))
         for number, message in _messages(branch, count)
     ]
-    makers += [
-        (-n, partial(_earlier, said)) for n, said in enumerate(earlier_words(branch)[::-1], 1)
-    ]
+    origin = inherited(branch)
+    makers += [(-n, partial(_earlier, said)) for n, said in enumerate(origin.words[::-1], 1)]
     makers.sort(key=lambda pair: pair[0], reverse=True)
     lines = fit((make() for _, make in makers), room, min(_SHORTEST, room // 8), room)[::-1]
-    if left_out := len(makers) - len(lines):
+    if left_out := len(makers) - len(lines) + origin.words_left_out:
         if least and not is_brief:
             brief_room = room + weight(_INTRO + "".join(closing)) + _LEFT_OUT_WEIGHT + 1
             return user_words_section(branch, end, brief_room, instructions, is_brief=True)
@@ -164,12 +166,12 @@ class _Record:
         return "".join(parts)
 
 
-def _said(branch: Branch, number: int, message: UserMessage, limit: int) -> Said:
-    position, (typed, attached) = branch.user_positions[number - 1], _typed_and_attached(message)
+def _said(branch: Branch, position: int, message: UserMessage, limit: int) -> Said:
+    typed, attached = _typed_and_attached(message)
     text = f"(with {shortened(', '.join(attached), 200)}) {typed}" if attached else typed
-    return Said(
-        branch.entries[position].id, excerpt(text, limit), _question_before(branch, position)
-    )
+    question, replies = _question_before(branch, position), branch.reply_positions
+    question_id = question and branch.entries[replies[bisect_left(replies, position) - 1]].id
+    return Said(branch.entries[position].id, excerpt(text, limit), question, question_id)
 
 
 def _earlier(said: Said) -> Passage:

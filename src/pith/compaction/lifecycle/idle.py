@@ -9,6 +9,7 @@ For a hosted model with `saveCost`, a timer marks the last chance to fork before
 from msgspec.structs import replace
 
 from pith.compaction.lifecycle import effects, trigger
+from pith.compaction.lifecycle.snapshot import CutRule
 from pith.compaction.lifecycle.step import Step
 
 
@@ -18,10 +19,12 @@ def begin(s: Step, is_automatic: bool) -> None:
     if not is_automatic or setup.is_headless:
         return
     needs_summary = setup.prepares_only_when_idle and trigger.next_run_needs_summary(snapshot)
+    # A summary that is committed at once has no time for its tail to grow.
+    rule: CutRule = "due" if setup.uses_idle_time and not setup.policy.threshold else "ahead"
     if snapshot.turns_since_compaction == 0 and setup.uses_idle_time:
         prime(s)
-    elif needs_summary and trigger.is_worth_preparing(s.state, snapshot, "ahead"):
-        s.prepare("ahead")
+    elif needs_summary and trigger.is_worth_preparing(s.state, snapshot, rule):
+        s.prepare(rule)
     elif trigger.allows_cold_return(snapshot):
         _set_timer(s, snapshot.cache.last_chance_at(setup.lifetime))
     else:
@@ -55,8 +58,9 @@ def timer_fired(s: Step) -> None:
 
 
 def prime(s: Step) -> None:
-    """This follows a compaction."""
-    if s.snapshot.setup.uses_idle_time and not s.state.run.is_active:
+    """This follows a compaction. It would pass by an extension that redacts each request."""
+    setup = s.snapshot.setup
+    if setup.uses_idle_time and not (s.state.run.is_active or setup.has_request_filter):
         _set_priming(s, True)
 
 

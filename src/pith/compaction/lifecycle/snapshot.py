@@ -35,6 +35,7 @@ class Setup:
     can_fork: bool = False  # The summarizer is the conversation's model, on an API for that.
     forks_only_short_runs: bool = False  # A question would cost the cache of the run before it.
     shares_local_server: bool = False  # The summarizer and the conversation do.
+    has_request_filter: bool = False  # Something changes each request after the session.
     has_recall: bool = False
     is_headless: bool = False
     pi_retries: bool = True  # Pi sends a refused request again by itself.

@@ -89,9 +89,13 @@ def is_worth_preparing(state: State, snapshot: Snapshot, rule: CutRule) -> bool:
 
 
 def next_run_needs_summary(snapshot: Snapshot) -> bool:
-    """Whether a run as long as the longest of the last few would reach the trigger."""
+    """Whether a run as long as the longest of the last few would reach the trigger.
+
+    One very long run is no reason to give up a context that fills less than half of its room.
+    """
     budgets = snapshot.budgets
-    return snapshot.tokens >= min(budgets.prepare, budgets.trigger - snapshot.longest_run_tokens)
+    run_tokens = min(snapshot.longest_run_tokens, (budgets.trigger - snapshot.overhead_tokens) // 2)
+    return snapshot.tokens >= min(budgets.prepare, budgets.trigger - run_tokens)
 
 
 def commits_while_idle(state: State, snapshot: Snapshot) -> bool:

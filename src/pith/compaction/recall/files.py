@@ -3,7 +3,7 @@
 import re
 
 from pith.compaction.calls import relative
-from pith.compaction.file_texts import KnownText, file_text, is_known_file
+from pith.compaction.file_texts import KnownText, inherited_text, is_known_file, text_after
 from pith.compaction.recall.documents import Document
 from pith.compaction.recall.reach import Reach
 from pith.compaction.text import fenced, one_line
@@ -19,8 +19,11 @@ _PATCHED = "The text is from before these commands, which may have changed the f
 
 def file_document(reach: Reach, path: str) -> Document | None:
     known: KnownText | None = None
-    for branch, _ in reach.lineage(oldest_first=True):
-        known = file_text(branch, path, len(branch), known)
+    for index, (branch, _) in enumerate(reach.lineage(oldest_first=True)):
+        # An earlier session that is in reach knows better, since it may have hidden the text since.
+        known = text_after(
+            branch, path, len(branch), known if index else inherited_text(branch, path)
+        )
     if known is None:
         return None
     commands = fenced("\n".join(known.patches))

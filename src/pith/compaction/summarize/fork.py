@@ -74,8 +74,9 @@ def still_holds(branch: Branch, request: SentRequest) -> bool:
     end = branch.positions.get(request.leaf_id, -1) + 1
     if not (request.is_cached and end) or _has_changed(branch, end):
         return False
-    if forgotten_history(branch) and size_after_undo(branch) is not None:
-        return False  # The undo has brought back what the notes must not cover.
+    forgotten, is_undone = forgotten_history(branch), size_after_undo(branch) is not None
+    if any(is_undone or branch.positions.get(name, -1) >= branch.start for name in forgotten):
+        return False  # An undo or `/tree` has brought back what the notes must not cover.
     if _reply_after(branch, end).stop_reason == "error":
         return False  # A request that was refused has cached nothing.
     prompt_tokens, limit = _sizes(branch, request)

@@ -1,5 +1,7 @@
 """`/pith pin`, `/pith forget` and `/pith undo`."""
 
+import re
+
 from pith.compaction import corrections
 from pith.compaction.file_texts import file_text
 from pith.compaction.pins import MAX_WEIGHT, forgotten_history, new_pin, pins
@@ -60,7 +62,7 @@ async def forget(call: CommandCall, name: str) -> None:
     )
     if forgotten in forgotten_history(branch) and not corrections.shows_forgetting(branch):
         text += " The present summary is not a checkpoint of Pith's, so it stays as it is."
-    elif forgotten in branch.positions:
+    elif not re.fullmatch(r"(.*/)?[np]\d+", forgotten):
         text += " Notes that were written from it stay, until you forget them too."
     session.notifier.say_after_redraw(text, is_answer=True)
 

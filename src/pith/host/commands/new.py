@@ -16,12 +16,12 @@ async def new_session(call: CommandCall, first_message: str) -> NewSession:
     session = call.session
     await call.wait_for_idle()
     situation, leaf_id = await session.situation(), session.state.leaf_id
-    if not (leaf_id and (situation.branch.history() or situation.branch.compaction)):
-        raise PithError("there is nothing to hand over yet; /new starts an empty session")
+    if not (leaf_id and situation.branch.history()):
+        raise PithError("there is nothing new to hand over; /new starts an empty session")
     whole = situation.without_tail()
     session.show_progress(_WAITING)
     try:
-        offer, error = await summarize_all(call.pi, whole)
+        offer, error = await summarize_all(session, call.pi, whole)
     except SummaryError as failure:
         raise PithError(f"{str(failure).rstrip('.')}. You are still in this session.") from failure
     finally:
@@ -31,9 +31,9 @@ async def new_session(call: CommandCall, first_message: str) -> NewSession:
     await session.refresh()
     branch = await session.cache.branch()
     if not _is_unchanged(branch, whole.branch, leaf_id):
-        call.pi.end_aside(offer.summary, None)
+        call.pi.log_end(offer.summary, None)
         raise PithError("the session went on meanwhile, so no new one was started")
-    call.pi.end_aside(offer.summary, compaction.own)
+    call.pi.log_end(offer.summary, compaction.own)
     problem = str(error or offer.summary.shortfall).rstrip(".")
     warning = problem and printable(f"A fallback stands in for the notes, because {problem}.")
     customs = [CustomData(*entry) for entry in entries]

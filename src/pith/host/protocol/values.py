@@ -143,6 +143,7 @@ class PiState(Record):
     model: Model | None = None
     routed: Model | None = None  # A virtual model has sent its latest request to this one.
     last_request: LastRequest | None = None
+    has_request_filter: bool = False  # Another extension or a setting may change each request.
 
     @property
     def answering(self) -> Model | None:

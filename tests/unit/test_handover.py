@@ -1,0 +1,88 @@
+"""What a new session inherits, and what is carried over from a branch that is left."""
+
+import msgspec
+import pytest
+
+from pith.compaction.handover import hand_over
+from pith.compaction.jobs import Job, Summary
+from pith.compaction.left_branch import branch_summary, left_part, still_to_forget
+from pith.compaction.lifecycle import events
+from pith.compaction.lifecycle.state import Demand, Offered
+from pith.policy.policy import Policy
+from pith.session.marks import FORGET_ENTRY, PIN_ENTRY
+from pith.session.origin import Origin
+from rig.lifecycle import NOTES, Lifecycle
+
+POLICY = Policy(style="pith")
+
+
+def summary_of(branch, notebook=NOTES):
+    end_id = branch.entries[-1].id
+    return Summary.of(Job("job", "pith", end_id, end_id, ""), notebook)
+
+
+def handed_over(parent, notebook=NOTES):
+    whole = parent.situation().without_tail()
+    demand = Demand("manual", "manual", "entry", 0)
+    offer = Offered(summary_of(whole.branch, notebook), POLICY, demand, False, 0, 0, 0)
+    entries, compaction = hand_over(whole, offer, Origin("old", parent.session.tree.leaf_id))
+    child = Lifecycle(POLICY, 200_000)
+    for custom_type, data in entries:
+        child.session.entry("custom", customType=custom_type, data=msgspec.to_builtins(data))
+    child.write(compaction)
+    return child
+
+
+def forget(life, name):
+    life.session.entry("custom", customType=FORGET_ENTRY, data={"id": name})
+
+
+def compact(life, notebook=NOTES, instructions=""):
+    life.work(30_000)
+    life.send(events.CompactNow(instructions))
+    life.finish(notebook)
+    return life.save()
+
+
+@pytest.mark.parametrize("source", ["read", "question"])
+def test_forgetting_an_earlier_sessions_entry_takes_out_what_was_copied_from_it(source):
+    parent = Lifecycle(POLICY, 200_000)
+    parent.session.user("Look.")
+    parent.reply("", call := parent.session.call("read", {"path": "plan.md"}))
+    parent.session.result(call, "The read text.\nIt has two lines.")
+    ids = {"read": parent.session.tree.leaf_id}
+    parent.reply("Is this the question text?")
+    ids["question"] = parent.session.tree.leaf_id
+    parent.session.user("yes")
+    parent.session.entry("custom", customType=PIN_ENTRY, data={"path": "plan.md"})
+    child = handed_over(parent)
+    assert all(f"{name} text" in child.branch.compaction.summary for name in ids)
+    forget(child, ids[source])
+    for text in child.revision().summary, handed_over(child).branch.compaction.summary:
+        assert [name for name in ids if f"{name} text" not in text] == [source]
+
+
+def test_the_record_counts_all_that_it_leaves_out_and_keeps_what_compact_was_told():
+    parent = Lifecycle(POLICY, 200_000)
+    for number in range(400):
+        parent.session.user(f"Request {number}. " + "word " * 150)
+    compact(parent, instructions="Never push to main.")
+    text = handed_over(handed_over(parent)).branch.compaction.summary
+    assert f"({401 - text.count('(earlier session)')} earlier messages left out.)" in text
+    assert "(to /compact) Never push to main." in text
+
+
+def test_a_branch_leaves_only_its_own_notes_and_takes_along_only_what_is_the_same():
+    life = Lifecycle(POLICY, 200_000)
+    life.prompt("Start.")
+    compact(life)
+    shared = life.session.tree.branch_at(ancestor_id := life.session.tree.leaf_id)
+    life.prompt("Try a cache.")
+    life.work(30_000)
+    compact(life, notes := NOTES.with_notes([("Failed", "The cache was slower.")]))
+    part = left_part(life.branch, ancestor_id)
+    text = branch_summary(part, shared, summary_of(part, notes), 5000)
+    assert ("- The cache was slower." in text, "heron" in text) == (True, False)
+    for name in ("n1", "n2", "an-earlier-session/n7", life.session.tree.leaf_id):
+        forget(life, name)
+    assert still_to_forget(life.branch, shared) == ["an-earlier-session/n7", "n1"]
