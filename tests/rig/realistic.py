@@ -17,7 +17,7 @@ SUMMARY_TURNS = 6  # The agent takes so many turns while a summary is written.
 
 
 def summarizer(provider, seconds=0.4):
-    """It takes `SUMMARY_TURNS` turns of the agent, or these seconds if the agent takes none."""
+    """It takes `SUMMARY_TURNS` turns of the agent, unless the agent stands still for these seconds."""
     numbers, updates = count(), count()
 
     def summarize(request):
@@ -29,10 +29,11 @@ def summarizer(provider, seconds=0.4):
         else:
             tokens = min(STOCK_TOKENS + STOCK_GROWTH * next(updates), STOCK_MOST)
             text = f"## Goal\n{filler('summary', tokens)}"
-        turns, deadline = len(provider.chat_requests) + SUMMARY_TURNS, time.monotonic() + seconds
+        turns = len(provider.chat_requests) + SUMMARY_TURNS
 
         def is_written():
-            return len(provider.chat_requests) >= turns or time.monotonic() > deadline
+            is_still = time.perf_counter() > provider.requests[-1].started + seconds
+            return is_still or len(provider.chat_requests) >= turns
 
         return Reply(text, hold=Until(is_written))
 

@@ -21,7 +21,7 @@ SUMMARY_SECONDS = 60
 
 class Assumptions(NamedTuple):
     summary_seconds: float = SUMMARY_SECONDS
-    reread_tokens: int = REREAD_TOKENS  # What the agent reads again after each compaction.
+    reread_tokens: int = REREAD_TOKENS  # The agent reads so many again after each compaction.
 
 
 class Outcome(NamedTuple):

@@ -49,7 +49,7 @@ class Connection:
         loop = asyncio.get_running_loop()
         closed = asyncio.Event()
 
-        def read() -> None:  # In a thread, since asyncio cannot watch a pipe on Windows.
+        def read() -> None:  # It has a thread, since asyncio cannot watch a pipe on Windows.
             for line in self._incoming:
                 loop.call_soon_threadsafe(self._receive, line, handle, listen)
             loop.call_soon_threadsafe(closed.set)

@@ -176,7 +176,7 @@ class HandOff(Call[Gate], tag="handoff"):
 class Notify(Message, tag="notify"):
     text: str
     level: Level
-    stderr: bool  # Whether it goes to stderr where Pi has no UI.
+    stderr: bool  # It goes to stderr where Pi has no UI.
     after_redraw: bool = False
 
 

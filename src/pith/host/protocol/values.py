@@ -127,14 +127,14 @@ class LastRequest(Record):
     leaf_id: str
     model: str
     thinking_level: str
-    sent_at: float  # In Unix milliseconds, as is the next.
-    used_at: float  # When its cache entry was last read or written.
+    sent_at: float  # This and the next are in Unix milliseconds.
+    used_at: float  # Its cache entry was last read or written then.
 
 
 class PiState(Record):
     """Sent with every event."""
 
-    entries: list[Json]  # Those on the branch that the engine has not been sent.
+    entries: list[Json]  # The engine has not been sent these yet.
     leaf_id: str | None
     thinking_level: str
     compaction: CompactionSettings
