@@ -17,7 +17,7 @@ SUMMARY_TURNS = 6  # The agent takes so many turns while a summary is written.
 
 
 def summarizer(provider, seconds=0.4):
-    """It takes `SUMMARY_TURNS` turns of the agent, unless the agent stands still for these seconds."""
+    """It takes `SUMMARY_TURNS` turns of the agent, unless it stands still for these seconds."""
     numbers, updates = count(), count()
 
     def summarize(request):
