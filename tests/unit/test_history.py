@@ -89,13 +89,17 @@ def test_a_hit_names_its_session_and_opens_by_its_id_and_a_copy_is_shown_once(se
         open_entry(sessions.history(present), hit.id)
 
 
-def test_a_folder_that_the_user_chose_gives_only_this_projects_sessions(sessions, tmp_path):
-    foreign = SessionBuilder("/elsewhere")
-    foreign.user("heron foreign")
-    sessions.save(foreign, "foreign", folder=tmp_path)
-    sessions.save(saying("heron ours"), "ours", folder=tmp_path)
-    present = sessions.save(saying("hello"), "present", folder=tmp_path)
-    assert sessions.found(present, "heron", True) == {"heron ours"}
+@pytest.mark.parametrize("is_chosen", [False, True])
+def test_a_folder_gives_only_this_projects_sessions(sessions, tmp_path, monkeypatch, is_chosen):
+    (project := tmp_path / "acme-api").mkdir()
+    (link := tmp_path / "link").symlink_to(project)
+    monkeypatch.chdir(project)
+    cwds = {"foreign": tmp_path / "acme/api", "unknown": "", "odd": "/a\0b", "linked": link}
+    for name, cwd in (cwds | {"ours": project, "present": project}).items():
+        session = SessionBuilder(str(cwd))
+        session.user(f"heron {name}")
+        path = sessions.save(session, name, folder=tmp_path if is_chosen else None)
+    assert sessions.found(path, "heron", True) == {"heron linked", "heron ours", "heron present"}
 
 
 def test_recall_reaches_back_along_the_branches_that_were_handed_over(sessions):
@@ -289,7 +293,8 @@ def test_the_sieve_lets_every_kind_of_text_through(sessions, sieved, query, is_e
 
 def test_a_session_in_the_first_format_is_searched(sessions, sieved):
     message = {"type": "message", "message": {"role": "user", "content": "heron"}}
-    lines = [{"type": "session", "id": "old"}, {"type": "model_change"}, message]
+    header = {"type": "session", "id": "old", "cwd": SessionBuilder().cwd}
+    lines = [header, {"type": "model_change"}, message]
     (sessions.folder / "old.jsonl").write_text("\n".join(map(json.dumps, lines)))
     [hit] = search(sessions.history(sessions.save(saying("x"), "present"), True), "heron")
     assert hit.id.endswith("/00000002")

@@ -47,9 +47,9 @@ def default_root(settings: Settings) -> Path:
 
 
 def _sessions_of(project: Path, settings: Settings) -> Listing:
-    cwd, root = str(project.resolve()), default_root(settings)
-    folder = _chosen_folder(settings) or default_folder(root, cwd)
-    return project_sessions(list_sessions(folder, follows_links=True), folder, root, [cwd])
+    cwd = str(project.resolve())
+    folder = _chosen_folder(settings) or default_folder(default_root(settings), cwd)
+    return project_sessions(list_sessions(folder, follows_links=True), [cwd])
 
 
 def _chosen_folder(settings: Settings) -> Path | None:

@@ -4,6 +4,7 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -75,12 +76,18 @@ def list_sessions(folder: Path, *, is_deep: bool = False, follows_links: bool = 
     return Listing(sorted(files, key=lambda file: -file.modified), problems)
 
 
-def project_sessions(listing: Listing, folder: Path, root: Path, cwds: Iterable[str]) -> Listing:
-    """Pi's own folders each hold one project, but one that the user chose holds them all."""
-    if real_path(folder.parent) == real_path(root) and folder.name.startswith("--"):
-        return listing
-    wanted = set(cwds)
-    return Listing([file for file in listing.files if file.cwd in wanted], listing.problems)
+def project_sessions(listing: Listing, cwds: Iterable[str]) -> Listing:
+    """Even Pi's own folders mix projects, since `/w/acme-api` and `/w/acme/api` share one."""
+    wanted = set(map(_real_cwd, filter(None, cwds)))
+    ours = {cwd for cwd in {file.cwd for file in listing.files} if _real_cwd(cwd) in wanted}
+    return Listing([file for file in listing.files if file.cwd in ours], listing.problems)
+
+
+def _real_cwd(cwd: str) -> str:
+    with suppress(ValueError):  # A header may hold a text that is no path at all.
+        if Path(cwd).is_absolute():
+            return os.path.realpath(cwd)
+    return cwd
 
 
 def default_folder(root: Path, cwd: str) -> Path:

@@ -47,9 +47,8 @@ class History(Reach):
         self._listing = cache(list_sessions)
         self._trees: dict[SessionFile, Tree] = {}
         self._doing = "Reading other sessions"
-        folder = file.path.parent
         if project is True:
-            project = project_sessions(self._listing(folder), folder, root, [file.cwd, branch.cwd])
+            project = project_sessions(self._listing(file.path.parent), [file.cwd, branch.cwd])
         self._project = project or Listing([], [])
         self._chain = list(self._follow_origins())
         self._hidden = self._learn_hidden()
