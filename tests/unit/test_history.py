@@ -211,6 +211,16 @@ def test_a_child_forgets_a_note_of_the_parent_whose_number_it_uses_too(sessions)
     assert sessions.found(sessions.save(child, "child", old), "heron", True) == {"heron new"}
 
 
+def test_a_parents_note_that_the_child_inherited_is_forgotten_by_its_bare_id(sessions):
+    parent = with_notes(saying("start"), "heron old")
+    child = with_notes(child_of(parent, "parent"), "heron old")
+    old = sessions.save(parent, "parent")
+    history = sessions.history(sessions.save(child, "child", old))
+    assert history.name_to_forget(f"{session_file(old).key}/n1") == "n1"
+    forget(child, "n1")
+    assert sessions.found(sessions.save(child, "child", old), "heron", True) == set()
+
+
 def test_forgetting_leaves_alone_an_unrelated_session_with_the_same_ids(sessions):
     forgetful = with_notes(saying("heron secret"), "heron secret note")
     forget(forgetful, "00000001")

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import cache, cached_property, partial
 from pathlib import Path
 
+from pith.compaction.notes.stored import all_notes
 from pith.compaction.recall.documents import Reached
 from pith.compaction.recall.opening import find
 from pith.compaction.recall.reach import Reach
@@ -85,12 +86,17 @@ class History(Reach):
         """What a `FORGET_ENTRY` stores for a note or a message of an ancestor, if this is one.
 
         A note's id gets that of its session, since this session may come to use its number too.
+        A note that this session has inherited is forgotten here, and so leaves the checkpoint.
         """
         found = find(self, wanted)
         if found is None or found.session is None:
             return None
-        is_entry = found.own_id not in self.branch.positions and not found.kind.startswith("note")
-        return found.own_id if is_entry else f"{found.session.id}/{found.own_id}"
+        if found.kind.startswith("note"):
+            own_notes = ((note.id, note.text) for note, _ in all_notes(self.branch))
+            is_clear = (found.own_id, found.text) in own_notes
+        else:
+            is_clear = found.own_id not in self.branch.positions
+        return found.own_id if is_clear else f"{found.session.id}/{found.own_id}"
 
     @cached_property
     def _other_files(self) -> list[SessionFile]:
