@@ -57,21 +57,7 @@ class Hidden:
         ids = set(_copies(branch, self._forgotten))
         if self._notes:
             ids.update(note_id for note_id, text in note_texts(branch) if text in self._notes)
-        # A note may repeat a pin, and loses it only on a branch where that pin is forgotten.
-        pins = all_pins(branch)
-        gone = {pin.text for pin in pins if pin.id in branch.forgotten}
-        marks: list[Entry] = []
-        for number, text in enumerate(
-            self._pins - gone if branch.compactions else (), len(pins) + 1
-        ):
-            marks.append(
-                CustomEntry(id=f"~pin {number}", custom_type=PIN_ENTRY, data={"text": text})
-            )
-            ids.add(f"p{number}")
-        marks += [
-            CustomEntry(id=f"~forget {each}", custom_type=FORGET_ENTRY, data={"id": each})
-            for each in ids - branch.forgotten
-        ]
+        marks = [*_forgotten_pins(branch, self._pins), *map(_forget, ids - branch.forgotten)]
         marks += [
             ContextEdit(id=f"~remove {each}", target_id=each)
             for each in (_copies(branch, self._redacted) if with_redactions else ())
@@ -93,6 +79,19 @@ class Hidden:
                     _remember(self._forgotten, holder.entries[holder.positions[wanted]])
                 if notes or pins or wanted in holder.positions:
                     return
+
+
+def _forgotten_pins(branch: Branch, texts: set[str]) -> Iterator[Entry]:
+    """Each text is pinned and forgotten, since only then does `pin_remover` take it from notes."""
+    pins = all_pins(branch)
+    gone = {pin.text for pin in pins if pin.id in branch.forgotten}
+    for number, text in enumerate(texts - gone if branch.compactions else (), len(pins) + 1):
+        yield CustomEntry(id=f"~pin {number}", custom_type=PIN_ENTRY, data={"text": text})
+        yield _forget(f"p{number}")
+
+
+def _forget(name: str) -> Entry:
+    return CustomEntry(id=f"~forget {name}", custom_type=FORGET_ENTRY, data={"id": name})
 
 
 def _remember(known: dict[str, set[int]], entry: Entry) -> None:
