@@ -221,6 +221,21 @@ def test_a_parents_note_that_the_child_inherited_is_forgotten_by_its_bare_id(ses
     assert sessions.found(sessions.save(child, "child", old), "heron", True) == set()
 
 
+@pytest.mark.parametrize("asker", ["first", "third"])
+def test_what_was_forgotten_stays_so_when_a_session_between_is_deleted(sessions, asker):
+    first = with_notes(saying("heron secret", "heron open"), "heron secret note", "heron note")
+    second = child_of(first, "first")
+    third = child_of(second, "second")
+    forget(third, "00000001")
+    forget(third, "first/n1")
+    old = sessions.save(first, "first")
+    sessions.save(first, "fork", old)
+    sessions.save(third, "third", between := sessions.save(second, "second", old))
+    between.unlink()
+    path = sessions.folder / f"{asker}.jsonl"
+    assert sessions.found(path, "heron", True) == {"heron open", "heron note"}
+
+
 def test_forgetting_leaves_alone_an_unrelated_session_with_the_same_ids(sessions):
     forgetful = with_notes(saying("heron secret"), "heron secret note")
     forget(forgetful, "00000001")

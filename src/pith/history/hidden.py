@@ -1,7 +1,8 @@
 """What was forgotten or redacted in one session, and so must not be found in a copy in another.
 
 Ids alone cannot say what is a copy, since every session has a note `n1`. So an entry is known by
-its id with its first text, and a note or a pin by its text.
+its id with its first text, and a note or a pin by its text. Where a deleted session keeps that
+text out of reach, an entry is hidden by its id alone, since hiding too much is better than a leak.
 """
 
 import zlib
@@ -37,6 +38,7 @@ class Hidden:
         self._redacted: dict[str, set[int]] = {}
         self._notes: set[str] = set()
         self._pins: set[str] = set()
+        self.unreached: dict[str, set[str]] = {}  # These ids are by session, which may be "".
 
     def learn(self, tree: Tree, ancestors: Ancestors) -> None:
         """Every branch counts, since leaving a branch does not say that its secrets may return."""
@@ -52,9 +54,17 @@ class Hidden:
                         entry.text_field("id"), tree.branch_at(entry.parent_id), ancestors
                     )
 
+    def learn_unreached(self, session_id: str, tree: Tree) -> None:
+        """Nothing says any more which branch was handed over, so the notes of all of them count."""
+        wanted = self.unreached[session_id]
+        for leaf_id in tree.entries.keys() - {entry.parent_id for entry in tree.entries.values()}:
+            notes = note_texts(tree.branch_at(leaf_id))
+            self._notes.update(text for note_id, text in notes if note_id in wanted)
+
     def applied(self, branch: Branch, *, with_redactions: bool = True) -> Branch:
         """The branch as it would be if all of this had been hidden on it."""
         ids = set(_copies(branch, self._forgotten))
+        ids.update(each for each in chain(*self.unreached.values()) if each in branch.positions)
         if self._notes:
             ids.update(note_id for note_id, text in note_texts(branch) if text in self._notes)
         marks = [*_forgotten_pins(branch, self._pins), *map(_forget, ids - branch.forgotten)]
@@ -79,6 +89,7 @@ class Hidden:
                     _remember(self._forgotten, holder.entries[holder.positions[wanted]])
                 if notes or pins or wanted in holder.positions:
                     return
+        self.unreached.setdefault(session_id, set()).add(wanted)
 
 
 def _forgotten_pins(branch: Branch, texts: set[str]) -> Iterator[Entry]:

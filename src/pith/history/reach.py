@@ -119,11 +119,16 @@ class History(Reach):
         lineage = [self.file, *(file for file, _ in self._chain)]
         relatives = _relatives(lineage, self._listing(self.file.path.parent).files)
         files = [file for file in [*lineage, *relatives] if file.path != self.file.path]
-        for file in dict.fromkeys([*files, *self._project.files]):
+        files = list(dict.fromkeys([*files, *self._project.files]))
+        for file in files:
             self._pause()
             with self._skipping(file):
                 if may_hide(file.path):
                     hidden.learn(self._kept(file), partial(self._ancestors, file))
+        for file in files:
+            if file.id in hidden.unreached:
+                with self._skipping(file):
+                    hidden.learn_unreached(file.id, self._kept(file))
         return hidden
 
     def _reached(self, places: Iterable[tuple[SessionFile, str | None]]) -> Iterator[Reached]:
