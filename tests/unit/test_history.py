@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from pith import Session
 from pith.compaction.recall import open_entry, recall, search
 from pith.errors import SessionError
 from pith.history import reach
@@ -133,6 +134,16 @@ def test_a_renamed_parent_is_found_and_a_deleted_one_is_reported(sessions):
     answer = recall(sessions.history(path), query="heron", everything=True).text
     assert "parent was moved or deleted" in answer
     assert "heron child" in answer
+
+
+def test_the_python_api_says_that_it_does_not_search_earlier_sessions(sessions):
+    parent = saying("heron")
+    old = sessions.save(parent, "parent")
+    child = Session.load(sessions.save(child_of(parent, "parent"), "child", old))
+    assert "earlier sessions, which were not searched" in child.recall("heron")
+    with pytest.raises(SessionError, match="not searched"):
+        child.recall(id="00000001")
+    assert "not searched" not in Session.load(old).recall("heron")
 
 
 def test_a_cycle_of_origins_ends(sessions):

@@ -22,6 +22,7 @@ from pith.compaction.lifecycle.snapshot import Setup
 from pith.compaction.pins import new_pin, pins
 from pith.compaction.recall import Hit, open_entry, recall, search
 from pith.compaction.recall.opening import split_id
+from pith.compaction.recall.reach import Reach
 from pith.compaction.situation import Situation
 from pith.errors import ConfigError, SessionError
 from pith.policy.policy import Policy, SavedPrompt
@@ -30,6 +31,7 @@ from pith.session.branch import Branch
 from pith.session.entries import ContextEdit, parse_entry
 from pith.session.file import read_records
 from pith.session.marks import FORGET_ENTRY, PIN_ENTRY
+from pith.session.origin import inherited
 from pith.session.tree import Tree
 
 M = TypeVar("M")
@@ -130,11 +132,11 @@ class Session(Generic[M]):
         self, query: str | None = None, *, id: str | None = None, everything: bool = False
     ) -> str:
         """The answer of the `pith_recall` tool: matches for a query, or a page of one entry."""
-        return recall(self.branch, query=query, entry_id=id, everything=everything).text
+        return recall(self._reach(), query=query, entry_id=id, everything=everything).text
 
     def images(self, id: str) -> list[dict[str, Any]]:
         """The image blocks of the entry that `recall` opens for this id, as they were given."""
-        holder = open_entry(self.branch, id).images_of
+        holder = open_entry(self._reach(), id).images_of
         return records.images_of(self.branch, self._by_id, holder) if holder else []
 
     def search(self, query: str, limit: int = 8, *, everything: bool = False) -> list[Hit]:
@@ -231,6 +233,15 @@ class Session(Generic[M]):
             duration_ms=0,
             fallback_reason=None,
         )
+
+    def _reach(self) -> Reach:
+        reach = Reach(self.branch)
+        if inherited(self.branch).session_id:
+            reach.problems.append(
+                "This session continues earlier sessions, which were not searched. "
+                "`pith recall` searches them too."
+            )
+        return reach
 
     def _correct(self, custom_type: str, data: Json) -> None:
         self._append("custom", {"customType": custom_type, "data": data})
