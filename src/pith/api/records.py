@@ -19,7 +19,7 @@ from pith.api.chat import Json, images_in, plain
 from pith.errors import SessionError
 from pith.policy.writing import write_text
 from pith.session.branch import Branch
-from pith.session.file import FORMAT
+from pith.session.file import FORMAT, image_blocks
 from pith.session.messages import SystemMessage, ToolResult
 
 ORIGINAL = "original"
@@ -82,9 +82,7 @@ def images_of(branch: Branch, records: dict[str, Json], entry_id: str) -> list[J
         result = branch.message(position)
         call_id = result.tool_call_id if isinstance(result, ToolResult) else None
         return images_in(plain(original), call_id)
-    record = records[entry_id]
-    holder = record.get("message") or record.get("replacement") or record
-    return [b for b in holder["content"] if isinstance(b, dict) and b.get("type") == "image"]
+    return image_blocks(records[entry_id])
 
 
 def check_target(path: Path, source: Path | None, *, overwrite: bool, remedy: str) -> None:

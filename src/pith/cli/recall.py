@@ -22,9 +22,9 @@ from pith.compaction.recall.files import file_document, path_in, unproven
 from pith.compaction.recall.opening import ONE_PAGE, has_key, require
 from pith.errors import SessionError
 from pith.history.folders import SessionFile, session_file
-from pith.history.images import images_in
 from pith.history.reach import History
 from pith.session.branch import Branch
+from pith.session.file import images_in
 
 # Progress is shown after this time. Without a terminal it is then a line at this interval.
 _QUIET_SECONDS = 2

@@ -14,11 +14,11 @@ from pith.compaction.recall import PAGE_TOKENS, recall
 from pith.compaction.recall.opening import has_key
 from pith.errors import SessionError
 from pith.history.folders import SessionFile, default_folder, session_file
-from pith.history.images import images_in
 from pith.history.reach import History
 from pith.host.protocol.events import Hello, Recall, RecallAnswer
 from pith.host.session import PiSession
 from pith.session.branch import Branch
+from pith.session.file import images_in
 
 T = TypeVar("T")
 

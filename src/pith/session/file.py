@@ -51,6 +51,19 @@ def entries_in(path: Path, lines: list[bytes]) -> Iterator[Entry]:
     return _entries(path, enumerate(lines, 1), FORMAT)
 
 
+def images_in(path: Path, entry_id: str) -> list[dict[str, Any]]:
+    """Only the file has an entry's images, since a typed entry drops their bytes."""
+    return image_blocks(next((r for r in read_records(path) if r.get("id") == entry_id), {}))
+
+
+def image_blocks(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """Those of a message, or of an edit that replaced a message's content."""
+    holder = record.get("message") or record.get("replacement") or record
+    content = holder.get("content") if isinstance(holder, dict) else None
+    blocks = content if isinstance(content, list) else []
+    return [b for b in blocks if isinstance(b, dict) and b.get("type") == "image" and "data" in b]
+
+
 def other_lines(path: Path) -> Iterator[bytes]:
     """The few lines that are not plainly messages, undecoded."""
     for lines in line_batches(path):
