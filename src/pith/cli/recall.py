@@ -16,9 +16,8 @@ from pith.cli import output
 from pith.cli.locate import default_root, find_session, listing_of
 from pith.cli.settings import Settings
 from pith.compaction import recall
-from pith.compaction.recall.answers import date_text, kind_and_source, session_text
+from pith.compaction.recall.answers import date_text, kind_and_source, look_up, session_text
 from pith.compaction.recall.documents import Document
-from pith.compaction.recall.files import file_document, path_in, unproven
 from pith.compaction.recall.opening import ONE_PAGE, has_key, require
 from pith.errors import SessionError
 from pith.history.folders import SessionFile, session_file
@@ -38,10 +37,8 @@ def search(
         raise BadParameter("give something to search for, or --id", param_hint="QUERY")
     name, query = (words[0], " ".join(words[1:])) if words[1:] else (None, words[0])
     with _history(name, settings) as history:
-        hits = recall.search(history, query, limit, everything=everything, page_tokens=ONE_PAGE)
-        path = path_in(history, query)
-        file = file_document(history, path) if path else None
-    for remark in [*([unproven(path)] if path and not file else []), *history.problems]:
+        file, hits, remarks = look_up(history, query, everything, ONE_PAGE, limit, full=True)
+    for remark in remarks:
         output.note(remark)
     if as_json:
         found = {"hits": list(map(_hit_json, hits)), "file": _document_json(file) if file else None}

@@ -4,11 +4,11 @@ from datetime import datetime
 from pathlib import PurePath
 from typing import NamedTuple
 
-from pith.compaction.recall.documents import OtherSession
+from pith.compaction.recall.documents import Document, OtherSession
 from pith.compaction.recall.files import file_document, path_in, unproven
 from pith.compaction.recall.opening import PAGE_TOKENS, EntryPage, open_entry, page_of, page_room
 from pith.compaction.recall.reach import Reach, reach_of
-from pith.compaction.recall.searching import Hit, search
+from pith.compaction.recall.searching import HITS, Hit, search
 from pith.compaction.text import one_line
 from pith.errors import SessionError
 from pith.session.branch import Branch
@@ -40,12 +40,11 @@ def recall(
         )
     if query is None:
         raise SessionError("recall needs a query to search for, or the id of an entry to open")
-    path = path_in(reach, query)
-    if path and (file := file_document(reach, path)):
+    file, hits, said = look_up(reach, query, everything, page_tokens)
+    if file:
         return Recalled(_page_text(page_of(file, 1, page_tokens)))
-    hits = search(reach, query, everything=everything, page_tokens=page_tokens)
     room = page_room(page_tokens)
-    remarks = [one_line(" ".join(said), room // 3)] if (said := remarks_on(reach, path)) else []
+    remarks = [one_line(" ".join(said), room // 3)] if said else []
     if hits:
         lines = _hit_lines(hits, room - sum(map(weight, remarks)))
     else:
@@ -53,11 +52,19 @@ def recall(
     return Recalled("\n".join([*remarks, *lines]))
 
 
-def remarks_on(reach: Reach, path: str | None) -> list[str]:
-    """What to say beside the hits: that a query's file could not be shown, and what was skipped."""
-    more = len(reach.problems) - _PROBLEMS_NAMED
-    rest = [f"{more} more were left out, which `pith recall` lists."] if more > 0 else []
-    return [*([unproven(path)] if path else []), *reach.problems[:_PROBLEMS_NAMED], *rest]
+def look_up(
+    reach: Reach, query: str, everything: bool, tokens: int, limit: int = HITS, full: bool = False
+) -> tuple[Document | None, list[Hit], list[str]]:
+    """A query's file, else its hits, and remarks. With `full`, both come, and every remark."""
+    path = path_in(reach, query)
+    file = file_document(reach, path) if path else None
+    if file and not full:
+        return file, [], []
+    hits = search(reach, query, limit, everything=everything, page_tokens=tokens)
+    said = reach.problems
+    if not full and (more := len(said) - _PROBLEMS_NAMED) > 0:
+        said = [*said[:-more], f"{more} more were left out, which `pith recall` lists."]
+    return file, hits, [unproven(path), *said] if path and not file else said
 
 
 def nothing_found(reach: Reach, query: str, everything: bool) -> str:

@@ -5,10 +5,10 @@ import time
 from functools import partial
 from typing import NamedTuple
 
-from pith.compaction.recall import Hit, recall, search
-from pith.compaction.recall.answers import date_text, nothing_found, remarks_on, session_text
+from pith.compaction.recall import Hit, recall
+from pith.compaction.recall.answers import date_text, look_up, nothing_found, session_text
 from pith.compaction.recall.documents import Document
-from pith.compaction.recall.files import file_document, path_in
+from pith.compaction.recall.files import FILE_ID
 from pith.compaction.recall.opening import ONE_PAGE, find, has_key
 from pith.display import counted, duration
 from pith.history.reach import History
@@ -49,12 +49,13 @@ def _plain(wanted: str, tokens: int, history: History) -> str:
 
 
 def _page(wanted: str, started: float, history: History) -> _Shown:
-    path = path_in(history, wanted)
-    if document := (path and file_document(history, path)) or find(history, wanted):
-        about = " · ".join(filter(None, [document.kind, _where(document)]))
-        return _Shown(path or f"Entry {document.id}", about, literal_blocks(document.opened))
-    hits = search(history, wanted, everything=history.is_project, page_tokens=ONE_PAGE)
-    took, remarks = duration(1000 * (time.monotonic() - started)), remarks_on(history, path)
+    entry, is_all = find(history, wanted), history.is_project
+    found, hits, remarks = (entry, [], []) if entry else look_up(history, wanted, is_all, ONE_PAGE)
+    if found:
+        about = " · ".join(filter(None, [found.kind, _where(found)]))
+        title = f"Entry {found.id}" if entry else found.id.removeprefix(FILE_ID)
+        return _Shown(title, about, literal_blocks(found.opened))
+    took = duration(1000 * (time.monotonic() - started))
     figures = f"{counted(len(hits), 'hit')} in {took}, best first. /pith recall <id> opens one."
     figures = figures if hits else nothing_found(history, wanted, everything=False)
     blocks = [block for hit in hits for block in (_hit_block(hit, wanted), BLANK)]
