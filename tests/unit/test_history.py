@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from pith import Session
 from pith.compaction.recall import open_entry, recall, search
 from pith.errors import SessionError
 from pith.history import reach
@@ -89,13 +90,17 @@ def test_a_hit_names_its_session_and_opens_by_its_id_and_a_copy_is_shown_once(se
         open_entry(sessions.history(present), hit.id)
 
 
-def test_a_folder_that_the_user_chose_gives_only_this_projects_sessions(sessions, tmp_path):
-    foreign = SessionBuilder("/elsewhere")
-    foreign.user("heron foreign")
-    sessions.save(foreign, "foreign", folder=tmp_path)
-    sessions.save(saying("heron ours"), "ours", folder=tmp_path)
-    present = sessions.save(saying("hello"), "present", folder=tmp_path)
-    assert sessions.found(present, "heron", True) == {"heron ours"}
+@pytest.mark.parametrize("is_chosen", [False, True])
+def test_a_folder_gives_only_this_projects_sessions(sessions, tmp_path, monkeypatch, is_chosen):
+    (project := tmp_path / "acme-api").mkdir()
+    (link := tmp_path / "link").symlink_to(project)
+    monkeypatch.chdir(project)
+    cwds = {"foreign": tmp_path / "acme/api", "unknown": "", "odd": "/a\0b", "linked": link}
+    for name, cwd in (cwds | {"ours": project, "present": project}).items():
+        session = SessionBuilder(str(cwd))
+        session.user(f"heron {name}")
+        path = sessions.save(session, name, folder=tmp_path if is_chosen else None)
+    assert sessions.found(path, "heron", True) == {"heron linked", "heron ours", "heron present"}
 
 
 def test_recall_reaches_back_along_the_branches_that_were_handed_over(sessions):
@@ -129,6 +134,16 @@ def test_a_renamed_parent_is_found_and_a_deleted_one_is_reported(sessions):
     answer = recall(sessions.history(path), query="heron", everything=True).text
     assert "parent was moved or deleted" in answer
     assert "heron child" in answer
+
+
+def test_the_python_api_says_that_it_does_not_search_earlier_sessions(sessions):
+    parent = saying("heron")
+    old = sessions.save(parent, "parent")
+    child = Session.load(sessions.save(child_of(parent, "parent"), "child", old))
+    assert "earlier sessions, which were not searched" in child.recall("heron")
+    with pytest.raises(SessionError, match="not searched"):
+        child.recall(id="00000001")
+    assert "not searched" not in Session.load(old).recall("heron")
 
 
 def test_a_cycle_of_origins_ends(sessions):
@@ -205,6 +220,31 @@ def test_a_child_forgets_a_note_of_the_parent_whose_number_it_uses_too(sessions)
     assert history.name_to_forget("n1") is None
     forget(child, history.name_to_forget(f"{session_file(old).key}/n1"))
     assert sessions.found(sessions.save(child, "child", old), "heron", True) == {"heron new"}
+
+
+def test_a_parents_note_that_the_child_inherited_is_forgotten_by_its_bare_id(sessions):
+    parent = with_notes(saying("start"), "heron old")
+    child = with_notes(child_of(parent, "parent"), "heron old")
+    old = sessions.save(parent, "parent")
+    history = sessions.history(sessions.save(child, "child", old))
+    assert history.name_to_forget(f"{session_file(old).key}/n1") == "n1"
+    forget(child, "n1")
+    assert sessions.found(sessions.save(child, "child", old), "heron", True) == set()
+
+
+@pytest.mark.parametrize("asker", ["first", "third"])
+def test_what_was_forgotten_stays_so_when_a_session_between_is_deleted(sessions, asker):
+    first = with_notes(saying("heron secret", "heron open"), "heron secret note", "heron note")
+    second = child_of(first, "first")
+    third = child_of(second, "second")
+    forget(third, "00000001")
+    forget(third, "first/n1")
+    old = sessions.save(first, "first")
+    sessions.save(first, "fork", old)
+    sessions.save(third, "third", between := sessions.save(second, "second", old))
+    between.unlink()
+    path = sessions.folder / f"{asker}.jsonl"
+    assert sessions.found(path, "heron", True) == {"heron open", "heron note"}
 
 
 def test_forgetting_leaves_alone_an_unrelated_session_with_the_same_ids(sessions):
@@ -289,7 +329,8 @@ def test_the_sieve_lets_every_kind_of_text_through(sessions, sieved, query, is_e
 
 def test_a_session_in_the_first_format_is_searched(sessions, sieved):
     message = {"type": "message", "message": {"role": "user", "content": "heron"}}
-    lines = [{"type": "session", "id": "old"}, {"type": "model_change"}, message]
+    header = {"type": "session", "id": "old", "cwd": SessionBuilder().cwd}
+    lines = [header, {"type": "model_change"}, message]
     (sessions.folder / "old.jsonl").write_text("\n".join(map(json.dumps, lines)))
     [hit] = search(sessions.history(sessions.save(saying("x"), "present"), True), "heron")
     assert hit.id.endswith("/00000002")

@@ -1,7 +1,8 @@
 """What was forgotten or redacted in one session, and so must not be found in a copy in another.
 
 Ids alone cannot say what is a copy, since every session has a note `n1`. So an entry is known by
-its id with its first text, and a note or a pin by its text.
+its id with its first text, and a note or a pin by its text. Where a deleted session keeps that
+text out of reach, an entry is hidden by its id alone, since hiding too much is better than a leak.
 """
 
 import zlib
@@ -37,6 +38,7 @@ class Hidden:
         self._redacted: dict[str, set[int]] = {}
         self._notes: set[str] = set()
         self._pins: set[str] = set()
+        self.unreached: dict[str, set[str]] = {}  # These ids are by session, which may be "".
 
     def learn(self, tree: Tree, ancestors: Ancestors) -> None:
         """Every branch counts, since leaving a branch does not say that its secrets may return."""
@@ -52,26 +54,20 @@ class Hidden:
                         entry.text_field("id"), tree.branch_at(entry.parent_id), ancestors
                     )
 
+    def learn_unreached(self, session_id: str, tree: Tree) -> None:
+        """Nothing says any more which branch was handed over, so the notes of all of them count."""
+        wanted = self.unreached[session_id]
+        for leaf_id in tree.entries.keys() - {entry.parent_id for entry in tree.entries.values()}:
+            notes = note_texts(tree.branch_at(leaf_id))
+            self._notes.update(text for note_id, text in notes if note_id in wanted)
+
     def applied(self, branch: Branch, *, with_redactions: bool = True) -> Branch:
         """The branch as it would be if all of this had been hidden on it."""
         ids = set(_copies(branch, self._forgotten))
+        ids.update(each for each in chain(*self.unreached.values()) if each in branch.positions)
         if self._notes:
             ids.update(note_id for note_id, text in note_texts(branch) if text in self._notes)
-        # A note may repeat a pin, and loses it only on a branch where that pin is forgotten.
-        pins = all_pins(branch)
-        gone = {pin.text for pin in pins if pin.id in branch.forgotten}
-        marks: list[Entry] = []
-        for number, text in enumerate(
-            self._pins - gone if branch.compactions else (), len(pins) + 1
-        ):
-            marks.append(
-                CustomEntry(id=f"~pin {number}", custom_type=PIN_ENTRY, data={"text": text})
-            )
-            ids.add(f"p{number}")
-        marks += [
-            CustomEntry(id=f"~forget {each}", custom_type=FORGET_ENTRY, data={"id": each})
-            for each in ids - branch.forgotten
-        ]
+        marks = [*_forgotten_pins(branch, self._pins), *map(_forget, ids - branch.forgotten)]
         marks += [
             ContextEdit(id=f"~remove {each}", target_id=each)
             for each in (_copies(branch, self._redacted) if with_redactions else ())
@@ -93,6 +89,20 @@ class Hidden:
                     _remember(self._forgotten, holder.entries[holder.positions[wanted]])
                 if notes or pins or wanted in holder.positions:
                     return
+        self.unreached.setdefault(session_id, set()).add(wanted)
+
+
+def _forgotten_pins(branch: Branch, texts: set[str]) -> Iterator[Entry]:
+    """Each text is pinned and forgotten, since only then does `pin_remover` take it from notes."""
+    pins = all_pins(branch)
+    gone = {pin.text for pin in pins if pin.id in branch.forgotten}
+    for number, text in enumerate(texts - gone if branch.compactions else (), len(pins) + 1):
+        yield CustomEntry(id=f"~pin {number}", custom_type=PIN_ENTRY, data={"text": text})
+        yield _forget(f"p{number}")
+
+
+def _forget(name: str) -> Entry:
+    return CustomEntry(id=f"~forget {name}", custom_type=FORGET_ENTRY, data={"id": name})
 
 
 def _remember(known: dict[str, set[int]], entry: Entry) -> None:

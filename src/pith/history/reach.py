@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import cache, cached_property, partial
 from pathlib import Path
 
+from pith.compaction.notes.stored import all_notes
 from pith.compaction.recall.documents import Reached
 from pith.compaction.recall.opening import find
 from pith.compaction.recall.reach import Reach
@@ -47,9 +48,8 @@ class History(Reach):
         self._listing = cache(list_sessions)
         self._trees: dict[SessionFile, Tree] = {}
         self._doing = "Reading other sessions"
-        folder = file.path.parent
         if project is True:
-            project = project_sessions(self._listing(folder), folder, root, [file.cwd, branch.cwd])
+            project = project_sessions(self._listing(file.path.parent), [file.cwd, branch.cwd])
         self._project = project or Listing([], [])
         self._chain = list(self._follow_origins())
         self._hidden = self._learn_hidden()
@@ -86,12 +86,17 @@ class History(Reach):
         """What a `FORGET_ENTRY` stores for a note or a message of an ancestor, if this is one.
 
         A note's id gets that of its session, since this session may come to use its number too.
+        A note that this session has inherited is forgotten here, and so leaves the checkpoint.
         """
         found = find(self, wanted)
         if found is None or found.session is None:
             return None
-        is_entry = found.own_id not in self.branch.positions and not found.kind.startswith("note")
-        return found.own_id if is_entry else f"{found.session.id}/{found.own_id}"
+        if found.kind.startswith("note"):
+            own_notes = ((note.id, note.text) for note, _ in all_notes(self.branch))
+            is_clear = (found.own_id, found.text) in own_notes
+        else:
+            is_clear = found.own_id not in self.branch.positions
+        return found.own_id if is_clear else f"{found.session.id}/{found.own_id}"
 
     @cached_property
     def _other_files(self) -> list[SessionFile]:
@@ -114,11 +119,16 @@ class History(Reach):
         lineage = [self.file, *(file for file, _ in self._chain)]
         relatives = _relatives(lineage, self._listing(self.file.path.parent).files)
         files = [file for file in [*lineage, *relatives] if file.path != self.file.path]
-        for file in dict.fromkeys([*files, *self._project.files]):
+        files = list(dict.fromkeys([*files, *self._project.files]))
+        for file in files:
             self._pause()
             with self._skipping(file):
                 if may_hide(file.path):
                     hidden.learn(self._kept(file), partial(self._ancestors, file))
+        for file in files:
+            if file.id in hidden.unreached:
+                with self._skipping(file):
+                    hidden.learn_unreached(file.id, self._kept(file))
         return hidden
 
     def _reached(self, places: Iterable[tuple[SessionFile, str | None]]) -> Iterator[Reached]:
