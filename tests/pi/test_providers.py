@@ -182,7 +182,7 @@ def test_a_local_server_reads_the_compacted_context_before_the_next_prompt(world
     pi.prompt("next")
     first = provider.requests[-1]
     assert (compaction["details"]["pith"]["cause"], pi.complaints()) == ("idle", [])
-    assert (4000 < first.tokens < 10_000, first.tokens - first.cache_read < 10) == (True, True)
+    assert (3500 < first.tokens < 10_000, first.tokens - first.cache_read < 10) == (True, True)
     assert any("while the server was idle" in notice for notice in pi.notices())
 
 

@@ -139,4 +139,4 @@ def test_escape_leaves_a_hand_over_and_a_branch_alone_and_both_then_work(world, 
     terminal.command("/pith new three")
     terminal.see("Third done.", "handed over", without="First done.")
     terminal.command("/pith help")
-    terminal.see("/pith new      Start a new session", without="Usage:")
+    terminal.see("Start a new session from", without="Usage:")
