@@ -10,7 +10,7 @@ from rig import rules
 from rig.compacting import allow_tree, go_back, switch_to
 from rig.provider import Call, Reply, enough
 from rig.scripts import filler, steps
-from rig.world import eventually
+from rig.world import PI_RELEASE, eventually
 
 NOTES = "Keep: plan.md\n## Goal\n- Ship it.\n## Learned\n- The heron flag is 7.\n- The key is odd."
 PLAN = "# Plan\n1. Parse.\n2. Print."
@@ -109,8 +109,10 @@ def test_a_hand_over_that_another_extension_stops_is_reported_and_counted(world,
     world.extension("guard", 'pi.on("session_before_switch", () => ({ cancel: true }));')
     pi = work(world)
     assert "Another extension stopped the new session" in pi.command("/pith new")
-    [request], [entry] = provider.summary_requests, pi.entries("usage")
-    assert entry["usage"]["output"] == request.output
+    [request], billed = provider.summary_requests, pi.entries("usage")
+    # Before Pi 1.8.0, only the log can have it.
+    expected = [] if PI_RELEASE == "oldest" else [request.output]
+    assert [entry["usage"]["output"] for entry in billed] == expected
 
 
 def test_what_was_forgotten_stays_forgotten_on_another_branch(world, provider):
