@@ -73,6 +73,7 @@ def let_the_cache_expire(provider):
 def test_a_cold_return_commits_the_summary_before_the_first_request(world, provider, how):
     world.add_model("main/other", 1_000_000)
     pi = leave(world)
+    provider.cache.seconds = 300  # On a busy machine, the fork can take a second to arrive.
     eventually(lambda: pi.entries("custom"))
     assert pi.compactions() == []
     if how == "with another model":
