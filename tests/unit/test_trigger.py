@@ -100,7 +100,7 @@ def test_the_tail_after_a_background_job_is_between_half_and_twice_its_budget(si
         session.bash("make", "." * 4 * sizes[len(branch) // 2 % len(sizes)] + "." * 1000)
         branch = session.branch()
         if cut is None and branch.tokens() >= given.prepare:
-            cut = cut_ahead(branch, given)
+            cut = cut_ahead(branch, given, cut_now(branch, given))
     assert given.tail / 2 <= branch.span_tokens(cut.first_kept) <= 2 * given.tail
 
 

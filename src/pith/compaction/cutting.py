@@ -33,11 +33,14 @@ def tail_ahead(budgets: Budgets, tokens: int) -> int | None:
     return budgets.tail // 2 if is_tight or budgets.cause == "cost" else None
 
 
-def cut_ahead(branch: Branch, budgets: Budgets) -> Cut | None:
-    """The cut for a background job. It keeps less than it aims at if that would grow too long."""
+def cut_ahead(branch: Branch, budgets: Budgets, due: Cut | None) -> Cut | None:
+    """The cut for a background job. It keeps less than it aims at if that would grow too long.
+
+    `due` is the cut of `cut_now`.
+    """
     tokens = branch.tokens()
     if (tail := tail_ahead(budgets, tokens)) is None:
-        return cut_now(branch, budgets)
+        return due
     if (cut := measured_cut(branch, tail)) is None or tokens >= budgets.trigger:
         return cut
     # The turn that crosses the trigger may add a quarter of a tail before the tail is too long.
@@ -47,10 +50,8 @@ def cut_ahead(branch: Branch, budgets: Budgets) -> Cut | None:
     return cut
 
 
-def cut_on_request(branch: Branch, budgets: Budgets) -> Cut | None:
-    """A cut even where the whole conversation fits in the tail budget: it then keeps a quarter."""
-    if cut := cut_now(branch, budgets):
-        return cut
+def cut_on_request(branch: Branch) -> Cut | None:
+    """A cut where the whole conversation fits in the tail budget. It keeps a quarter."""
     return measured_cut(branch, branch.span_tokens(branch.start) // 4) or last_cut(branch)
 
 

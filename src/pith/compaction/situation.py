@@ -29,7 +29,6 @@ from pith.session.cuts import Cut, pi_cut
 from pith.session.entries import CustomEntry, Entry, MessageEntry, UsageEntry
 from pith.session.messages import AssistantMessage, Message
 
-_CUTS = {"ahead": cut_ahead, "due": cut_now, "forced": cut_on_request}
 _RULES: tuple[CutRule, ...] = ("ahead", "due", "forced")
 _RECENT_RUNS = 3
 
@@ -89,7 +88,13 @@ class Situation:
     def cut(self, rule: CutRule) -> Cut | None:
         if not self.keeps_tail:
             return Cut(len(self.branch) - 1, len(self.branch) - 1)
-        return _CUTS[rule](self.branch, self.budgets)
+        if rule == "ahead":
+            return cut_ahead(self.branch, self.budgets, self._due_cut)
+        return self._due_cut or (cut_on_request(self.branch) if rule == "forced" else None)
+
+    @cached_property
+    def _due_cut(self) -> Cut | None:
+        return cut_now(self.branch, self.budgets)
 
     def snapshot(self, jobs: Iterable[Job], *, with_cuts: bool) -> Snapshot:
         """`jobs` are those of the state that the snapshot is for."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 from pith.masking import mask
 from pith.session.tokens import head, tail, weight
@@ -12,13 +12,18 @@ GAP = " […] "
 # Masking sees this far past a cut, so that it knows a credential which the cut would split.
 _MASK_MARGIN = 8000
 _TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z])?")
+_SHORT = 2000
+
+# A checkpoint is planned when its job starts, so this spares the commit most of the masking.
+mask_short = lru_cache(maxsize=4096)(mask)
 
 
 def excerpt(text: str, length: int) -> str:
     """Text made safe to show: masked, without colours, and at least `length` at each end."""
     reach = length + _MASK_MARGIN
     if len(text) <= 2 * reach:
-        return mask(_TERMINAL_CODES.sub("", text) if "\x1b" in text else text)
+        plain = _TERMINAL_CODES.sub("", text) if "\x1b" in text else text
+        return mask_short(plain) if len(plain) <= _SHORT else mask(plain)
     start, end = excerpt(text[:reach], length), excerpt(text[-reach:], length)
     return f"{start[:length]}\n{GAP}\n{end[-length:]}"
 

@@ -1,13 +1,11 @@
 """A set of numbered notes, and its Markdown."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import Literal, get_args
 
 from msgspec.structs import replace
 
-from pith.compaction.text import fenced
-from pith.masking import mask
+from pith.compaction.text import fenced, mask_short
 from pith.session.messages import FrozenRecord
 from pith.session.tokens import weight
 
@@ -23,8 +21,6 @@ LINE_WEIGHT = 160  # This is the usual size of a note.
 
 _OUTDATED = " (at an earlier point)"
 _MAY_BE_DONE = "Any of this may have been done since. Check before you act on it."
-# Notes are stored as they were written, so that a wrong mask destroys nothing.
-_masked = lru_cache(maxsize=4096)(mask)
 
 
 class Note(FrozenRecord, frozen=True, omit_defaults=True):
@@ -44,7 +40,8 @@ class Note(FrozenRecord, frozen=True, omit_defaults=True):
 
     @property
     def body(self) -> str:
-        text = _masked(self.text)
+        # Notes are stored as they were written, so that a wrong mask destroys nothing.
+        text = mask_short(self.text)
         return f"\n{fenced(text)}" if self.section == "Summary" else f" {text}"
 
     @property
