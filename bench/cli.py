@@ -22,8 +22,8 @@ from tempfile import TemporaryDirectory
 from large import write_large
 
 from pith.analysis.savings import session_savings
-from pith.compaction.budgets import Limits, PiSettings
-from pith.compaction.cost import Prices
+from pith.budgets import Limits, PiSettings
+from pith.loop.cost import Prices
 from pith.session.file import read_session
 from rig.world import MODULES, NODE
 

@@ -17,7 +17,7 @@ from statistics import median
 
 from large import write_large
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig.provider import SUMMARY, Call, Reply, enough
 from rig.scripts import filler, replay, steps
 from rig.world import World

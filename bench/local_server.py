@@ -28,7 +28,7 @@ from pathlib import Path
 from statistics import median
 from urllib.parse import urlsplit
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig import rpc
 from rig.apis import APIS
 from rig.builder import SessionBuilder

@@ -9,7 +9,7 @@ from itertools import product
 
 from in_pi import world_with
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig.realistic import finish_run, set_system_prompt, summarizer, synthetic_runs
 from rig.world import PRICES, eventually
 

@@ -19,8 +19,8 @@ from statistics import median
 from in_pi import world_with
 from large import STAMP, write_large
 
-from pith.history.folders import default_folder
-from pith.session.marks import FORGET_ENTRY
+from pith.recall.sessions import default_folder
+from pith.session.entries import FORGET_ENTRY
 
 MEGABYTES = 2
 RUNS = {200: 5, 2000: 1}  # The key is the number of sessions.

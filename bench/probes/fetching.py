@@ -3,10 +3,10 @@
 import asyncio
 
 from pith.cli.headless import HeadlessPi
-from pith.compaction.summarize.model import Prompt, accept
 from pith.errors import SummaryError
 from pith.host.models import PiSummarizer, look_up
 from pith.host.protocol.services import GetDefaults
+from pith.summarize.model import Prompt, accept
 from probes.parts import Part, ProbeError, prompt, read_text, write_text
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from pith.session.file import read_session
 from pith.session.messages import AssistantMessage, ToolResult
 from probes.cases import Case

@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from queue import SimpleQueue
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from relay import task
 from relay.mailbox import BROKEN_OFF, write_parts
 from relay.meter import Meter

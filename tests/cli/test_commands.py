@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from pith.policy.formats import json_schema
+from pith.policy.files import json_schema
 from pith.session.file import read_records, read_session
 from pith.session.messages import UserMessage
 from rig.builder import SessionBuilder

@@ -3,7 +3,7 @@
 import pytest
 
 from pith.cli import recall
-from pith.history.folders import default_folder
+from pith.recall.sessions import default_folder
 from rig.builder import SessionBuilder
 
 

@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from pith import Session
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig.billed import CHEAP_READS, FREE, STEP_AT_100K, BilledSession, billed_session
 from rig.builder import SessionBuilder
 from rig.provider import Reply, enough

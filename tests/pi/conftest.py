@@ -1,6 +1,6 @@
 import pytest
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 
 POLICIES = {"native": {"auto": {"background": True}}, "recommended": RECOMMENDED}
 OTHER_APIS = ["anthropic-messages", "openai-responses"]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig.provider import Call, Reply
 from rig.scripts import filler, steps
 from rig.world import BUN_PI, eventually

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig.builder import SessionBuilder
 from rig.provider import Call, Reply, enough
 from rig.scripts import PIXEL, filler, steps

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig.provider import enough
 from rig.scripts import step, steps
 from rig.world import eventually

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pith.cli.settings import Settings
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig.compacting import compact_once, start_small
 from rig.provider import Call, Reply
 from rig.scripts import steps

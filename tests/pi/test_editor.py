@@ -3,7 +3,7 @@
 import os
 import signal
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig.terminal import (
     BACKSPACE,
     CTRL_C,

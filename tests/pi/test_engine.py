@@ -9,7 +9,7 @@ import threading
 
 import pytest
 
-from pith.installation.loader import BRIDGE, loader_path
+from pith.install.loader import BRIDGE, loader_path
 from pith.policy.places import Places
 from rig.provider import SUMMARY, Reply
 from rig.scripts import steps

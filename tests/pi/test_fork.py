@@ -2,7 +2,7 @@
 
 import pytest
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig.provider import APIS, Call, Reply, enough, message_text
 from rig.scripts import filler, step, steps
 from rig.world import eventually

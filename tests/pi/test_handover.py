@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig import rules
 from rig.compacting import allow_tree, go_back, switch_to
 from rig.provider import Call, Reply, enough

@@ -2,7 +2,7 @@
 
 import json
 
-from pith.session.origin import ORIGIN_ENTRY
+from pith.session.stored import ORIGIN_ENTRY
 from rig.builder import SessionBuilder
 from rig.provider import Call, Reply
 from rig.scripts import PIXEL

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig.builder import SessionBuilder
 from rig.scripts import filler, steps
 from rig.world import eventually

@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from pith.policy.formats import RECOMMENDED, WHAT_RECOMMENDED_DOES
+from pith.policy.files import RECOMMENDED, WHAT_RECOMMENDED_DOES
 from rig.packaging import (
     PYTHON,
     UV,

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig.provider import Reply
 from rig.scripts import filler, step, steps
 from rig.world import eventually

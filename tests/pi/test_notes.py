@@ -2,7 +2,7 @@
 
 import pytest
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig.chain import notes
 from rig.compacting import switch_to
 from rig.provider import Call, Reply

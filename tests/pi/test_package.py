@@ -73,7 +73,7 @@ def setup_processes(cache):
     for process in Path("/proc").glob("[0-9]*"):
         try:
             is_ours = (process / "cwd").readlink().is_relative_to(cache)
-            if is_ours and b"pith.installation" in (process / "cmdline").read_bytes():
+            if is_ours and b"pith.install" in (process / "cmdline").read_bytes():
                 found.append(int(process.name))
         except OSError:
             continue

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig import rules
 from rig.provider import Reply
 from rig.realistic import set_system_prompt, summarizer, synthetic_runs

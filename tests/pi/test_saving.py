@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig.provider import Reply, enough
 from rig.scripts import filler, step, steps
 from rig.world import PRICES, eventually

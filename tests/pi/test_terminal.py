@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig.provider import Reply
 from rig.scripts import steps
 from rig.terminal import CTRL_U, DOWN, ENTER, ESC, TAB, UP, Terminal

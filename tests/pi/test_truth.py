@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from pith.policy.formats import RECOMMENDED
+from pith.policy.files import RECOMMENDED
 from rig.builder import SessionBuilder
 from rig.provider import Call, Reply
 from rig.scripts import filler, steps

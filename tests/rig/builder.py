@@ -7,9 +7,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pith.session.branch import Branch
+from pith.session.branch import Branch, Tree
 from pith.session.entries import parse_entry
-from pith.session.tree import Tree
 
 Json = dict[str, Any]
 

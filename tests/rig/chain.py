@@ -4,11 +4,11 @@ import asyncio
 from itertools import count
 
 from pith import Session
-from pith.compaction.budgets import Limits
-from pith.compaction.corrections import revision
-from pith.compaction.lifecycle.snapshot import Setup
-from pith.compaction.notes.stored import previous_notes
-from pith.compaction.situation import Situation
+from pith.budgets import Limits
+from pith.checkpoint.notebook import previous_notes
+from pith.loop.corrections import revision
+from pith.loop.situation import Situation
+from pith.loop.snapshot import Setup
 from pith.policy.policy import Policy
 from rig.builder import SessionBuilder
 from rig.scripts import filler

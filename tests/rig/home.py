@@ -2,9 +2,8 @@
 
 import json
 
-from pith.policy.files import read_files
+from pith.policy.files import load_policy, read_files
 from pith.policy.places import Places
-from pith.policy.resolve import load_policy
 
 
 class Home:

@@ -4,20 +4,20 @@ from dataclasses import replace
 
 import msgspec
 
-from pith.compaction.assembly import assemble
-from pith.compaction.budgets import Limits
-from pith.compaction.corrections import revision, undo
-from pith.compaction.cost import Prices
-from pith.compaction.jobs import CANCEL_ENTRY, SUMMARY_ENTRY, Spent
-from pith.compaction.lifecycle import effects, events
-from pith.compaction.lifecycle.control import step, watched
-from pith.compaction.lifecycle.snapshot import Setup
-from pith.compaction.lifecycle.state import Running, State
-from pith.compaction.notes.notebook import Notebook
-from pith.compaction.providers import Lifetime, Traits
-from pith.compaction.situation import Situation
-from pith.compaction.summarize.fork import SentRequest
+from pith.budgets import Limits
+from pith.checkpoint.notebook import Notebook
+from pith.loop import effects, events
+from pith.loop.assembly import assemble
+from pith.loop.control import step, watched
+from pith.loop.corrections import revision, undo
+from pith.loop.cost import Prices
+from pith.loop.situation import Situation
+from pith.loop.snapshot import Setup
+from pith.loop.state import Running, State
 from pith.session.messages import Usage
+from pith.summarize.fork import SentRequest
+from pith.summarize.jobs import CANCEL_ENTRY, SUMMARY_ENTRY, Spent
+from pith.summarize.providers import Lifetime, Traits
 from rig.builder import SessionBuilder
 
 PRICES = Prices(3, 15, 0.3, 3.75)

@@ -2,14 +2,14 @@
 
 import types
 
-from pith.compaction.budgets import Limits
-from pith.compaction.lifecycle.snapshot import Setup
-from pith.compaction.situation import Situation
+from pith.budgets import Limits
+from pith.host.editor.catalogue import PricedCatalogue
 from pith.host.editor.draft import Draft
 from pith.host.editor.flow import run_editor
-from pith.host.protocol.values import Catalogue, Model
-from pith.host.ui.models import PricedCatalogue
-from pith.host.ui.screens import CANCEL, CONFIRM, Answer
+from pith.host.protocol import Catalogue, Model
+from pith.host.protocol.screens import CANCEL, CONFIRM, Answer
+from pith.loop.situation import Situation
+from pith.loop.snapshot import Setup
 from pith.session.messages import Cost
 from rig.builder import SessionBuilder
 

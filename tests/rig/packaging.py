@@ -19,8 +19,8 @@ from zipfile import ZipFile
 
 from filelock import FileLock
 
-from pith.installation.environment import requirements
-from pith.policy.formats import RECOMMENDED
+from pith.install.environment import requirements
+from pith.policy.files import RECOMMENDED
 from rig.scripts import steps
 from rig.world import NODE, eventually
 

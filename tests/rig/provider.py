@@ -52,6 +52,7 @@ class Reply:
     calls: list[Call] = field(default_factory=list)
     thinking: str = ""  # The Responses APIs do not send it.
     delay: float = 0
+    speed: float | None = None  # It is written at so many tokens a second. Else at once.
     hold: threading.Event | Until | None = None  # The stream stays open until this is set.
     finish: str | None = None
     status: int = 200  # With any other, `text` is the error message.
@@ -62,6 +63,12 @@ class Reply:
     def tokens(self):
         calls = "".join(call.name + json.dumps(call.arguments) for call in self.calls)
         return count_tokens(self.thinking + self.text + calls)
+
+    def cut_to(self, limit):
+        """What is written before the reply limit. Thinking comes first, and counts against it."""
+        length = len(self.thinking + self.text) * limit // self.tokens
+        text = self.text[: max(length - len(self.thinking), 0)]
+        return replace(self, thinking=self.thinking[:length], text=text, calls=[])
 
 
 def enough(text, **fields):
@@ -224,24 +231,33 @@ class _Handler(BaseHTTPRequestHandler):
         self._write(api.opening(request))
         if api.reports_input_first:
             request.usage = request.tokens
-        request.hung_up = not self._wait(reply)
+        request.hung_up = not self._wait(reply.delay, reply.hold)
         if request.hung_up or reply.broken:
             self.close_connection = True
             return
-        text, calls = reply.text, reply.calls
-        finish = reply.finish or ("tool_calls" if calls else "stop")
+        finish = reply.finish or ("tool_calls" if reply.calls else "stop")
         output, limit = reply.tokens, request.reply_limit
         if limit and output > limit:
-            text, calls, finish, output = text[:limit], [], "length", limit
-        request.output, request.usage = output, request.tokens + output
-        events = api.closing(request, replace(reply, text=text, calls=calls), finish)
+            reply, finish, output = reply.cut_to(limit), "length", limit
+        request.output = output
+        reported, request.usage = request.usage, request.tokens + output
+        events = api.closing(request, reply, finish)
+        if reply.speed:
+            *paced, last = events
+            started, seconds = time.perf_counter(), output / reply.speed
+            for number, event in enumerate(paced, 1):
+                if not self._wait(started + seconds * number / len(paced) - time.perf_counter()):
+                    request.output, request.usage = output * number // len(paced), reported
+                    raise ConnectionError
+                self._write([event])
+            events = [last]
         request.ended = time.perf_counter()
         self._write(events, last=True)
 
-    def _wait(self, reply):
+    def _wait(self, seconds, hold=None):
         """False if the client hangs up first."""
-        until = time.perf_counter() + reply.delay
-        while (left := until - time.perf_counter()) > 0 or (reply.hold and not reply.hold.is_set()):
+        until = time.perf_counter() + seconds
+        while (left := until - time.perf_counter()) > 0 or (hold and not hold.is_set()):
             hung_up, _, _ = select.select([self.connection], [], [], left if left > 0 else 0.005)
             if hung_up or self.server.provider.closed:
                 return False

@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from pith.installation.loader import loader_path, loader_text
+from pith.install.loader import loader_path, loader_text
 from pith.policy.places import Places
 from rig.apis import APIS
 from rig.apis.responses import CODEX_KEY

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -15,45 +16,70 @@ from rig.protocol import typescript
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "src/pith"
-BASICS = {"errors", "display", "masking"}
-MAY_IMPORT = {
-    "session": set(),
-    "policy": set(),
-    "compaction": {"session", "policy"},
-    "analysis": {"session", "policy", "compaction"},
-    "api": {"session", "policy", "compaction"},
-    "history": {"session", "compaction"},
-    "installation": {"policy"},
-    "host": {"session", "policy", "compaction", "analysis", "history", "installation"},
-}
-MAY_IMPORT["cli"] = set(MAY_IMPORT)
+# A part may import only those before it.
+PARTS = [
+    "masking",
+    "errors",
+    "display",
+    "session",
+    "policy",
+    "budgets",
+    "checkpoint",
+    "recall",
+    "summarize",
+    "loop",
+    "analysis",
+    "api",
+    "install",
+    "host",
+    "cli",
+]
+
+
+def module_name(path):
+    return ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+MODULES = {module_name(path): path for path in SOURCE.rglob("*.py")}
+
+
+def imported_by(module):
+    """Imports inside functions count too."""
+    for node in ast.walk(ast.parse(MODULES[module].read_text())):
+        if isinstance(node, ast.ImportFrom):
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (name if name in MODULES else node.module for name in names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
 
 
 def imports(part):
-    for path in (SOURCE / part).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom):
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
-            elif isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
+    inside = (name for name in MODULES if f"{name}.".startswith(f"pith.{part}."))
+    return {name for module in inside for name in imported_by(module)}
 
 
-@pytest.mark.parametrize("part", MAY_IMPORT)
+@pytest.mark.parametrize("part", PARTS)
 def test_a_part_imports_only_the_parts_below_it(part):
     used = {name.split(".")[1] for name in imports(part) if name.startswith("pith.")}
-    assert used <= MAY_IMPORT[part] | BASICS | {part}
+    assert used <= set(PARTS[: PARTS.index(part) + 1])
 
 
-def test_compaction_reads_no_config_and_no_session_file():
-    io = ("pith.policy.files", "pith.policy.writing", "pith.session.file", "subprocess", "socket")
-    assert [name for name in imports("compaction") if name.startswith(io)] == []
+def test_no_modules_import_each_other_in_a_circle():
+    order = TopologicalSorter({name: set(imported_by(name)) for name in MODULES}).static_order()
+    assert set(order) >= set(MODULES)
+
+
+@pytest.mark.parametrize("part", ["checkpoint", "summarize", "loop"])
+def test_the_core_reads_no_config_and_no_session_file(part):
+    io = {"pith.policy.files", "pith.policy.writing", "pith.session.file", "subprocess", "socket"}
+    assert not imports(part) & io
 
 
 def test_the_engine_starts_without_the_heavy_libraries():
     code = "import sys, pith.host.engine; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "pith.host.engine" in loaded
-    assert not {"typer", "rich", "yaml", "filelock", "pith.history"} & set(loaded.split())
+    assert not {"typer", "rich", "yaml", "filelock", "pith.recall"} & set(loaded.split())
 
 
 def test_the_bridge_and_the_engine_agree():

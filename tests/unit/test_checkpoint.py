@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pith.compaction.checkpoint.page import write_checkpoint
-from pith.compaction.notes.stored import CoveringNotes, summary_as_notes
+from pith.checkpoint.notebook import CoveringNotes, summary_as_notes
+from pith.checkpoint.page import write_checkpoint
 from pith.session.file import read_session
 from pith.session.messages import UserMessage
 from pith.session.tokens import count_tokens

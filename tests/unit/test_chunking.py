@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pith.compaction.summarize.chunking import Room, fold
-from pith.compaction.summarize.model import Answer, Reply, accept
-from pith.compaction.summarize.transcript import Piece
 from pith.errors import CutOffError, SummaryError, TooLongError
 from pith.session.tokens import weight
+from pith.summarize.model import Answer, Reply, Room, accept, fold
+from pith.summarize.transcript import Piece
 
 
 @given(

@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pith.compaction.budgets import Limits
-from pith.compaction.cost import Prices, Tier
-from pith.compaction.lifecycle import effects, events
-from pith.compaction.lifecycle.control import step
-from pith.compaction.lifecycle.state import Idle, Ready, Running
-from pith.compaction.providers import UNKNOWN_LIFETIME, Lifetime
+from pith.budgets import Limits
 from pith.errors import SummaryError
+from pith.loop import effects, events
+from pith.loop.control import step
+from pith.loop.cost import Prices, Tier
+from pith.loop.state import Idle, Ready, Running
 from pith.policy.policy import Policy, Threshold
+from pith.summarize.providers import UNKNOWN_LIFETIME, Lifetime
 from rig.lifecycle import HOSTED, NOTES, Lifecycle
 
 POLICY = Policy(style="pith", background=True, save_cost=True, on_error="extractive")

@@ -2,11 +2,10 @@
 
 import pytest
 
-from pith.compaction.budgets import Limits
-from pith.compaction.lifecycle.events import CompactNow
-from pith.compaction.notes.notebook import Notebook
-from pith.compaction.notes.stored import previous_notes
+from pith.budgets import Limits
+from pith.checkpoint.notebook import Notebook, previous_notes
 from pith.errors import SessionError
+from pith.loop.events import CompactNow
 from pith.policy.policy import Policy
 from rig.lifecycle import Lifecycle
 

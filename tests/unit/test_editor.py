@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from pith.host.editor.fields import EDITABLE
-from pith.policy.formats import RECOMMENDED
+from pith.host.editor.editor import EDITABLE
+from pith.policy.files import RECOMMENDED
 from pith.policy.places import Places
 from pith.policy.policy import FIELDS
 from rig.builder import SessionBuilder

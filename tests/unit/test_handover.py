@@ -3,14 +3,13 @@
 import msgspec
 import pytest
 
-from pith.compaction.handover import hand_over
-from pith.compaction.jobs import Job, Summary
-from pith.compaction.left_branch import branch_summary, left_part, still_to_forget
-from pith.compaction.lifecycle import events
-from pith.compaction.lifecycle.state import Demand, Offered
+from pith.loop import events
+from pith.loop.handover import branch_summary, hand_over, left_part, still_to_forget
+from pith.loop.state import Demand, Offered
 from pith.policy.policy import Policy
-from pith.session.marks import FORGET_ENTRY, PIN_ENTRY
-from pith.session.origin import Origin
+from pith.session.entries import FORGET_ENTRY, PIN_ENTRY
+from pith.session.stored import Origin
+from pith.summarize.jobs import Job, Summary
 from rig.lifecycle import NOTES, Lifecycle
 
 POLICY = Policy(style="pith")

@@ -9,13 +9,12 @@ import msgspec
 import pytest
 
 from pith import Session
-from pith.compaction.recall import open_entry, recall, search
 from pith.errors import SessionError
-from pith.history import reach
-from pith.history.folders import session_file
-from pith.history.origin import ancestors
-from pith.history.reach import History
-from pith.session.origin import ORIGIN_ENTRY, Origin
+from pith.recall import open_entry, recall, search
+from pith.recall import project as reach
+from pith.recall.project import History
+from pith.recall.sessions import ancestors, session_file
+from pith.session.stored import ORIGIN_ENTRY, Origin
 from rig.builder import SessionBuilder
 
 

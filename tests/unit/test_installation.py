@@ -12,10 +12,10 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from pith.errors import PithError
-from pith.installation.__main__ import command_text
-from pith.installation.cache import Cache
-from pith.installation.environment import build_environment, requirements
-from pith.installation.package import pith_packages
+from pith.install.__main__ import command_text
+from pith.install.cache import Cache
+from pith.install.environment import build_environment, requirements
+from pith.install.loader import pith_packages
 from pith.policy.places import Places
 from rig.packaging import ROOT, UV, script
 from rig.world import NODE

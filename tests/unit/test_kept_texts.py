@@ -2,7 +2,7 @@
 
 import pytest
 
-from pith.compaction.file_texts import file_text
+from pith.checkpoint.file_texts import file_text
 from rig.builder import SessionBuilder
 from rig.chain import Chain, notes
 from rig.scripts import filler

@@ -5,17 +5,16 @@ from dataclasses import replace
 
 import pytest
 
-from pith.compaction.budgets import Limits
-from pith.compaction.lifecycle import effects, events
-from pith.compaction.lifecycle.runner import Runner
-from pith.compaction.lifecycle.state import Demand, Idle, LeftToPi, Offered, Ready, Running, State
-from pith.compaction.lifecycle.trigger import Action, decide
-from pith.compaction.notes.notebook import Notebook
-from pith.compaction.notes.stored import previous_notes
-from pith.compaction.situation import Situation
-from pith.compaction.summarize.model import Answer, ModelUsed, Reply
+from pith.budgets import Limits
+from pith.checkpoint.notebook import Notebook, previous_notes
 from pith.errors import SummaryError
+from pith.loop import effects, events
+from pith.loop.runner import Runner
+from pith.loop.situation import Situation
+from pith.loop.state import Demand, Idle, LeftToPi, Offered, Ready, Running, State
+from pith.loop.trigger import Action, decide
 from pith.policy.policy import Policy, Threshold
+from pith.summarize.model import Answer, ModelUsed, Reply
 from rig.lifecycle import Lifecycle
 
 FAILURE = SummaryError("it broke")

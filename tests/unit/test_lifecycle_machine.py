@@ -9,14 +9,14 @@ from hypothesis import event, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from pith.compaction.budgets import SAVING_CAUSES, Limits, PiSettings
-from pith.compaction.lifecycle import effects, events
-from pith.compaction.lifecycle.control import step
-from pith.compaction.lifecycle.state import LeftToPi, Offered, Running
-from pith.compaction.summarize.model import Answer, Prompt, Reply
+from pith.budgets import SAVING_CAUSES, Limits, PiSettings
 from pith.errors import SummaryError
+from pith.loop import effects, events
+from pith.loop.control import step
+from pith.loop.state import LeftToPi, Offered, Running
 from pith.policy.policy import Policy, Threshold
 from pith.session.messages import AssistantMessage, ToolResult
+from pith.summarize.model import Answer, Prompt, Reply
 from rig.lifecycle import HOSTED, Lifecycle
 
 TAG = re.compile(r"\btag\d+\b")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from pith.compaction.notes.notebook import HEADINGS
+from pith.checkpoint.notebook import HEADINGS
 from pith.session.tokens import count_tokens
 from rig.chain import Chain, notes
 from rig.scripts import filler

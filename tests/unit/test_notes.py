@@ -6,14 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pith.compaction.notes.notebook import HEADINGS, Notebook
-from pith.compaction.notes.question import Allowance, notes_task
-from pith.compaction.notes.reply import parse_reply
-from pith.compaction.notes.shedding import fitted
-from pith.compaction.notes.update import updated
-from pith.compaction.summarize.model import Answer, Reply, accept
+from pith.checkpoint.notebook import HEADINGS, Notebook, fitted
 from pith.errors import SummaryError
 from pith.session.tokens import weight
+from pith.summarize.model import Answer, Reply, accept
+from pith.summarize.notes import Allowance, notes_task, updated
+from pith.summarize.reply import parse_reply
 
 FIRST = """\
 ## Instructions

@@ -3,14 +3,11 @@
 import pytest
 
 from pith.errors import ConfigError
-from pith.policy.compat.installed import still_installed
-from pith.policy.compat.pi_compaction import rejected_by_pi_compaction
-from pith.policy.describe import describe
-from pith.policy.files import read_files
+from pith.policy.compat import rejected_by_pi_compaction, still_installed
+from pith.policy.fields import InlinePrompt
+from pith.policy.files import describe, load_policy, read_files
 from pith.policy.places import Places, default_agent_dir
 from pith.policy.policy import Policy, Threshold
-from pith.policy.resolve import load_policy
-from pith.policy.values import InlinePrompt
 
 CPT = {"provider": "deepseek", "model": "deepseek-flash"}
 COMPACT_MODEL = {"provider": "side", "model": "org/sum", "thinkingLevel": "high"}

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from pith.errors import ConfigError
-from pith.policy import formats
-from pith.policy.compat.formats import AutoCompactFile, CompactModelFile, CptFile
-from pith.policy.formats import AutoFields, CompactionFile, PolicyFields, json_schema
+from pith.policy import files as formats
+from pith.policy.compat import AutoCompactFile, CompactModelFile, CptFile
+from pith.policy.files import AutoFields, CompactionFile, PolicyFields, json_schema
 from pith.policy.policy import Threshold
 from pith.policy.reading import MAX_BYTES, MAX_DEPTH, parse_object, validate
 

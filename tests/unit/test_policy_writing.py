@@ -14,10 +14,8 @@ from hypothesis import strategies as st
 
 from pith.errors import ConfigError
 from pith.policy import writing
-from pith.policy.comments import comments_in
-from pith.policy.patching import patched
-from pith.policy.reading import parse_object
-from pith.policy.writing import OWNER_ONLY, editing, settings_lock
+from pith.policy.reading import comments_in, parse_object
+from pith.policy.writing import OWNER_ONLY, editing, patched, settings_lock
 
 # Adds keys, one save each, once its stdin closes.
 SAVER = """

@@ -6,15 +6,15 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pith.compaction.budgets import Budgets, Limits, PiSettings
-from pith.compaction.cost import Prices
-from pith.compaction.lifecycle import effects, events
-from pith.compaction.lifecycle.state import Idle, Ready
-from pith.compaction.providers import Lifetime, Traits
-from pith.host.protocol.values import Compat, Model
-from pith.host.rivals import extension_name
+from pith.budgets import Budgets, Limits, PiSettings
+from pith.host.protocol import Compat, Model
 from pith.host.servers import traits_of
+from pith.host.status import extension_name
+from pith.loop import effects, events
+from pith.loop.cost import Prices
+from pith.loop.state import Idle, Ready
 from pith.policy.policy import Policy, Threshold
+from pith.summarize.providers import Lifetime, Traits
 from rig.builder import SessionBuilder
 from rig.lifecycle import HOSTED, NOTES, PRICES, Lifecycle
 

@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from pith.compaction import recall as tool
-from pith.compaction.recall import open_entry, search
+from pith import recall as tool
 from pith.errors import SessionError
-from pith.session.marks import marked
+from pith.recall import open_entry, search
+from pith.session.entries import marked
 from pith.session.tokens import count_tokens
 from rig.builder import SessionBuilder
 

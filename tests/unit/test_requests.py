@@ -4,15 +4,15 @@ import asyncio
 
 import pytest
 
-from pith.compaction.budgets import Limits
-from pith.compaction.cost import Prices
-from pith.compaction.lifecycle.events import CompactNow
-from pith.compaction.notes.writing import has_worked
-from pith.compaction.summarize.model import Answer, Fork, ModelUsed, Reply
+from pith.budgets import Limits
 from pith.errors import SummaryError
-from pith.host.protocol.values import CompactionSettings, LastRequest, Model, PiState
+from pith.host.protocol import CompactionSettings, LastRequest, Model, PiState
 from pith.host.servers import can_fork, sent_request
+from pith.loop.cost import Prices
+from pith.loop.events import CompactNow
 from pith.policy.policy import Policy
+from pith.summarize.model import Answer, Fork, ModelUsed, Reply
+from pith.summarize.notes import has_worked
 from rig.builder import SessionBuilder
 from rig.chain import notes
 from rig.lifecycle import HOSTED, Lifecycle

@@ -4,9 +4,9 @@ import msgspec
 import pytest
 
 from pith.analysis.savings import Savings, savings_line, session_savings
-from pith.compaction.budgets import Limits, PiSettings
-from pith.compaction.cost import Prices
-from pith.compaction.jobs import JOB_NOTE, SUMMARY_ENTRY, Summary
+from pith.budgets import Limits, PiSettings
+from pith.loop.cost import Prices
+from pith.summarize.jobs import JOB_NOTE, SUMMARY_ENTRY, Summary
 from rig.billed import CHEAP_READS, FREE, STEP_AT_100K, BilledSession, billed_session
 from rig.builder import SessionBuilder
 from rig.world import PRICES

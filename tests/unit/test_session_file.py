@@ -7,18 +7,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pith.compaction.assembly import assemble
-from pith.compaction.lifecycle.control import step
-from pith.compaction.lifecycle.events import HandedOff
-from pith.compaction.lifecycle.snapshot import Setup
-from pith.compaction.lifecycle.state import Demand, Offered, State
-from pith.compaction.recall import recall
-from pith.compaction.situation import Situation
-from pith.compaction.summarize.transcript import whole_transcript
 from pith.errors import SessionError
+from pith.loop.assembly import assemble
+from pith.loop.control import step
+from pith.loop.events import HandedOff
+from pith.loop.situation import Situation
+from pith.loop.snapshot import Setup
+from pith.loop.state import Demand, Offered, State
 from pith.policy.policy import Policy
+from pith.recall import recall
 from pith.session import file
 from pith.session.file import read_session
+from pith.summarize.transcript import whole_transcript
 from rig.builder import SessionBuilder
 
 HEADER = '{"type": "session", "version": 3, "id": "s"}\n'

@@ -3,14 +3,14 @@
 The values here are frozen. A new format adds cases; it does not change these.
 """
 
-from pith.compaction.checkpoint.page import write_checkpoint
-from pith.compaction.jobs import stored_summary
-from pith.compaction.lifecycle.snapshot import Setup
-from pith.compaction.notes.stored import all_notes, previous_notes
-from pith.compaction.pins import pins
-from pith.compaction.situation import Situation
+from pith.checkpoint.notebook import all_notes, previous_notes
+from pith.checkpoint.page import write_checkpoint
+from pith.checkpoint.pins import pins
+from pith.loop.situation import Situation
+from pith.loop.snapshot import Setup
 from pith.policy.policy import Policy
 from pith.session.messages import CustomMessage, ToolResult, UserMessage
+from pith.summarize.jobs import stored_summary
 from rig.builder import SessionBuilder
 
 USAGE = {"input": 900, "output": 80, "cacheRead": 0, "cacheWrite": 0, "totalTokens": 980}

@@ -4,14 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pith.compaction.budgets import Budgets, Limits, PiSettings
-from pith.compaction.cutting import cut_ahead, cut_now
-from pith.compaction.jobs import Summary
-from pith.compaction.lifecycle.snapshot import CutIds, Mark, Setup, Snapshot
-from pith.compaction.lifecycle.state import Idle, Ready, Run, Running, State
-from pith.compaction.lifecycle.trigger import Action, decide
+from pith.budgets import Budgets, Limits, PiSettings, cut_ahead, cut_now
 from pith.host.servers import share_local_server
+from pith.loop.snapshot import CutIds, Mark, Setup, Snapshot
+from pith.loop.state import Idle, Ready, Run, Running, State
+from pith.loop.trigger import Action, decide
 from pith.policy.policy import Policy, Threshold
+from pith.summarize.jobs import Summary
 from rig.builder import SessionBuilder
 
 

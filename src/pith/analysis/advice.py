@@ -16,9 +16,9 @@ from pith.analysis.candidates import Candidate
 from pith.analysis.caveats import NOT_MODELLED, ModelBasis, assumptions, model_bases
 from pith.analysis.cost_check import CostCheck, check_cost
 from pith.analysis.replay import SUMMARY_SECONDS, Assumptions, Replay
-from pith.compaction.cost import REREAD_TOKENS
-from pith.policy.formats import RECOMMENDED
-from pith.policy.styles import StyleName
+from pith.loop.cost import REREAD_TOKENS
+from pith.policy.files import RECOMMENDED
+from pith.policy.policy import StyleName
 from pith.session.messages import Record
 
 CLEAR_SAVING = 0.1  # A fixed threshold must save this share of the bill to be advised.

@@ -6,8 +6,8 @@ from typing import Any
 
 from pith.analysis.billing import PricedSession
 from pith.analysis.profiles import ModelProfile
-from pith.compaction.cost import EARLIEST_TOKENS
-from pith.policy.formats import RECOMMENDED, values_of
+from pith.loop.cost import EARLIEST_TOKENS
+from pith.policy.files import RECOMMENDED, values_of
 from pith.policy.policy import Policy, Threshold
 
 THRESHOLDS = (EARLIEST_TOKENS, 125_000, 150_000, 200_000, 300_000, 500_000)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pith.analysis.billing import PricedSession
 from pith.analysis.profiles import Origin
 from pith.analysis.replay import Assumptions
-from pith.compaction.budgets import TYPICAL_SUMMARY_TOKENS
-from pith.compaction.cost import Prices
+from pith.budgets import TYPICAL_SUMMARY_TOKENS
 from pith.display import counted, short_tokens
+from pith.loop.cost import Prices
 from pith.session.messages import FrozenRecord
 
 NOT_MODELLED = [

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pith.compaction.budgets import ASSUMED_WINDOW, Limits, PiSettings
-from pith.compaction.cost import CostModel, Prices
-from pith.compaction.lifecycle.snapshot import Setup, Snapshot
-from pith.compaction.providers import UNKNOWN_LIFETIME, Lifetime
+from pith.budgets import ASSUMED_WINDOW, Limits, PiSettings
+from pith.loop.cost import CostModel, Prices
+from pith.loop.snapshot import Setup, Snapshot
 from pith.policy.policy import CURRENT_MODEL, Policy
+from pith.summarize.providers import UNKNOWN_LIFETIME, Lifetime
 
 ASSUMED_PRICES = Prices(3, 15, 0.3, 3.75)
 _COMMON_WINDOWS = (ASSUMED_WINDOW, 400_000, 1_000_000, 2_000_000)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, pairwise
 from operator import attrgetter
 
-from pith.compaction.cost import Prices, Tier
+from pith.loop.cost import Prices, Tier
 from pith.session.messages import Usage
 
 _PROMPT_KINDS = ("input", "cache_read", "cache_write")

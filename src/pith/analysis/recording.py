@@ -12,12 +12,12 @@ from msgspec import Struct
 
 from pith.analysis.spending import spending_on_summaries
 from pith.analysis.timeline import summary_tokens
-from pith.compaction.details import Details, details_of
-from pith.compaction.summarize.transcript import RESULT_CHARS
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry, MessageEntry, UsageEntry
 from pith.session.messages import AssistantMessage, Usage
+from pith.session.stored import Details, details_of
 from pith.session.tokens import CHARS_PER_TOKEN
+from pith.summarize.transcript import RESULT_CHARS
 
 
 class Request(Struct, gc=False):

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from pith.analysis.billing import Bill, PricedSession, added
 from pith.analysis.replayed_context import ReplayedContext
-from pith.compaction.cost import REREAD_TOKENS, CacheUse
-from pith.compaction.lifecycle import effects, events
-from pith.compaction.lifecycle.control import step, watched
-from pith.compaction.lifecycle.snapshot import Snapshot
-from pith.compaction.lifecycle.state import Offered, Running, State
+from pith.loop import effects, events
+from pith.loop.control import step, watched
+from pith.loop.cost import REREAD_TOKENS, CacheUse
+from pith.loop.snapshot import Snapshot
+from pith.loop.state import Offered, Running, State
 from pith.policy.policy import Policy
 
 SUMMARY_SECONDS = 60

@@ -8,14 +8,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from pith.analysis.billing import PricedSession
-from pith.compaction.cost import CacheUse
-from pith.compaction.cutting import tail_ahead
-from pith.compaction.jobs import Job, Summary
-from pith.compaction.lifecycle.snapshot import CutIds, CutRule, Mark, SavedCompaction, Snapshot
-from pith.compaction.lifecycle.state import Plan
-from pith.compaction.lifecycle.trigger import quiet_tokens
-from pith.policy.policy import Policy
-from pith.policy.styles import STYLES
+from pith.budgets import tail_ahead
+from pith.loop.cost import CacheUse
+from pith.loop.snapshot import CutIds, CutRule, Mark, SavedCompaction, Snapshot
+from pith.loop.state import Plan
+from pith.loop.trigger import quiet_tokens
+from pith.policy.policy import STYLES, Policy
+from pith.summarize.jobs import Job, Summary
 
 
 class ReplayedContext:

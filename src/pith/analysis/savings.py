@@ -16,13 +16,13 @@ from pith.analysis.recording import Recording, recording_of
 from pith.analysis.replay import Assumptions, Replay
 from pith.analysis.spending import spending_on_summaries
 from pith.analysis.timeline import conversation_model
-from pith.compaction.budgets import Limits, PiSettings
-from pith.compaction.cost import Prices
-from pith.compaction.details import details_of
-from pith.compaction.providers import Lifetime
+from pith.budgets import Limits, PiSettings
 from pith.display import dollars, short_tokens
+from pith.loop.cost import Prices
 from pith.policy.policy import Policy
 from pith.session.branch import Branch
+from pith.session.stored import details_of
+from pith.summarize.providers import Lifetime
 
 # Except at a cold return, the request after a compaction cannot show whether stock Pi would have
 # found the cache. Taking the longest likely lifetime gives stock Pi the benefit of that doubt.

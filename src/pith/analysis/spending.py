@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from pith.compaction.details import details_of
-from pith.compaction.jobs import ASIDE_NOTE, JOB_NOTE, summary_in
 from pith.session.branch import Branch
 from pith.session.entries import UsageEntry
 from pith.session.messages import Usage
+from pith.session.stored import details_of
+from pith.summarize.jobs import ASIDE_NOTE, JOB_NOTE, summary_in
 
 
 class Spending(NamedTuple):

@@ -10,8 +10,8 @@ import msgspec
 
 from pith.analysis.savings import session_savings
 from pith.analysis.spending import used_jobs
-from pith.compaction.budgets import Limits, PiSettings
-from pith.compaction.cost import Prices
+from pith.budgets import Limits, PiSettings
+from pith.loop.cost import Prices
 from pith.session.branch import Branch
 from pith.session.messages import Record, Usage
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pith.analysis.spending import spending_on_summaries
-from pith.compaction.details import details_of
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry, MessageEntry, ModelChange
 from pith.session.messages import (
@@ -21,6 +20,7 @@ from pith.session.messages import (
     ToolResult,
     UserMessage,
 )
+from pith.session.stored import details_of
 from pith.session.tokens import size_of
 
 

@@ -3,9 +3,9 @@
 from pith.api.callables import Summarize as Summarize
 from pith.api.compacting import Compacted as Compacted
 from pith.api.session import Session as Session
-from pith.compaction.recall import Hit as Hit
 from pith.errors import ConfigError as ConfigError
 from pith.errors import PithError as PithError
 from pith.errors import SessionError as SessionError
 from pith.errors import SummaryError as SummaryError
 from pith.errors import TooLongError as TooLongError
+from pith.recall import Hit as Hit

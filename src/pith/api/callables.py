@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from pith.compaction.budgets import Limits
-from pith.compaction.lifecycle.state import Plan
-from pith.compaction.summarize.model import Answer, ModelUsed, Prompt, Reply, Request, Summarizer
+from pith.budgets import Limits
 from pith.errors import SummaryError
+from pith.loop.state import Plan
 from pith.session.messages import Usage
+from pith.summarize.model import Answer, ModelUsed, Prompt, Reply, Request, Summarizer
 
 Summarize = Callable[[str, str], Awaitable[str]]
 """From a system prompt and a user prompt to a model's reply."""

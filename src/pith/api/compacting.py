@@ -5,16 +5,16 @@ from typing import Protocol
 
 from msgspec.structs import replace as changed
 
-from pith.compaction.assembly import Compaction, assemble
-from pith.compaction.lifecycle.effects import Effect, HandOff, ReportFailure
-from pith.compaction.lifecycle.events import CompactNow, HandedOff
-from pith.compaction.lifecycle.runner import Runner
-from pith.compaction.lifecycle.state import Plan, State
-from pith.compaction.situation import Situation
-from pith.compaction.summarize.model import Summarizer
 from pith.errors import SessionError, SummaryError
-from pith.policy.styles import StyleName
+from pith.loop.assembly import Compaction, assemble
+from pith.loop.effects import Effect, HandOff, ReportFailure
+from pith.loop.events import CompactNow, HandedOff
+from pith.loop.runner import Runner
+from pith.loop.situation import Situation
+from pith.loop.state import Plan, State
+from pith.policy.policy import StyleName
 from pith.session.messages import Usage
+from pith.summarize.model import Summarizer
 
 
 class ModelSource(Protocol):

@@ -15,24 +15,20 @@ from pith.api.compacting import Compacted, ModelSource, compact_once
 from pith.api.outgoing import chat_context
 from pith.api.reading import ChatReader
 from pith.api.window import fit_to_window
-from pith.compaction.assembly import Compaction
-from pith.compaction.budgets import ASSUMED_WINDOW, Limits, PiSettings
-from pith.compaction.corrections import id_to_forget, revision
-from pith.compaction.lifecycle.snapshot import Setup
-from pith.compaction.pins import new_pin, pins
-from pith.compaction.recall import Hit, open_entry, recall, search
-from pith.compaction.recall.opening import split_id
-from pith.compaction.recall.reach import Reach
-from pith.compaction.situation import Situation
+from pith.budgets import ASSUMED_WINDOW, Limits, PiSettings
+from pith.checkpoint.pins import new_pin, pins
 from pith.errors import ConfigError, SessionError
-from pith.policy.policy import Policy, SavedPrompt
-from pith.policy.styles import STYLES, StyleName
-from pith.session.branch import Branch
-from pith.session.entries import ContextEdit, parse_entry
+from pith.loop.assembly import Compaction
+from pith.loop.corrections import id_to_forget, revision
+from pith.loop.situation import Situation
+from pith.loop.snapshot import Setup
+from pith.policy.policy import STYLES, Policy, SavedPrompt, StyleName
+from pith.recall import Hit, open_entry, recall, search
+from pith.recall.finding import Reach, split_id
+from pith.session.branch import Branch, Tree
+from pith.session.entries import FORGET_ENTRY, PIN_ENTRY, ContextEdit, parse_entry
 from pith.session.file import read_records
-from pith.session.marks import FORGET_ENTRY, PIN_ENTRY
-from pith.session.origin import inherited
-from pith.session.tree import Tree
+from pith.session.stored import inherited
 
 M = TypeVar("M")
 N = TypeVar("N")

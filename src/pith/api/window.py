@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from pith.compaction.shortening import shorten_newest_results
-from pith.compaction.situation import Situation
 from pith.errors import SessionError
+from pith.loop.shortening import shorten_newest_results
+from pith.loop.situation import Situation
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry, ContextEdit
 

@@ -1,4 +1,4 @@
-/** Copies the Pi package to the user's cache, which installation/cache.py describes. */
+/** Copies the Pi package to the user's cache, which install/cache.py describes. */
 import { createHash, randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, utimes, writeFileSync } from "node:fs";
 import { homedir } from "node:os";

@@ -1,4 +1,4 @@
-/** Pith as a Pi package: how its engine starts, and how `python -m pith.installation` sets it up. */
+/** Pith as a Pi package: how its engine starts, and how `python -m pith.install` sets it up. */
 import { spawn } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import type { Socket } from "node:net";
@@ -39,7 +39,7 @@ class PackageInstaller implements Installer {
 		const cwd = join(this.requireCopy(), "src");
 		const { findPython } = await import("./python.ts");
 		const { command, others, env } = await findPython(project, cwd);
-		const [program, ...args] = [...command, "-E", "-s", "-m", "pith.installation", ...others];
+		const [program, ...args] = [...command, "-E", "-s", "-m", "pith.install", ...others];
 		// It neither ends with Pi nor keeps Pi from ending. On Windows, what a detached process starts opens a console.
 		const detached = process.platform !== "win32";
 		const child = spawn(program, args, { cwd, env, detached, windowsHide: true, stdio: ["ignore", "pipe", "pipe"] });

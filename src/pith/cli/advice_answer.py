@@ -7,8 +7,8 @@ from pathlib import Path
 from pith.analysis.advice import HEAVY_REREAD_TOKENS, Advice
 from pith.cli import output
 from pith.cli.printout import Printout
-from pith.compaction.cost import REREAD_TOKENS
 from pith.display import counted, dollars, short_tokens
+from pith.loop.cost import REREAD_TOKENS
 
 _NOTICEABLE = 0.03  # A smaller share of a bill is within the replay's own error.
 _MODELS_SHOWN = 4

@@ -16,8 +16,8 @@ from pith.cli.locate import find_session, sessions_in
 from pith.cli.printout import Printout
 from pith.cli.profiles import priced_sessions
 from pith.cli.settings import Settings
-from pith.compaction.cost import Prices
 from pith.errors import SessionError
+from pith.loop.cost import Prices
 from pith.policy.places import COMPACTION
 from pith.session.file import read_session
 

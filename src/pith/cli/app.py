@@ -11,8 +11,8 @@ from pith.cli.locate import find_session
 from pith.cli.settings import Settings
 from pith.errors import PithError
 from pith.masking import mask
-from pith.policy.styles import StyleName
-from pith.policy.values import Effort, OnError
+from pith.policy.fields import Effort, OnError
+from pith.policy.policy import StyleName
 
 if TYPE_CHECKING:
     from pith.cli.setup import Report
@@ -235,7 +235,7 @@ def config_check(project: Project = False, as_json: Json = False) -> None:
 @config_app.command("schema")
 def config_schema(as_json: Json = True) -> None:
     """Print the JSON Schema of compaction.json."""
-    from pith.policy.formats import json_schema
+    from pith.policy.files import json_schema
 
     output.show_json(json_schema())
 

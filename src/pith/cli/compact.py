@@ -10,13 +10,13 @@ from pith.analysis.timeline import conversation_model
 from pith.api import Compacted, Session
 from pith.api.callables import CallableSummarizer
 from pith.api.records import check_target
+from pith.budgets import Limits
 from pith.cli import output
 from pith.cli.settings import Settings
-from pith.compaction.budgets import Limits
 from pith.display import dollars, duration, short_tokens
 from pith.errors import ConfigError
-from pith.policy.styles import STYLES, Style
-from pith.policy.values import MODEL_CHOICE, PROMPT_NAME
+from pith.policy.fields import MODEL_CHOICE, PROMPT_NAME
+from pith.policy.policy import STYLES, Style
 
 
 class Options(NamedTuple):

@@ -7,10 +7,8 @@ import typer
 from pith.cli import output
 from pith.cli.settings import Settings
 from pith.errors import ConfigError
-from pith.policy.describe import describe, source_text
-from pith.policy.files import config_paths
+from pith.policy.files import config_paths, describe, policy_errors, source_text
 from pith.policy.policy import FIELDS, Policy, SavedPrompt, Threshold
-from pith.policy.resolve import policy_errors
 
 
 def show(settings: Settings, model: str | None, *, as_json: bool) -> None:

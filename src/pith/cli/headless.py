@@ -17,7 +17,7 @@ from pith.errors import SummaryError
 from pith.host.connection import RemoteError, decode_result, encode
 from pith.host.protocol import Call
 from pith.host.protocol.events import Report
-from pith.installation.loader import BRIDGE
+from pith.install.loader import BRIDGE
 from pith.masking import mask
 from pith.policy.places import default_agent_dir
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pith.cli.settings import Settings
 from pith.errors import SessionError
-from pith.history.folders import Listing, default_folder, list_sessions, project_sessions
+from pith.recall.sessions import Listing, default_folder, list_sessions, project_sessions
 
 
 def find_session(name: str | None, settings: Settings) -> Path:

@@ -1,16 +1,16 @@
 """A recorded session's models, as the user's Pi has them, and word of how their requests go."""
 
+from pith.budgets import Limits
 from pith.cli import output
 from pith.cli.headless import HeadlessPi
-from pith.compaction.budgets import Limits
-from pith.compaction.lifecycle.state import Plan
-from pith.compaction.summarize.model import Summarizer
 from pith.errors import SummaryError
 from pith.host.models import PiSummarizer, choose_model, look_up
 from pith.host.protocol.events import Report, RequestStarted
 from pith.host.protocol.services import GetDefaults
+from pith.loop.state import Plan
 from pith.policy.policy import CURRENT_MODEL
 from pith.session.messages import Usage
+from pith.summarize.model import Summarizer
 
 
 class Models:

@@ -8,18 +8,18 @@ from pith.analysis.billing import PricedSession
 from pith.analysis.profiles import ASSUMED_PRICES, ModelProfile, Origin, guessed_limits
 from pith.analysis.recorded_prices import recorded_prices
 from pith.analysis.recording import Recording, Request
+from pith.budgets import Limits
 from pith.cli import output
 from pith.cli.headless import HeadlessPi
 from pith.cli.settings import Settings
-from pith.compaction.budgets import Limits
-from pith.compaction.cost import Prices
-from pith.compaction.providers import family_traits
 from pith.errors import SummaryError
 from pith.host.connection import RemoteError
+from pith.host.protocol import Model
 from pith.host.protocol.services import GetModels
-from pith.host.protocol.values import Model
 from pith.host.servers import can_fork, traits_of
+from pith.loop.cost import Prices
 from pith.policy.policy import CURRENT_MODEL
+from pith.summarize.providers import family_traits
 
 
 def priced_sessions(

@@ -12,16 +12,16 @@ from urllib.parse import quote
 
 from typer import BadParameter
 
+from pith import recall
 from pith.cli import output
 from pith.cli.locate import default_root, find_session, listing_of
 from pith.cli.settings import Settings
-from pith.compaction import recall
-from pith.compaction.recall.answers import date_text, kind_and_source, look_up, session_text
-from pith.compaction.recall.documents import Document
-from pith.compaction.recall.opening import ONE_PAGE, has_key, require
 from pith.errors import SessionError
-from pith.history.folders import SessionFile, session_file
-from pith.history.reach import History
+from pith.recall.answers import date_text, kind_and_source, look_up, session_text
+from pith.recall.documents import Document
+from pith.recall.finding import ONE_PAGE, has_key, require
+from pith.recall.project import History
+from pith.recall.sessions import SessionFile, session_file
 from pith.session.branch import Branch
 from pith.session.file import images_in
 

@@ -6,14 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pith.budgets import PiSettings
 from pith.cli import output
-from pith.compaction.budgets import PiSettings
 from pith.errors import ConfigError
-from pith.policy.files import Files, has_project_files, read_files
-from pith.policy.pi_settings import is_on, merged, read_settings
+from pith.policy.files import Files, has_project_files, load_policy, read_files
 from pith.policy.places import PI_SETTINGS, Places, default_agent_dir
 from pith.policy.policy import Policy
-from pith.policy.resolve import load_policy
+from pith.policy.reading import is_on, merged, read_settings
 
 _BUDGET_NAMES = {"reserveTokens": "reserve_tokens", "keepRecentTokens": "keep_recent_tokens"}
 

@@ -7,16 +7,18 @@ from typing import Any, NamedTuple
 
 from pith.errors import ConfigError
 from pith.host.commands.doctor import HOW_TO_TURN_ON, diagnose
-from pith.installation.cache import find_cache, running_version
-from pith.installation.loader import is_our_loader, loader_path, loader_text
-from pith.installation.package import pith_packages
-from pith.policy.compat.installed import is_installed, still_installed
-from pith.policy.compat.pi_compaction import rejected_by_pi_compaction
-from pith.policy.files import config_paths, read_files
-from pith.policy.formats import RECOMMENDED, WHAT_RECOMMENDED_DOES
+from pith.install.cache import find_cache, running_version
+from pith.install.loader import is_our_loader, loader_path, loader_text, pith_packages
+from pith.policy.compat import is_installed, rejected_by_pi_compaction, still_installed
+from pith.policy.files import (
+    RECOMMENDED,
+    WHAT_RECOMMENDED_DOES,
+    config_paths,
+    load_policy,
+    read_files,
+)
 from pith.policy.places import COMPACTION, Places, default_agent_dir
 from pith.policy.reading import parse_object, read_bytes
-from pith.policy.resolve import load_policy
 from pith.policy.writing import remove, write_json, write_text
 
 

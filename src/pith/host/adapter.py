@@ -3,29 +3,30 @@
 Nothing is decided here. `compaction.lifecycle.control` says what each event leads to.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+from zlib import crc32
 
-from pith.compaction.assembly import Compaction, assemble
-from pith.compaction.corrections import revision
-from pith.compaction.file_lists import file_lists
-from pith.compaction.lifecycle import events as loop
-from pith.compaction.lifecycle.effects import Answer
-from pith.compaction.lifecycle.runner import Runner
-from pith.compaction.lifecycle.trigger import is_too_small_to_act
-from pith.compaction.shortening import shorten_newest_results
-from pith.compaction.situation import Situation
-from pith.host import drafts
-from pith.host.extension_prompts import (
-    forget_queued_inputs,
-    mark_if_sent_by_extension,
-    remember_input,
-)
-from pith.host.protocol import events
-from pith.host.protocol.events import Blocked, Drafts, HookAnswer
-from pith.host.protocol.values import FilePaths
+import msgspec
+
+from pith.checkpoint.calls import file_lists
+from pith.host.connection import encode
+from pith.host.protocol import FilePaths, Json, SentPrompt, events
+from pith.host.protocol.events import Blocked, Drafts, HookAnswer, Input
+from pith.host.protocol.services import Append, Steer
 from pith.host.session import PiSession
-from pith.session.entries import parse_message
+from pith.loop import events as loop
+from pith.loop.assembly import Compaction, assemble
+from pith.loop.corrections import revision
+from pith.loop.effects import Answer
+from pith.loop.runner import Runner
+from pith.loop.shortening import shorten_newest_results
+from pith.loop.situation import Situation
+from pith.loop.trigger import is_too_small_to_act
+from pith.session.branch import Branch
+from pith.session.entries import SENT_BY_EXTENSION, ContextEdit, Entry, parse_entry, parse_message
 from pith.session.messages import AssistantMessage, UserMessage
+from pith.session.stored import inherited
 from pith.session.tokens import size_of
 
 _BLOCKED = Blocked("Not run: the context is compacted here, and continueAfterCompact is off.")
@@ -88,16 +89,16 @@ class Adapter:
         if event.outcome != "completed" or is_taken:
             self._runner.send(loop.TurnEnded(can_draft=False), situation)
             return None
-        situation = drafts.once_saved(situation, drafts.as_entries(event.drafts))
+        situation = once_saved(situation, as_entries(event.drafts))
         edits = shorten_newest_results(situation) if situation.setup.is_automatic else []
-        situation = drafts.once_saved(situation, edits)
+        situation = once_saved(situation, edits)
         answer = await self._runner.ask(loop.TurnEnded(), situation)
-        own = list(map(drafts.edit_draft, edits))
+        own = list(map(edit_draft, edits))
         if compaction := _compaction(answer, situation):
-            own.append(drafts.compaction_draft(compaction))
+            own.append(compaction_draft(compaction))
         if compaction and answer.offer:
             follows = await self._runner.ask(loop.Drafted(compaction.tokens_after), situation)
-            own += [drafts.message_draft(follows.message)] if follows.message else []
+            own += [message_draft(follows.message)] if follows.message else []
         return Drafts(own) if own else None
 
     async def before_settle(self, event: events.BeforeSettle) -> Drafts | None:
@@ -105,9 +106,9 @@ class Adapter:
         answer = await self._runner.ask(loop.BeforeRunEnds(event.outcome == "aborted"), situation)
         if not answer.retries_turn:
             return None
-        own = list(map(drafts.edit_draft, drafts.removal_of_failed_reply(situation.branch)))
+        own = list(map(edit_draft, removal_of_failed_reply(situation.branch)))
         if compaction := _compaction(answer, situation):
-            own.append(drafts.compaction_draft(compaction))
+            own.append(compaction_draft(compaction))
         return Drafts(own, continue_run=True)
 
     async def run_ended(self, _: events.RunEnded) -> None:
@@ -136,3 +137,87 @@ def _compaction(answer: Answer, situation: Situation) -> Compaction | None:
     if answer.offer:
         return assemble(situation.branch, situation.sizes, answer.offer)
     return revision(situation.branch, situation.sizes) if answer.revises else None
+
+
+# Drafts: the entries that extensions propose at a boundary, and that Pi then saves together.
+
+
+def as_entries(drafts: list[Json]) -> list[Entry]:
+    """Other extensions' edits. They have no ids yet, so no cut may fall on one."""
+    edits = [draft for draft in drafts if draft["type"] == "context_edit"]
+    return [parse_entry(draft | {"id": f"~{index}"}) for index, draft in enumerate(edits)]
+
+
+def once_saved(situation: Situation, entries: Sequence[Entry]) -> Situation:
+    return (
+        replace(situation, branch=situation.branch.followed_by(entries)) if entries else situation
+    )
+
+
+def edit_draft(edit: ContextEdit) -> Json:
+    replacement = msgspec.to_builtins(edit.replacement)
+    return {"type": "context_edit", "targetId": edit.target_id, "replacement": replacement}
+
+
+def compaction_draft(compaction: Compaction) -> Json:
+    return {"type": "compaction", **msgspec.to_builtins(compaction)}
+
+
+def continue_message(text: str) -> Steer:
+    return Steer("pith-continue", text)
+
+
+def message_draft(text: str) -> Json:
+    return {"type": "custom_message", **encode(continue_message(text))["params"]}
+
+
+def removal_of_failed_reply(branch: Branch) -> list[ContextEdit]:
+    """A run can go on only from a context that does not end in a reply."""
+    return [
+        ContextEdit(target_id=entry_id)
+        for entry_id, message in branch.history(branch.start)[-1:]
+        if isinstance(message, AssistantMessage) and message.stop_reason in ("error", "length")
+    ]
+
+
+# Telling the user's messages from those that an extension sent in the user's role.
+#
+# Pi says who sent a prompt only in its `input` event. The message follows later if it is queued,
+# and may have been expanded meanwhile.
+
+_MAX_WAITING = 50  # A prompt never becomes a message if an extension handles it.
+
+
+async def remember_input(session: PiSession, given: Input) -> None:
+    is_extensions = given.source == "extension"
+    if is_extensions and session.is_active:
+        branch = await session.cache.branch()
+        is_extensions = bool(branch.user_positions) or given.text != inherited(branch).first_message
+    sent = SentPrompt(_checksum(given.text), is_extensions, given.is_queued)
+    session.memory.sent_prompts = [*session.memory.sent_prompts, sent][-_MAX_WAITING:]
+
+
+def forget_queued_inputs(session: PiSession) -> None:
+    """At the end of a run, these are the ones that the user has cleared from the queue."""
+    memory = session.memory
+    memory.sent_prompts = [sent for sent in memory.sent_prompts if not sent.is_queued]
+
+
+def mark_if_sent_by_extension(session: PiSession, message: UserMessage) -> None:
+    """The message is not an entry yet, so the mark comes right before it."""
+    waiting, checksum = session.memory.sent_prompts, _checksum(message.text)
+    same_text = [sent for sent in waiting if sent.checksum == checksum]
+    candidates = same_text or [sent for sent in waiting if not sent.is_queued]
+    if candidates:
+        origin = candidates[-1]
+        is_extensions = origin.is_extensions
+        # A run has begun, so any other prompt that was not queued has been handled or refused.
+        session.memory.sent_prompts = [s for s in waiting if s.is_queued and s is not origin]
+    else:  # A queued prompt has been expanded. In doubt, it is the user's.
+        is_extensions = bool(waiting) and all(sent.is_extensions for sent in waiting)
+    if is_extensions and session.files.has_config:
+        session.bridge.tell(Append(SENT_BY_EXTENSION, {"timestamp": message.timestamp}))
+
+
+def _checksum(text: str) -> int:
+    return crc32(text.encode(errors="replace"))

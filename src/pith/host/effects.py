@@ -8,26 +8,37 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from pith.compaction.details import Details, details_of
-from pith.compaction.jobs import CANCEL_ENTRY, JOB_NOTE, SUMMARY_ENTRY, Spent, Summary
-from pith.compaction.lifecycle import effects, events
-from pith.compaction.lifecycle.effects import Consequence, Effect
-from pith.compaction.lifecycle.runner import Runner
-from pith.compaction.lifecycle.state import Demand, Forks, Plan, Server, State
-from pith.compaction.situation import Situation
-from pith.compaction.summarize.model import Summarizer
+from pith.checkpoint.calls import file_lists
 from pith.display import short_tokens
-from pith.host.drafts import continue_message
-from pith.host.handoff import hand_off
+from pith.host.adapter import continue_message
+from pith.host.connection import Bridge
 from pith.host.log import Log
 from pith.host.models import PiSummarizer, choose_model
+from pith.host.protocol import FilePaths
 from pith.host.protocol.events import Report, RequestStarted
-from pith.host.protocol.services import AddUsage, Append, Emit, PrimeCache
-from pith.host.rivals import extension_name, rival_text
+from pith.host.protocol.services import (
+    AddUsage,
+    Append,
+    Emit,
+    Gate,
+    HandOff,
+    Preparation,
+    PrimeCache,
+)
 from pith.host.servers import is_same_provider
 from pith.host.session import PiSession
-from pith.host.views.report import report_line
+from pith.host.status import extension_name, report_line, rival_text
+from pith.loop import effects, events
+from pith.loop.effects import Consequence, Effect
+from pith.loop.runner import Runner
+from pith.loop.situation import Situation
+from pith.loop.state import Demand, Forks, Plan, Server, State
 from pith.policy.places import Places
+from pith.session.branch import Branch
+from pith.session.cuts import Cut
+from pith.session.stored import Details, details_of
+from pith.summarize.jobs import CANCEL_ENTRY, JOB_NOTE, SUMMARY_ENTRY, Spent, Summary
+from pith.summarize.model import Summarizer
 
 COMPACTED_CHANNEL = "pith:compacted"
 
@@ -189,3 +200,31 @@ class PiSurroundings:
         if demand.fallback_reason:
             line += f" · fallback, because: {demand.fallback_reason}"
         session.notifier.say_after_redraw(line)
+
+
+# Other extensions may act before a compaction, stop it, or write its summary.
+
+CHANNEL = "compact-handoff:before-compact"
+
+
+async def hand_off(bridge: Bridge, effect: effects.HandOff, branch: Branch, is_on: bool) -> Gate:
+    """Inside Pi's hook, Pi's own event is passed on. Elsewhere one is made for the cut."""
+    ids = effect.first_kept_entry_id, effect.turn_start_entry_id
+    positions = [branch.positions[entry_id] for entry_id in ids if entry_id]
+    planned = _preparation(branch, Cut(*positions)) if positions else None
+    demand, asks_rivals = effect.demand, is_on or planned is not None
+    return await bridge.call(
+        HandOff(CHANNEL, demand.reason, demand.instructions, planned, asks_rivals)
+    )
+
+
+def _preparation(branch: Branch, cut: Cut) -> Preparation:
+    return Preparation(
+        first_kept_entry_id=branch.entries[cut.first_kept].id,
+        history_ids=[item.id for item in branch.history(branch.start, cut.turn_start)],
+        turn_prefix_ids=[item.id for item in branch.history(cut.turn_start, cut.first_kept)],
+        is_split_turn=cut.turn_start != cut.first_kept,
+        tokens_before=branch.pi_tokens(),
+        files=FilePaths(*file_lists(branch, cut.first_kept)),
+        previous_summary=branch.compaction.summary if branch.compaction else None,
+    )

@@ -6,21 +6,21 @@ from typing import Any
 
 import msgspec
 
-from pith.compaction.lifecycle.control import watched
-from pith.compaction.lifecycle.events import Closed
-from pith.compaction.providers import APIS
+from pith.checkpoint.calls import RECALL_TOOL
 from pith.errors import PithError
-from pith.host import recall_tool
 from pith.host.adapter import Adapter
 from pith.host.connection import Connection
 from pith.host.effects import PiSurroundings
 from pith.host.greeting import greet
-from pith.host.protocol import VERSION, Json, events
+from pith.host.protocol import VERSION, Json, PiState, events
 from pith.host.protocol.services import View
-from pith.host.protocol.values import PiState
 from pith.host.servers import traits_of
 from pith.host.session import PiSession
-from pith.host.views.status import status_parts
+from pith.host.status import status_parts
+from pith.loop.control import watched
+from pith.loop.events import Closed
+from pith.policy.policy import Policy
+from pith.summarize.providers import APIS
 
 _WAITING = "Pith is waiting for the summary · {seconds} s (Esc cancels)"
 
@@ -86,7 +86,7 @@ class Engine:
         session, runner, setup = self._session, self._pi.runner, self._session.setup
         model = session.state.answering if session.is_active else None
         api = APIS.get(model.api) if model else None
-        tool = recall_tool.definition(session.policy)
+        tool = definition(session.policy)
         view = View(
             watch=watched(runner.state, setup),
             drops_earlier_thinking=bool(model and traits_of(model).binds_thinking),
@@ -116,12 +116,12 @@ class Engine:
         return new_session
 
     async def _before_tree(self, event: events.BeforeTree) -> events.TreeAnswer:
-        from pith.host.tree import before_tree
+        from pith.host.handover import before_tree
 
         return await before_tree(self._session, self._pi, event)
 
     async def _after_tree(self, event: events.AfterTree) -> None:
-        from pith.host.tree import after_tree
+        from pith.host.handover import after_tree
 
         await after_tree(self._session, event)
         await self._adapter.changed(events.Changed())
@@ -130,3 +130,30 @@ class Engine:
         from pith.host.commands import complete
 
         return await complete(self._session, event.name, event.prefix)
+
+
+# The `pith_recall` tool, as the model is told of it.
+
+_DESCRIPTION = (
+    "Find what compaction dropped from this conversation: earlier messages, commands, tool "
+    "output, file contents and older notes. Give `query` to search, or `id` to read one entry "
+    "in full, with its images. A `query` that is a file's path gives its last known text. "
+    "Use it before redoing work or asking the user to repeat something."
+)
+_PARAMETERS = {
+    "query": {"type": "string", "description": "Words, an identifier, a path or an error."},
+    "id": {"type": "string", "description": "An entry id from the checkpoint or a search."},
+}
+_ALL = {"all": {"type": "boolean", "description": "Also search this project's other sessions."}}
+
+
+def definition(policy: Policy) -> Json | None:
+    if not policy.recall:
+        return None
+    properties = _PARAMETERS | _ALL if policy.recall == "project" else _PARAMETERS
+    return {
+        "name": RECALL_TOOL,
+        "label": "Recall",
+        "description": _DESCRIPTION,
+        "parameters": {"type": "object", "properties": properties},
+    }

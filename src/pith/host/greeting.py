@@ -7,16 +7,15 @@ from pathlib import Path
 from pith.display import short_tokens
 from pith.errors import ConfigError
 from pith.host.protocol.events import Hello
+from pith.host.protocol.screens import CONFIRM, Menu, Row
 from pith.host.protocol.services import GetTyped
 from pith.host.session import PiSession
-from pith.host.ui.backends import open_ui
-from pith.host.ui.screens import CONFIRM, Menu, Row
-from pith.host.views.report import report_line
-from pith.policy.compat.installed import still_installed
-from pith.policy.formats import RECOMMENDED, WHAT_RECOMMENDED_DOES
+from pith.host.status import report_line
+from pith.host.ui import open_ui
+from pith.policy.compat import still_installed
+from pith.policy.files import RECOMMENDED, WHAT_RECOMMENDED_DOES
 from pith.policy.places import COMPACTION, Places, has_pi_folder
-from pith.policy.policy import CURRENT_MODEL, Policy
-from pith.policy.styles import STYLES
+from pith.policy.policy import CURRENT_MODEL, STYLES, Policy
 from pith.policy.writing import editing, write_text
 
 HOW_TO_TURN_ON = "/pith on turns the recommended policy on"

@@ -10,14 +10,14 @@ from typing import Any
 
 import msgspec
 
-from pith.compaction.details import Details
-from pith.compaction.lifecycle.effects import EndJob, ReportFailure, StartJob
 from pith.errors import SummaryTimeoutError
+from pith.host.protocol import JobRequest, PiState
 from pith.host.protocol.events import RequestEnded
-from pith.host.protocol.values import JobRequest, PiState
+from pith.loop.effects import EndJob, ReportFailure, StartJob
 from pith.masking import mask
 from pith.policy.policy import Policy
 from pith.policy.writing import OWNER_ONLY
+from pith.session.stored import Details
 
 ROTATE_BYTES = 5 * 2**20
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_NONBLOCK", 0)

@@ -6,27 +6,19 @@ from typing import Any
 
 import msgspec
 
-from pith.compaction.budgets import SAFETY_TOKENS, Limits
-from pith.compaction.providers import APIS, JOB_HEADERS
-from pith.compaction.summarize.fork import question_items
-from pith.compaction.summarize.model import (
-    Answer,
-    Fork,
-    ModelUsed,
-    NativeRequest,
-    Prompt,
-    Reply,
-    Request,
-)
-from pith.compaction.summarize.transcript import abridged_transcript
+from pith.budgets import SAFETY_TOKENS, Limits
 from pith.errors import SummaryError
 from pith.host.connection import Bridge, RemoteError
+from pith.host.protocol import Model, ModelReply
 from pith.host.protocol.services import ForkBody, GetModel, NativeBody, PromptBody, Summarize
-from pith.host.protocol.values import Model, ModelReply
 from pith.policy.policy import CURRENT_MODEL, Policy
 from pith.session.branch import Item
 from pith.session.messages import ContentMessage, Message, Text, ToolCall
 from pith.session.tokens import CHARS_PER_TOKEN, least_tokens, weight
+from pith.summarize.fork import question_items
+from pith.summarize.model import Answer, Fork, ModelUsed, NativeRequest, Prompt, Reply, Request
+from pith.summarize.providers import APIS, JOB_HEADERS
+from pith.summarize.transcript import abridged_transcript
 
 _LIMIT_REFUSED = re.compile(r"(?is)max_\w{0,12}tokens.{0,200}(exceed|too large|context l)")
 _SMALLEST_CONTEXT_TOKENS = 1000  # A server that reports fewer does not count them.
@@ -84,7 +76,7 @@ class PiSummarizer:
         return self._model.limits
 
     async def ask(self, request: Request) -> Answer:
-        from pith.compaction.notes.writing import has_worked  # Pi's start-up does not need it.
+        from pith.summarize.notes import has_worked  # Pi's start-up does not need it.
 
         answer = await self._send(request)
         if not isinstance(request, Fork):

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
-from pith.compaction.recall import PAGE_TOKENS, recall
-from pith.compaction.recall.opening import has_key
 from pith.errors import SessionError
-from pith.history.folders import SessionFile, default_folder, session_file
-from pith.history.reach import History
 from pith.host.protocol.events import Hello, Recall, RecallAnswer
 from pith.host.session import PiSession
+from pith.recall import PAGE_TOKENS, recall
+from pith.recall.finding import has_key
+from pith.recall.project import History
+from pith.recall.sessions import SessionFile, default_folder, session_file
 from pith.session.branch import Branch
 from pith.session.file import images_in
 

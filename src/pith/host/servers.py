@@ -4,12 +4,12 @@ import math
 import re
 from functools import lru_cache
 
-from pith.compaction.providers import APIS, Lifetime, Traits, family_traits
-from pith.compaction.summarize.fork import SentRequest
-from pith.host.protocol.values import JobRequest, Model, PiState
+from pith.host.protocol import JobRequest, Model, PiState
 from pith.policy.policy import CURRENT_MODEL, Policy
 from pith.session.branch import Branch
 from pith.session.messages import AssistantMessage
+from pith.summarize.fork import SentRequest
+from pith.summarize.providers import APIS, Lifetime, Traits, family_traits
 
 _RECENT_REPLIES = 5
 _LOCAL_SUFFIXES = (".local", ".localhost", ".lan", ".internal", ".home.arpa", ".ts.net")

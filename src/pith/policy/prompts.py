@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from pith.errors import ConfigError
+from pith.policy.fields import PROMPT_NAME
 from pith.policy.places import PROMPTS, Places, Scope
 from pith.policy.policy import SavedPrompt
 from pith.policy.reading import decode_text, read_bytes
-from pith.policy.values import PROMPT_NAME
 from pith.policy.writing import write_text
 
 _FRONT_MATTER = r"(?ms)\s*^---[ \t]*\n(.*?)^---[ \t]*$(.*)"

@@ -1,7 +1,12 @@
-"""Reading a file that a person wrote. Every error names the file, the place and the fix."""
+"""JSON with `//` comments and trailing commas, which is what Pi allows in models.json.
+
+Both are read by turning them into spaces, so that every position in the text stays what it was.
+"""
 
 import json
+import re
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
@@ -9,7 +14,30 @@ import msgspec
 from msgspec import Meta, Struct
 
 from pith.errors import ConfigError
-from pith.policy.comments import as_plain_json
+from pith.policy.places import PI_SETTINGS, Places, Scope
+
+# A string is matched too, so that nothing inside it is taken for a comment or a comma.
+_STRING = r'"(?:\\.|[^"\\])*+"?'
+
+
+def without_comments(text: str) -> str:
+    return _blank(r"//[^\n]*", text)
+
+
+def as_plain_json(text: str) -> str:
+    return _blank(r",(?=\s*+[}\]])", without_comments(text))
+
+
+def comments_in(text: str) -> list[str]:
+    """Also the kinds that make a file invalid, since the user would miss those as much."""
+    return list(filter(None, re.findall(rf"{_STRING}|((?://|/\*|#)[^\n]*)", text)))
+
+
+def _blank(pattern: str, text: str) -> str:
+    return re.sub(f"{_STRING}|({pattern})", lambda m: " " * len(m[1]) if m[1] else m[0], text)
+
+
+# Reading a file that a person wrote. Every error names the file, the place and the fix.
 
 S = TypeVar("S", bound=Struct)
 
@@ -225,3 +253,48 @@ def _closest(word: str, known: tuple[str, ...]) -> str | None:
     by_lower = {name.lower(): name for name in known}
     matches = get_close_matches(word.lower(), by_lower, n=1, cutoff=0.75)
     return by_lower[matches[0]] if matches else None
+
+
+# Pi's own settings.json, read as Pi reads it.
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """Unlike in models.json, Pi allows no comment or trailing comma here."""
+    return parse_object(path, read_bytes(path) or b"{}", strict=True)
+
+
+def merged(base: Any, override: Any) -> Any:
+    """Pi merges two objects key by key. Any other value, even null, replaces the one before."""
+    if isinstance(base, dict) and isinstance(override, dict):
+        return base | {key: merged(base.get(key), value) for key, value in override.items()}
+    return override
+
+
+def is_on(switch: Any) -> bool:
+    """Pi does not check a switch's type, so whatever JavaScript takes for true is on.
+
+    That includes "false" in quotes. Null stands for the default, which is on.
+    """
+    return switch not in (False, 0, "")
+
+
+def packages(places: Places, scope: Scope) -> Iterator[str]:
+    """The sources of Pi's installed packages, as `pi remove` takes them."""
+    path = places.path(PI_SETTINGS, scope)
+    for package in _list_setting(path, "packages"):
+        source = str(package.get("source") if isinstance(package, dict) else package)
+        yield str((path.parent / source).resolve()) if source.startswith(".") else source
+
+
+def listed_extensions(places: Places, scope: Scope) -> list[str]:
+    """The entries of "extensions", except those that exclude a path."""
+    sources = map(str, _list_setting(places.path(PI_SETTINGS, scope), "extensions"))
+    return [source for source in sources if not source.startswith(("!", "-"))]
+
+
+def _list_setting(path: Path, key: str) -> list[Any]:
+    try:
+        value = read_settings(path).get(key)
+    except ConfigError:
+        return []  # Pi itself tells the user what is wrong with its settings.
+    return value if isinstance(value, list) else []

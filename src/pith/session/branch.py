@@ -8,20 +8,26 @@ The context is the latest compaction's summary, then the entries from `start` on
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
+from pith.errors import SessionError
 from pith.session.entries import (
+    FORGET_ENTRY,
+    PIN_ENTRY,
     CompactionEntry,
     ContextEdit,
     CustomEntry,
     Entry,
     MessageEntry,
     UsageEntry,
+    is_own_shortening,
+    marked_timestamp,
 )
-from pith.session.marks import FORGET_ENTRY, PIN_ENTRY, is_own_shortening, marked_timestamp
 from pith.session.messages import (
     AssistantMessage,
     BashExecution,
@@ -323,3 +329,86 @@ def _edited(entry: Entry, edits: list[ContextEdit] | None) -> Message | None:
     if isinstance(entry.message, ContentMessage) and not isinstance(entry.message, SystemMessage):
         return replace(entry.message, content=replacement.content)
     return entry.message
+
+
+# All entries of a session, and the branch that ends at a given leaf.
+
+
+class Tree:
+    def __init__(self, cwd: str = "", *, is_measured: bool = True) -> None:
+        self.cwd = cwd
+        self.entries: dict[str, Entry] = {}
+        self.leaf_id: str | None = None
+        self._branch = Branch(cwd=cwd, is_measured=is_measured)
+
+    def add(self, entry: Entry) -> None:
+        """Add an entry and make it the leaf, as Pi does."""
+        self.entries[entry.id] = entry
+        self.leaf_id = entry.id
+
+    def extend(self, entries: Sequence[Entry]) -> None:
+        self.entries.update({entry.id: entry for entry in entries})
+        self.leaf_id = entries[-1].id if entries else self.leaf_id
+
+    def branch(self) -> Branch:
+        """The path from the root to the leaf.
+
+        While the leaf only moves forward this is one object that grows, at a cost that does not
+        depend on its length.
+        """
+        tip = self._branch.entries[-1] if self._branch.entries else None
+        path, reaches_tip = self._path(self.leaf_id, tip)
+        if not reaches_tip:
+            self._branch = Branch(cwd=self.cwd, is_measured=self._branch.is_measured)
+        for entry in path:
+            self._branch.append(entry)
+        return self._branch
+
+    def branch_at(self, leaf_id: str | None) -> Branch:
+        """The path from the root to any entry, as an object of its own."""
+        return Branch(self._path(leaf_id)[0], self.cwd, is_measured=self._branch.is_measured)
+
+    def _path(self, leaf_id: str | None, tip: Entry | None = None) -> tuple[list[Entry], bool]:
+        """The entries after `tip` up to a leaf, and whether `tip` is on the way at all."""
+        path: list[Entry] = []
+        entry = None if leaf_id is None else self.entries.get(leaf_id)
+        while entry is not None and entry is not tip:
+            if len(path) == len(self.entries):
+                raise SessionError(f"the session's entries form a cycle at {entry.id!r}")
+            path.append(entry)
+            entry = self.entries.get(entry.parent_id) if entry.parent_id else None
+        return path[::-1], entry is tip
+
+
+# Values that are worked out from each entry of a branch, and remembered as the branch grows.
+
+T = TypeVar("T")
+
+
+@dataclass
+class _Known(Generic[T]):
+    revision: tuple[int, int]
+    end: int = 0
+    positions: list[int] = field(default_factory=list)
+    values: list[T] = field(default_factory=list)
+
+
+class PerEntry(Generic[T]):
+    """`derive` gives the values for one position, and may read only the entries up to it."""
+
+    def __init__(self, derive: Callable[[Branch, int], Iterable[T]]) -> None:
+        self._derive = derive
+        self._known: WeakKeyDictionary[Branch, _Known[T]] = WeakKeyDictionary()
+
+    def before(self, branch: Branch, end: int) -> list[T]:
+        # Only an edit or a forgetting changes what an earlier entry holds.
+        revision = len(branch.edits), len(branch.forgotten)
+        known = self._known.get(branch)
+        if known is None or known.revision != revision:
+            known = self._known[branch] = _Known(revision)
+        for position in range(known.end, end):
+            for value in self._derive(branch, position):
+                known.positions.append(position)
+                known.values.append(value)
+            known.end = position + 1
+        return known.values[: bisect_left(known.positions, end)]

@@ -4,8 +4,10 @@ Pi validates nothing that it reads, so whatever does not fit these types is left
 (a block, a field) and the entry keeps its place in the tree.
 """
 
+import re
+import zlib
 from datetime import datetime
-from typing import Any, TypeVar, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import msgspec
 
@@ -18,6 +20,7 @@ from pith.session.messages import (
     SystemMessage,
     UnknownMessage,
     Usage,
+    UserMessage,
 )
 
 R = TypeVar("R", bound=Record)
@@ -161,3 +164,62 @@ def _salvage_blocks(blocks: list[Any]) -> list[Block]:
         for block in blocks
         if isinstance(block, dict) and (kind := _BLOCKS.get(str(block.get("type"))))
     ]
+
+
+# The marks by which Pith records what a session's entries do not say themselves.
+#
+# A `context_edit` has no field for its author, so Pith's shortening of a tool result ends with a
+# checksum of itself. An edit that someone derives from it, such as a redaction, fails the check and
+# is honoured as theirs.
+#
+# A message that an extension sends with `sendUserMessage` is stored like one that the user typed,
+# so Pith puts a `custom` entry before it that names its timestamp.
+
+SENT_BY_EXTENSION = "pith-sent-by-extension"
+PIN_ENTRY = "pith-pin"  # It has the pinned `text`, or the `path` of a pinned file.
+FORGET_ENTRY = "pith-forget"  # It has the `id` of a pin, a note or a dropped message.
+
+
+def marked(text: str) -> str:
+    return f"{text}\n[pith:{zlib.crc32(text.encode('utf-8', 'replace')):08x}]"
+
+
+def is_own_shortening(edit: ContextEdit) -> bool:
+    if edit.replacement is None:
+        return False
+    text = UserMessage(content=edit.replacement.content).text
+    return text == marked(text.rpartition("\n")[0])
+
+
+def marked_timestamp(entry: CustomEntry) -> object:
+    """The timestamp of the message that this entry says an extension sent, if it says so."""
+    is_mark = entry.custom_type == SENT_BY_EXTENSION and isinstance(entry.data, dict)
+    return entry.data.get("timestamp") if is_mark else None
+
+
+# What Pi puts in front of the text that the user typed: a skill, and the files of `pi @file`.
+
+_SKILL = re.compile(r'(?s)<skill name="([^"]+)" location="([^"]+)">\n(.*?)\n</skill>(?:\n\n|\Z)')
+_FILE = re.compile(r'(?s)<file name="([^"\n]+)">(?:\n(.*?)\n|[^\n]*?)</file>\n')
+
+
+class Expansion(NamedTuple):
+    path: str
+    text: str | None  # An image has none.
+    skill: str = ""
+
+
+class Expanded(NamedTuple):
+    texts: list[Expansion]
+    typed: str
+
+
+def expansions_of(message: str) -> Expanded:
+    found = []
+    if skill := _SKILL.match(message):
+        message = message[skill.end() :]
+        found.append(Expansion(skill[2], skill[3], skill[1]))
+    while file := _FILE.match(message):
+        message = message[file.end() :]
+        found.append(Expansion(file[1], file[2]))
+    return Expanded(found, message)

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from pith.errors import SessionError
+from pith.session.branch import Tree
 from pith.session.entries import Entry, MessageEntry, parse_entry
-from pith.session.tree import Tree
 
 FORMAT = 3
 MAX_BYTES = 2**30

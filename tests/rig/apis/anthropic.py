@@ -3,7 +3,15 @@
 import json
 import zlib
 
-from rig.apis.base import Api, cached_settings, content_blocks, event, tool_call, without_markers
+from rig.apis.base import (
+    Api,
+    cached_settings,
+    content_blocks,
+    event,
+    pieces,
+    tool_call,
+    without_markers,
+)
 from rig.cache import Part
 from rig.tokens import count_messages, count_tokens
 
@@ -137,11 +145,12 @@ def _output_blocks(request, reply):
     if reply.thinking:
         yield (
             {"type": "thinking", "thinking": ""},
-            {"type": "thinking_delta", "thinking": reply.thinking},
+            *({"type": "thinking_delta", "thinking": piece} for piece in pieces(reply.thinking)),
             {"type": "signature_delta", "signature": signature(request.items)},
         )
     if text := reply.text:
-        yield {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
+        deltas = ({"type": "text_delta", "text": piece} for piece in pieces(text))
+        yield {"type": "text", "text": ""}, *deltas
     for call in reply.calls:
         block = {"type": "tool_use", "id": call.id, "name": call.name, "input": {}}
         yield block, {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)}

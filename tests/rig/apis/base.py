@@ -79,6 +79,12 @@ def cached_settings(body):
     return [body.get(name) for name in CACHED_SETTINGS]
 
 
+def pieces(text):
+    """A text as a model streams it."""
+    size = max(100, len(text) // 200)
+    return [text[start : start + size] for start in range(0, len(text), size)]
+
+
 def content_blocks(content):
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 

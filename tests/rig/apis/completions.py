@@ -2,7 +2,7 @@
 
 import json
 
-from rig.apis.base import Api, tool_call
+from rig.apis.base import Api, pieces, tool_call
 
 
 class Completions(Api):
@@ -37,9 +37,13 @@ class Completions(Api):
                 "cache_write_tokens": request.cache_write,
             },
         }
-        thinking = [_chunk({"reasoning_content": reply.thinking})] if reply.thinking else []
-        content = _chunk({"content": reply.text, "tool_calls": tool_calls})
-        return [*thinking, content, _chunk({}, finish, usage=usage), "data: [DONE]\n\n"]
+        return [
+            *(_chunk({"reasoning_content": piece}) for piece in pieces(reply.thinking)),
+            *(_chunk({"content": piece}) for piece in pieces(reply.text)),
+            _chunk({"tool_calls": tool_calls}),
+            _chunk({}, finish, usage=usage),
+            "data: [DONE]\n\n",
+        ]
 
 
 def _chunk(delta, finish=None, **fields):

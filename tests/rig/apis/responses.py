@@ -4,7 +4,7 @@ import base64
 import json
 from itertools import count
 
-from rig.apis.base import Api, event, tool_call
+from rig.apis.base import Api, event, pieces, tool_call
 
 _CLAIMS = {"https://api.openai.com/auth": {"chatgpt_account_id": "rig"}}
 # Pi reads an account id out of a Codex key, so this made-up one has the shape of a JWT.
@@ -76,7 +76,10 @@ class Responses(Api):
             output.append(item | {"status": "completed"})
             events += [
                 event("response.output_item.added", output_index=index, item=item | empty),
-                event(f"response.{delta_kind}.delta", output_index=index, delta=delta),
+                *(
+                    event(f"response.{delta_kind}.delta", output_index=index, delta=piece)
+                    for piece in pieces(delta)
+                ),
                 event("response.output_item.done", output_index=index, item=output[-1]),
             ]
         usage = {

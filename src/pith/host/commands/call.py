@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pith.compaction.lifecycle.events import Event
-from pith.compaction.lifecycle.runner import Runner
-from pith.compaction.situation import Situation
 from pith.errors import PithError
 from pith.host.effects import PiSurroundings
 from pith.host.protocol.services import WaitForIdle
 from pith.host.session import PiSession
-from pith.policy.describe import value_text
+from pith.loop.events import Event
+from pith.loop.runner import Runner
+from pith.loop.situation import Situation
+from pith.policy.files import merge, value_text
 from pith.policy.policy import FIELDS
-from pith.policy.resolve import merge
 
 
 class UsageError(PithError):

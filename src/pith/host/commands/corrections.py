@@ -2,19 +2,19 @@
 
 import re
 
-from pith.compaction import corrections
-from pith.compaction.file_texts import file_text
-from pith.compaction.pins import MAX_WEIGHT, forgotten_history, new_pin, pins
-from pith.compaction.text import excerpt, one_line
+from pith.checkpoint.file_texts import file_text
+from pith.checkpoint.pins import MAX_WEIGHT, forgotten_history, new_pin, pins
+from pith.checkpoint.text import excerpt, one_line
 from pith.display import short_tokens
 from pith.errors import PithError
 from pith.host.commands.call import CommandCall
+from pith.host.protocol.screens import CONFIRM, Menu, Row
 from pith.host.protocol.services import Append
 from pith.host.recalling import with_history
 from pith.host.session import PiSession
-from pith.host.ui.backends import open_ui
-from pith.host.ui.screens import CONFIRM, Menu, Row
-from pith.session.marks import FORGET_ENTRY, PIN_ENTRY
+from pith.host.ui import open_ui
+from pith.loop import corrections
+from pith.session.entries import FORGET_ENTRY, PIN_ENTRY
 
 _LISTED = 500  # Older messages are forgotten by their number.
 

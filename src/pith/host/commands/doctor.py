@@ -9,18 +9,22 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pith.compaction.lifecycle.state import Rival
-from pith.host.protocol import VERSION
-from pith.host.protocol.values import PrivatePart
-from pith.host.rivals import rival_text
-from pith.installation.cache import SOURCE, find_cache, running_version
-from pith.installation.loader import is_our_loader, loader_path, loader_text, missing_paths
-from pith.installation.package import pith_command, pith_packages
-from pith.policy.compat.installed import still_installed
-from pith.policy.files import read_files
+from pith.host.protocol import VERSION, PrivatePart
+from pith.host.status import rival_text
+from pith.install.cache import SOURCE, find_cache, running_version
+from pith.install.loader import (
+    is_our_loader,
+    loader_path,
+    loader_text,
+    missing_paths,
+    pith_command,
+    pith_packages,
+)
+from pith.loop.state import Rival
+from pith.policy.compat import still_installed
+from pith.policy.files import load_policy, policy_errors, read_files
 from pith.policy.places import Places
 from pith.policy.reading import read_bytes
-from pith.policy.resolve import load_policy, policy_errors
 
 OLDEST_PI = (1, 4, 0)
 HOW_TO_TURN_ON = "For the recommended policy, run /pith on in Pi."

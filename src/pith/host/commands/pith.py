@@ -3,26 +3,24 @@
 import asyncio
 from bisect import bisect_left
 
-from pith.compaction.corrections import revision
-from pith.compaction.details import latest_with_new_cut
-from pith.compaction.lifecycle import events
-from pith.compaction.lifecycle.effects import StoreCancel
-from pith.compaction.preview import preview
 from pith.display import counted, short_tokens
 from pith.errors import ConfigError
 from pith.host.commands import corrections
 from pith.host.commands.call import CommandCall, UsageError
 from pith.host.commands.doctor import diagnose, session_checks
-from pith.host.commands.new import new_session
 from pith.host.greeting import HOW_TO_TURN_ON, summarizer_text, turn_on
+from pith.host.handover import new_session
+from pith.host.overview import overview
 from pith.host.protocol.events import NewSession
 from pith.host.protocol.services import Compact
+from pith.host.reader import preview, show, show_recall, summary_blocks
 from pith.host.session import PiSession
-from pith.host.views.overview import overview
-from pith.host.views.pages import show, summary_blocks
-from pith.host.views.recall import show_recall
-from pith.host.views.report import report_line
+from pith.host.status import report_line
+from pith.loop import events
+from pith.loop.corrections import revision
+from pith.loop.effects import StoreCancel
 from pith.session.cuts import pi_cut
+from pith.session.stored import latest_with_new_cut
 
 USAGE = (
     "/pith [on | off | show | preview | compact [instructions] | new [message] | cancel | undo | "

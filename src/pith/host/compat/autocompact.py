@@ -9,11 +9,9 @@ from msgspec import UNSET
 from pith.errors import ConfigError
 from pith.host.commands.call import CommandCall, UsageError, model_choices
 from pith.host.session import PiSession
-from pith.policy.compat.files import AUTO_COMPACT_PERCENT
-from pith.policy.compat.formats import AUTO_COMPACT, AutoCompactFile
-from pith.policy.describe import describe
+from pith.policy.compat import AUTO_COMPACT, AUTO_COMPACT_PERCENT, AutoCompactFile
+from pith.policy.files import describe, merge
 from pith.policy.reading import validate
-from pith.policy.resolve import merge
 from pith.policy.writing import editing
 
 USAGE = (

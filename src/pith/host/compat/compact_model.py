@@ -2,17 +2,15 @@
 
 from pith.errors import PithError
 from pith.host.commands.call import CommandCall, UsageError, model_choices
-from pith.host.compat.picker import model_menu
+from pith.host.editor.catalogue import PricedCatalogue
 from pith.host.models import look_up
-from pith.host.protocol.values import Model
+from pith.host.protocol import Model
+from pith.host.protocol.screens import CONFIRM, UI, Menu, Row
 from pith.host.session import PiSession
-from pith.host.ui.backends import open_ui
-from pith.host.ui.models import PricedCatalogue
-from pith.host.ui.screens import CONFIRM, UI, Menu, Row
-from pith.policy.compat.formats import COMPACT_MODEL
-from pith.policy.files import Files
+from pith.host.ui import open_ui
+from pith.policy.compat import COMPACT_MODEL
+from pith.policy.files import Files, merge
 from pith.policy.policy import CURRENT_MODEL
-from pith.policy.resolve import merge
 from pith.policy.writing import OWNER_ONLY, editing, keep_comments, remove, settings_lock
 
 USAGE = "/compact-model [<provider/id> [<thinking level>] | default]"
@@ -132,3 +130,25 @@ async def _follow(call: CommandCall) -> None:
             done = f"Removed {COMPACT_MODEL}.{keep_comments(path)}"
             remove(path)
     await call.report_change(done, path, "model", "effort")
+
+
+# The list of models that `/compact-model` and `/cpt model` share.
+
+
+def model_menu(
+    session: PiSession, catalogue: PricedCatalogue, title: str, file: str, first: list[Row], at: str
+) -> Menu:
+    """The models that can be used, for a command that saves to `file`."""
+    keys = sorted(catalogue.available, key=lambda key: key != at)
+    path, style = str(session.files.places.path(file)), session.policy.style
+    problems = [text for text in session.files.errors + session.files.warnings if path in text]
+    return Menu(
+        title=title,
+        text=catalogue.legend(style),
+        problem="\n".join(problems if keys else ["No model has credentials; /login adds them."]),
+        rows=first + catalogue.rows(keys, style),
+        at=at,
+        checked=[at] if at else [],
+        query="",
+        cancel="cancel",
+    )

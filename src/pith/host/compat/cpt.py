@@ -1,14 +1,13 @@
 """`/cpt`: hands compaction back to stock Pi for this session, or chooses pi-cpt.json's model."""
 
 from pith.host.commands.call import CommandCall, UsageError, model_choices
-from pith.host.compat.compact_model import usable_model
-from pith.host.compat.picker import model_menu
-from pith.host.protocol.values import Model
+from pith.host.compat.compact_model import model_menu, usable_model
+from pith.host.editor.catalogue import PricedCatalogue
+from pith.host.protocol import Model
+from pith.host.protocol.screens import CONFIRM
 from pith.host.session import PiSession
-from pith.host.ui.backends import open_ui
-from pith.host.ui.models import PricedCatalogue
-from pith.host.ui.screens import CONFIRM
-from pith.policy.compat.formats import CPT, CptFile
+from pith.host.ui import open_ui
+from pith.policy.compat import CPT, CptFile
 from pith.policy.reading import validate
 from pith.policy.writing import editing
 

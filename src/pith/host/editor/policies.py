@@ -1,20 +1,99 @@
-"""The screens that edit one policy, or several together."""
+"""The editor's question when an older extension's file overrides what the user has just set."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
 from pith.display import counted
 from pith.errors import ConfigError
-from pith.host.compat.withdrawal_menu import offer_withdrawals
-from pith.host.editor.editor import BACK, DELETE_KEY, DISCARD, SAVE, Editor
-from pith.host.editor.fields import INHERIT, MODEL, STYLE, takes_prompt, typed_text
+from pith.host.editor.draft import Draft, Target, Withdrawal
+from pith.host.editor.editor import (
+    BACK,
+    DELETE_KEY,
+    DISCARD,
+    INHERIT,
+    MODEL,
+    SAVE,
+    SAVE_KEY,
+    STYLE,
+    Editor,
+    Selection,
+    row_text,
+    starred,
+    takes_prompt,
+    typed_text,
+)
 from pith.host.editor.prompts import pick_prompt
-from pith.host.editor.selection import Selection
-from pith.host.ui.screens import Entry, Menu, Row
+from pith.host.protocol.screens import CANCEL, Answer, Entry, Menu, Row
+from pith.policy.compat import AUTO_COMPACT, CPT
 from pith.policy.fields import Field, Option, TypedInput
-from pith.policy.policy import FIELDS, Threshold
+from pith.policy.files import merge
+from pith.policy.places import COMPACTION, Scope
+from pith.policy.policy import FIELDS, Policy, Source, Threshold
+from pith.policy.reading import read_bytes
+
+
+async def offer_withdrawals(editor: Editor, selection: Selection, field: Field) -> None:
+    """Ask about one file at a time, because withdrawing from one can uncover the next."""
+    declined: set[Source] = set()
+    while found := [pair for pair in _overrides(selection, field.name) if pair[0] not in declined]:
+        source, policy = found[0]
+        file, value = selection.source_name(source), row_text(field, getattr(policy, field.name))
+        removal = _removal_row(source, file)
+        menu = Menu(
+            title=f"{file} overrides this",
+            text=f"{field.label} stays {value} for as long as that file sets it.",
+            rows=[removal, Row("keep", f"Keep {file} as it is")],
+            cancel="keep",
+        )
+        if await editor.choose(menu) == removal.id:
+            _withdraw(selection.draft, source, field.name)
+        else:
+            declined.add(source)
+
+
+def _overrides(selection: Selection, name: str) -> Iterator[tuple[Source, Policy]]:
+    """Each older file that decides the field for a selected policy, with the result."""
+    draft = selection.draft
+    for files in (draft.files(with_project=selection.scope == "project"), draft.files()):
+        for target in selection.targets:
+            if (
+                not selection.is_global_defaults
+                and name not in draft.policies[selection.scope][target]
+            ):
+                continue  # The user chose to inherit the field, from whichever file sets it.
+            policy = merge(files, target)
+            source = policy.sources.get(name)
+            if source and source.path.name != COMPACTION and not source.implied:
+                yield source, policy
+
+
+def _removal_row(source: Source, file: str) -> Row:
+    if source.path.name == AUTO_COMPACT:
+        return Row("remove", f"Remove it from {file}", detail="Its other keys stay.")
+    detail = "It cannot do without a model. What else it decides moves into the global defaults"
+    ending = ", but its status format goes." if source.path.name == CPT else "."
+    return Row("remove", f"Remove {file}", detail=detail + ending)
+
+
+def _withdraw(draft: Draft, source: Source, name: str) -> None:
+    """If the whole file goes, the other fields that it decided move into the global defaults."""
+    before = merge(draft.files(with_project=False), None)
+    withdrawal = Withdrawal(source, name, read_bytes(source.path))
+    draft.withdrawals.append(withdrawal)
+    if not withdrawal.removes_file or "global" in draft.invalid_files:
+        return
+    after = merge(draft.files(with_project=False), None)
+    for other, origin in before.sources.items():
+        is_edited = other == name or other in draft.changed_names("global", None)
+        is_lost = getattr(before, other) != getattr(after, other)
+        if origin.path == source.path and is_lost and not is_edited:
+            draft.set("global", None, other, getattr(before, other))
+
+
+# The screens that edit one policy, or several together.
 
 RECOMMEND = Row(
     "/recommend",
@@ -198,3 +277,87 @@ class _FieldScreens:
                 self._selection.set(self._field.name, model)
                 return True
         return self._set_option(chosen)
+
+
+# Policies by conversation model: the pickers that add, edit and remove them.
+
+TITLE = "Policies by conversation model"
+_ADD = Row("add", "Add models", detail="Give one or more models a policy of their own.")
+_EDIT = Row("edit", "Edit models", detail="Change or remove policies, several at once if you like.")
+
+
+def count_text(count: int) -> str:
+    return f"{count} added" if count else "none"
+
+
+async def edit_models(editor: Editor, scope: Scope) -> None:
+    draft, at = editor.draft, ""
+    while chosen := await editor.choose(
+        Menu(
+            title=f"{TITLE} · {scope}",
+            text="A policy applies while you converse with its model.",
+            rows=[
+                _ADD,
+                replace(_EDIT, value=count_text(len(draft.models(scope)))),
+                SAVE,
+                DISCARD,
+                BACK,
+            ],
+            at=at,
+        )
+    ):
+        at = chosen
+        if targets := await _pick(editor, scope, adding=chosen == _ADD.id):
+            try:
+                draft.add(scope, targets)
+            except ConfigError as error:
+                editor.problem = str(error)
+            else:
+                await edit_policies(editor, Selection(draft, scope, targets))
+
+
+async def _pick(editor: Editor, scope: Scope, *, adding: bool) -> list[Target]:
+    answer = Answer(CANCEL)
+    while True:
+        menu = _picker(editor, scope, answer, adding=adding)
+        answer = await editor.ask(menu)
+        if answer.key == CANCEL:
+            return []
+        # Ctrl+S may be meant to save earlier changes, so it does not add the highlighted model.
+        highlighted = [answer.value] if answer.value and answer.key != SAVE_KEY else []
+        targets: list[Target] = [*(answer.checked or highlighted)]
+        if answer.key != DELETE_KEY:
+            return targets
+        editor.draft.remove(scope, targets)
+        shown = menu.views.get(answer.view, [])
+        if answer.value in targets and answer.value in shown and answer.view == "Added models":
+            place = shown.index(answer.value)
+            neighbours = [*shown[place:], *reversed(shown[:place])]
+            answer.value = next((key for key in neighbours if key not in targets), "")
+
+
+def _picker(editor: Editor, scope: Scope, last: Answer, *, adding: bool) -> Menu:
+    draft, catalogue = editor.draft, editor.catalogue
+    added, changed = draft.models(scope), set(draft.changed_targets(scope))
+    everything = list(
+        dict.fromkeys([*catalogue.scoped, *catalogue.available, *added, *catalogue.models])
+    )
+    views = {"Scoped models": catalogue.scoped, "All models": everything}
+    style = merge(draft.files(), None).style
+    rows = catalogue.rows(everything, style)
+    marked = changed.union(added)
+    for place, row in enumerate(rows):
+        if row.id in marked:
+            state = " added" if row.id in draft.policies[scope] else " removed"
+            rows[place] = replace(row, tag=starred(row.tag + state, row.id in changed))
+    return Menu(
+        title=f"{(_ADD if adding else _EDIT).label} · {scope}",
+        text=catalogue.legend(style),
+        rows=rows,
+        views=views if adding else {"Added models": added, **views},
+        multiple=True,
+        keys={} if adding else {DELETE_KEY: "remove"},
+        at=last.value,
+        query=last.query,
+        view=last.view,
+    )

@@ -5,7 +5,7 @@ from functools import partial
 from pith.errors import ConfigError
 from pith.host.editor.draft import Draft
 from pith.host.editor.editor import BACK, Editor, starred
-from pith.host.ui.screens import Entry, Menu, Row
+from pith.host.protocol.screens import Entry, Menu, Row
 from pith.policy.places import Scope
 from pith.policy.policy import SavedPrompt
 from pith.policy.prompts import MAX_FRONT_MATTER, new_prompt_id

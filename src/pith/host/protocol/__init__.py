@@ -5,9 +5,17 @@
 """
 
 from functools import cache
-from typing import Any, Generic, TypeVar, get_args, get_origin
+from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
-from pith.session.messages import Record
+from msgspec import field
+
+from pith.budgets import ASSUMED_WINDOW, Limits, PiSettings
+from pith.loop.cost import Prices
+from pith.loop.state import Rival
+from pith.policy.reading import is_on
+from pith.session.entries import parse_message
+from pith.session.messages import AssistantMessage, Record
+from pith.summarize.jobs import Spent
 
 VERSION = 4
 
@@ -27,3 +35,167 @@ class Call(Message, Generic[R]):
 def result_type(kind: type[Message]) -> Any:
     bases = getattr(kind, "__orig_bases__", ())
     return next(get_args(base)[0] for base in bases if get_origin(base) is Call)
+
+
+# The parts that messages between bridge and engine share.
+
+# Pi offers these to no extension. `bridge/internals.ts` reaches them.
+PrivatePart = Literal["headers", "payloads", "events", "saving", "routes"]
+
+
+class SentPrompt(Record):
+    """A prompt that has not become a message yet."""
+
+    checksum: int
+    is_extensions: bool
+    is_queued: bool
+
+
+class EngineMemory(Record):
+    """What must outlive the engine. The bridge keeps a copy, and returns it after a restart."""
+
+    is_off: bool = False  # `/cpt` has handed compaction back to Pi.
+    one_request_at_a_time: bool = False
+    forbids_fallback: bool = False
+    greeted: bool = False
+    rival: Rival | None = None
+    fork_failures: int = 0  # So many forks have failed in a row.
+    forks_to_skip: int = 0
+    unbilled: Spent | None = None
+    sent_prompts: list[SentPrompt] = field(default_factory=list)
+    said_once: list[str] = field(default_factory=list)  # Topics that are not to be repeated.
+
+
+class Compat(Record):
+    """These are some of Pi's switches for how a server differs from the usual one."""
+
+    supports_mid_convo_effort: bool = False  # Pi then has the server drop outdated thinking.
+    requires_assistant_after_tool_result: bool = False
+    thinking_format: str = ""
+    chat_template_kwargs: Json = field(default_factory=dict)
+
+
+class Model(Record):
+    provider: str
+    id: str
+    name: str = ""
+    api: str = ""
+    base_url: str = ""
+    context_window: float = 0
+    max_tokens: float = 0
+    cost: Prices = field(default_factory=Prices)
+    prompt_cache: dict[str, float] | None = None  # Lifetimes in seconds, by kind of retention.
+    cache_retention: str | None = None
+    compat: Compat = field(default_factory=Compat)
+    is_subscription: bool = False
+    # These are set only where the model was looked up.
+    levels: list[str] = field(default_factory=list)
+    level: str = "off"  # The level that was asked for, clamped by Pi.
+    authenticated: bool = True
+
+    @property
+    def key(self) -> str:
+        return f"{self.provider}/{self.id}"
+
+    @property
+    def paid(self) -> Prices:
+        """On a subscription, Pi still lists the prices that others pay."""
+        return Prices() if self.is_subscription else self.cost
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(int(self.context_window) or ASSUMED_WINDOW, int(self.max_tokens))
+
+
+class JobRequest(Record):
+    job_id: str
+    request_id: str
+    provider: str
+    model: str
+    base_url: str
+    thinking_level: str
+    message_count: int
+    is_fork: bool
+    max_tokens: int | None = None
+
+
+class ModelReply(Record):
+    message: Json
+    too_long: bool  # The request exceeded the model's window.
+
+    @property
+    def parsed(self) -> AssistantMessage:
+        message = parse_message(self.message)
+        assert isinstance(message, AssistantMessage)
+        return message
+
+
+class FilePaths(Record):
+    read: list[str]
+    modified: list[str]
+
+
+class Catalogue(Record):
+    all: list[Model]
+    scoped: list[str]
+
+
+class CompactionSettings(Record):
+    enabled: Any  # Whatever the user wrote in Pi's settings. `is_on` reads it.
+    reserve_tokens: int
+    keep_recent_tokens: int
+
+
+class LastRequest(Record):
+    """The conversation's latest request, whose payload the bridge keeps for a fork."""
+
+    number: int
+    leaf_id: str
+    model: str
+    thinking_level: str
+    sent_at: float  # This and the next are in Unix milliseconds.
+    used_at: float  # Its cache entry was last read or written then.
+
+
+class PiState(Record):
+    """Sent with every event."""
+
+    entries: list[Json]  # The engine has not been sent these yet.
+    leaf_id: str | None
+    thinking_level: str
+    compaction: CompactionSettings
+    retries: Any  # A switch, like `CompactionSettings.enabled`.
+    tools: list[str]
+    model: Model | None = None
+    routed: Model | None = None  # A virtual model has sent its latest request to this one.
+    last_request: LastRequest | None = None
+    has_request_filter: bool = False  # Another extension or a setting may change each request.
+
+    @property
+    def answering(self) -> Model | None:
+        return self.routed or self.model
+
+    @property
+    def limits(self) -> Limits:
+        return self.answering.limits if self.answering else Limits()
+
+    @property
+    def settings(self) -> PiSettings:
+        own = self.compaction
+        return PiSettings(is_on(own.enabled), own.reserve_tokens, own.keep_recent_tokens)
+
+
+class TrustFacts(Record):
+    trusted: bool
+    saved: bool | None
+    by_default: str
+    asked: bool
+    approved: bool | None = None
+
+    @property
+    def was_decided(self) -> bool:
+        """Pi trusts a folder unasked where `.pi` holds only files that Pi does not know."""
+        decided = self.saved or self.approved or self.asked
+        return self.trusted and bool(
+            decided or (self.by_default == "always" and self.saved is None)
+        )

@@ -4,10 +4,18 @@ from typing import Literal
 
 from msgspec import field
 
-from pith.compaction.assembly import Compaction
-from pith.compaction.lifecycle.state import Reason
-from pith.host.protocol import Call, Json, Message
-from pith.host.protocol.values import EngineMemory, FilePaths, JobRequest, ModelReply, PrivatePart
+from pith.host.protocol import (
+    Call,
+    EngineMemory,
+    FilePaths,
+    JobRequest,
+    Json,
+    Message,
+    ModelReply,
+    PrivatePart,
+)
+from pith.loop.assembly import Compaction
+from pith.loop.state import Reason
 from pith.session.messages import Record, Usage
 
 

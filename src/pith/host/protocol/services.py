@@ -2,19 +2,21 @@
 
 from typing import Any, Literal
 
-from pith.compaction.assembly import Compaction
-from pith.compaction.lifecycle.state import Reason, Watchable
-from pith.host.protocol import Call, Json, Message
-from pith.host.protocol.values import (
+from pith.host.protocol import (
+    Call,
     Catalogue,
     EngineMemory,
     FilePaths,
+    Json,
+    Message,
     Model,
     ModelReply,
     PiState,
     TrustFacts,
 )
-from pith.host.ui.screens import Answer, Entry, Menu, Page
+from pith.host.protocol.screens import Answer, Entry, Menu, Page
+from pith.loop.assembly import Compaction
+from pith.loop.state import Reason, Watchable
 from pith.session.messages import Record, Usage
 
 Level = Literal["info", "warning", "error"]

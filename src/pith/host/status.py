@@ -1,0 +1,127 @@
+"""The footer segment, such as `pith · deepseek-flash · compacts in 42k tokens · preparing`."""
+
+from pathlib import PurePath
+
+from pith.display import dollars, duration, printable, short_tokens
+from pith.host.session import PiSession
+from pith.loop.snapshot import Setup, Snapshot
+from pith.loop.state import Demand, LeftToPi, Offered, Ready, Rival, Running, State
+from pith.policy.compat import StatusFormat
+from pith.policy.policy import CURRENT_MODEL, STYLES
+from pith.session.entries import CompactionEntry
+from pith.session.messages import Usage
+from pith.session.stored import details_of, tokens_before
+
+
+def status_parts(
+    session: PiSession, setup: Setup, state: State, snapshot: Snapshot | None
+) -> list[str]:
+    """Empty where there is no segment. Parts that are not configured are left out."""
+    fill = snapshot if snapshot and snapshot.is_read else None
+    cpt, policy = session.files.compat.cpt, session.policy
+    if not session.is_active or (cpt and not cpt.show_status):
+        return []
+    if session.config_error:
+        return ["pith", "invalid config"]
+    parts = ["pith"]
+    if cpt:
+        tokens = fill.tokens if fill and fill.is_counted else None
+        parts.append(usage_text(tokens, session.state.limits.window, cpt.status))
+    if policy.model != CURRENT_MODEL and STYLES[policy.style].uses_model:
+        parts.append(printable(policy.model.partition("/")[2]))
+    if (threshold := policy.threshold) and setup.is_automatic:
+        is_share = threshold.unit == "percent"
+        limit = threshold if is_share else f"{short_tokens(threshold.value)} tokens"
+        parts.append(f"auto-compact @{limit} used")
+    if state.rival:
+        parts.append("left to another extension")
+    elif fill and setup.is_automatic:
+        left = round(fill.budgets.trigger - fill.tokens, -3)
+        parts.append(f"compacts in {short_tokens(left)} tokens" if left > 0 else "compacts soon")
+    return [*parts, word] if (word := activity(state)) else parts
+
+
+def activity(state: State) -> str | None:
+    """The state in a word or two."""
+    match state.phase:
+        case LeftToPi() | Running(demand=Demand(fallback_reason=str())):
+            return "default fallback"
+        case Running(demand=demand):
+            return "compacting" if demand else "preparing"
+        case Ready() | Offered():
+            return "ready"
+    return None
+
+
+def usage_text(tokens: int | None, window: int, form: StatusFormat) -> str:
+    if tokens is None:
+        return "?"
+    unit, side = form
+    amount = tokens if side == "used" else max(0, window - tokens)
+    return f"{amount / window:.0%}" if unit == "percent" else short_tokens(amount)
+
+
+# A saved compaction in one line, made from its entry alone.
+
+_CAUSES = {
+    "manual": "on request",
+    "overflow": "after an overflow",
+    "window": "the window was filling",
+    "threshold": "at your threshold",
+    "idle": "while the server was idle",
+    "handover": "handed over from the session before",
+    "cost": "cheaper than carrying it",
+    "price step": "before a price step",
+    "cold return": "the cache had expired",
+}
+_CORRECTIONS = {"undo": "You undid a compaction", "revision": "You revised the checkpoint"}
+
+
+def report_line(entry: CompactionEntry) -> str:
+    before, own = short_tokens(tokens_before(entry)), details_of(entry)
+    if own.tokens_after is None:
+        return f"{'Another extension' if entry.from_hook else 'Pi'} compacted {before} tokens"
+    sizes = f"{before} → {short_tokens(own.tokens_after)} tokens"
+    if correction := _CORRECTIONS.get(own.cause or ""):
+        return f"{correction}: {sizes}"
+    provider, model = entry.details.get("provider"), entry.details.get("model")
+    parts = [
+        f"Pith compacted {sizes}",
+        _CAUSES.get(own.cause or ""),
+        f"{own.style} with excerpts" if own.shortfall else own.style,
+        f"{provider}/{model}" if model else "no model",
+        _spent(own.usage or Usage()),
+        f"waited {duration(own.waited_ms or 0)}",
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def _spent(usage: Usage) -> str:
+    """A free model and a subscription have no cost, so their tokens are given."""
+    if usage.cost.total:
+        return dollars(usage.cost.total)
+    return f"used {short_tokens(usage.context_tokens)} tokens" if usage.context_tokens else ""
+
+
+# What the user is told of an extension that competes with Pith for compactions.
+
+
+def extension_name(path: str) -> str:
+    """The name of its npm package if it is in one, and else its path."""
+    parts = PurePath(path).parts[::-1]
+    if "node_modules" not in parts:
+        return path
+    inside = parts[: parts.index("node_modules")][::-1]
+    return "/".join(inside[: 2 if inside[0].startswith("@") else 1])
+
+
+def rival_text(rival: Rival) -> str:
+    if rival.cancels:
+        return (
+            f"The extension {rival.name} cancelled a compaction. Pith pays for no further summary "
+            "until it lets one pass."
+        )
+    return (
+        f"The extension {rival.name} writes the summaries, so Pith pays for none, and keeps no "
+        "notes. To get Pith's, remove that extension or turn its compaction off."
+    )

@@ -1,0 +1,144 @@
+"""What a new session starts from: a checkpoint of all of another, and what later ones will need."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from pith.checkpoint.calls import file_sections, used_paths
+from pith.checkpoint.excerpts import activity_section
+from pith.checkpoint.file_texts import file_text, loaded_skills, source_ids
+from pith.checkpoint.notebook import (
+    CoveringNotes,
+    Notebook,
+    fitted,
+    note_texts,
+    previous_notes,
+    with_skills,
+)
+from pith.checkpoint.page import write_checkpoint
+from pith.checkpoint.pins import all_pins, pin_remover, pins
+from pith.checkpoint.text import defused
+from pith.checkpoint.words import words_to_inherit
+from pith.loop.assembly import Compaction, assemble
+from pith.loop.situation import Situation
+from pith.loop.state import Offered
+from pith.session.branch import Branch
+from pith.session.entries import FORGET_ENTRY, PIN_ENTRY, CompactionEntry, CustomEntry, Entry
+from pith.session.stored import ORIGIN_ENTRY, InheritedText, Origin
+from pith.session.tokens import CHARS_PER_TOKEN, count_tokens, weight
+from pith.summarize.jobs import Summary
+
+_EXCERPTS_SHARE = 0.4
+
+
+class Handover(NamedTuple):
+    entries: list[tuple[str, Any]]  # Each has the type and the data of a `custom` entry.
+    compaction: Compaction  # It follows them, and keeps no tail.
+
+
+def hand_over(whole: Situation, offer: Offered, origin: Origin) -> Handover:
+    """`whole` is from `Situation.without_tail`. The origin needs only its ids and first message."""
+    branch, summary, cap_tokens = whole.branch, offer.summary, whole.budgets.summary
+    notes = summary.notes(branch) if summary.notebook or summary.text else previous_notes(branch)
+    notebook = _covering_all(branch, notes, cap_tokens)
+    (changed, read), (words, left_out) = used_paths(branch), words_to_inherit(branch, cap_tokens)
+    origin = replace(origin, words=words, words_left_out=left_out, changed=changed, read=read)
+    origin = replace(origin, texts=_kept_texts(branch, notebook))
+    entries = [(ORIGIN_ENTRY, msgspec.to_builtins(origin))]
+    entries += [(PIN_ENTRY, pin.stored) for pin in pins(branch)]
+    # The checkpoint is written for the new session, so that a revision there comes out the same.
+    customs = (CustomEntry(id=str(n), custom_type=t, data=d) for n, (t, d) in enumerate(entries))
+    new = Branch(customs, branch.cwd)
+    covering, recall = CoveringNotes(notebook, len(new)), whole.setup.has_recall
+    text, notebook = write_checkpoint(new, len(new), covering, cap_tokens=cap_tokens, recall=recall)
+    usual = assemble(branch, whole.sizes, offer)
+    own = replace(
+        usual.own,
+        style=summary.style if summary.style == "extractive" else "pith",
+        cause="handover",
+        notebook=msgspec.to_builtins(notebook),
+        through=msgspec.UNSET,
+        corrections=new.corrections,
+        recall=recall,
+        pins_at=None,
+        tokens_after=branch.overhead_tokens() + round(count_tokens(text) * branch.scale.density),
+    )
+    return Handover(entries, replace(usual, summary=text, details=usual.details | {"pith": own}))
+
+
+def _covering_all(branch: Branch, notes: CoveringNotes, cap_tokens: int) -> Notebook:
+    """The new session has no history to take excerpts from, so they become a note."""
+    notebook = replace(with_skills(branch, notes.notebook, len(branch)), retired=())
+    room = int(cap_tokens * CHARS_PER_TOKEN * _EXCERPTS_SHARE)
+    if excerpts := activity_section(branch, notes.end, len(branch), room):
+        later = replace(notebook, newest_from=notebook.next_number)
+        return later.with_notes([("Summary", excerpts)])
+    return notebook
+
+
+def _kept_texts(branch: Branch, notebook: Notebook) -> dict[str, InheritedText]:
+    skills, texts = loaded_skills(branch, len(branch)), {}
+    for path in [pin.path for pin in pins(branch) if pin.path] + [n.text for n in notebook.kept]:
+        text, patches = file_text(branch, path, len(branch)) or (None, [])
+        skill = skills[path].name if path in skills else ""
+        texts[path] = InheritedText(text, tuple(patches), skill, source_ids(branch, path))
+    return texts
+
+
+# What is carried over from a branch that `/tree` leaves.
+
+_INTRO = (
+    "The user went back to an earlier point of this conversation. These are a model's notes on the "
+    "branch that they left, so its goal and its open work may no longer be wanted. Its changes to "
+    "files were not undone."
+)
+_FILES_SHARE, _BRANCH_EXCERPTS_SHARE = 0.08, 0.4
+
+
+def left_part(branch: Branch, common_ancestor_id: str | None) -> Branch:
+    """The entries after the common ancestor, as a conversation of their own.
+
+    Pins are numbered through the whole branch, so the earlier corrections come along. A compaction
+    stays only if its notes cover some of this part, which then need not be read again.
+    """
+    first = branch.positions.get(common_ancestor_id or "", -1) + 1
+
+    def belongs(position: int, entry: Entry) -> bool:
+        if isinstance(entry, CustomEntry) and entry.custom_type in (PIN_ENTRY, FORGET_ENTRY):
+            return True
+        is_earlier = isinstance(entry, CompactionEntry) and branch.first_kept(entry) <= first
+        return position >= first and not is_earlier
+
+    return Branch((e for p, e in enumerate(branch.entries) if belongs(p, e)), branch.cwd)
+
+
+def branch_summary(part: Branch, shared: Branch, summary: Summary, cap_tokens: int) -> str:
+    """Its notes have no numbers, which would clash with those of the checkpoint."""
+    notebook, end = previous_notes(part)
+    if summary.notebook:
+        end_id = summary.notes_end_entry_id or summary.first_kept_entry_id
+        notebook, end = summary.notebook, part.positions[end_id]
+    cap = cap_tokens * CHARS_PER_TOKEN
+    listings = file_sections(part, len(part), int(cap * _FILES_SHARE))
+    excerpts = activity_section(part, end, len(part), int(cap * _BRANCH_EXCERPTS_SHARE))
+    room = cap - sum(map(weight, [_INTRO, excerpts, *listings]))
+    known = set(note_texts(shared))  # The other branch has these, and can forget them.
+    own = tuple(note for note in notebook.written if (note.id, note.text) not in known)
+    written = fitted(Notebook(own, newest_from=notebook.newest_from), room)
+    notes = pin_remover(part)(written.markdown(is_current=not excerpts, with_ids=False))
+    return defused("\n\n".join(filter(None, [_INTRO, notes, excerpts, *listings])))
+
+
+def still_to_forget(old: Branch, new: Branch) -> list[str]:
+    """The ids that were forgotten on `old`, and that stand for the same thing on `new`."""
+    if not (ids := old.forgotten - new.forgotten):
+        return []
+    old_texts, new_texts = (
+        {*note_texts(branch), *((pin.id, pin.text) for pin in all_pins(branch))}
+        for branch in (old, new)
+    )
+    numbered, same = ({name for name, _ in texts} for texts in (old_texts, old_texts & new_texts))
+    # An id that neither branch has is one of an earlier session.
+    elsewhere = ids - numbered - old.positions.keys()
+    return sorted(ids & (same | new.positions.keys() | elsewhere))

@@ -1,0 +1,168 @@
+"""A conversation's live branch with its setup. This is where snapshots and writers come from."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from pith.budgets import Budgets, cut_ahead, cut_now, cut_on_request
+from pith.checkpoint.notebook import has_backlog, previous_notes
+from pith.loop.corrections import needs_revision
+from pith.loop.cost import CacheUse
+from pith.loop.snapshot import CutIds, CutRule, Mark, SavedCompaction, Setup, Snapshot
+from pith.loop.state import Offered, Plan
+from pith.policy.policy import STYLES
+from pith.session.branch import Branch
+from pith.session.cuts import Cut, pi_cut
+from pith.session.entries import CustomEntry, Entry, MessageEntry, UsageEntry
+from pith.session.messages import AssistantMessage, Message
+from pith.session.stored import details_of, position_of_new_cut, size_after_undo
+from pith.summarize.fork import SentRequest, still_holds
+from pith.summarize.jobs import CANCEL_ENTRY, Basis, Job, Summary, stored_summary, summary_in
+from pith.summarize.texts import TextWriter, Writer
+
+_RULES: tuple[CutRule, ...] = ("ahead", "due", "forced")
+_RECENT_RUNS = 3
+
+
+@dataclass(frozen=True)
+class Situation:
+    branch: Branch
+    setup: Setup
+    request: SentRequest | None = None  # This is the conversation's last one.
+    incoming: Message | None = None  # It counts already, but is not an entry yet.
+    unread_tokens: int | None = None  # It is set while `branch` stands for one that is not read.
+    keeps_tail: bool = True
+
+    def again(self) -> "Situation":
+        """The same, for a branch that may have grown since."""
+        return replace(self, incoming=None)
+
+    def without_tail(self) -> "Situation":
+        """For a summary of everything. A cut needs an entry to keep, so it gets an empty one."""
+        setup, branch = self.setup, self.branch.followed_by([Entry(id="~end")])
+        setup = replace(setup, pi_settings=setup.pi_settings._replace(keep_recent_tokens=0))
+        return replace(self, branch=branch, setup=setup, keeps_tail=False)
+
+    @cached_property
+    def sizes(self) -> Snapshot:
+        """A snapshot that has only the sizes and the budgets."""
+        branch = self.branch
+        if self.unread_tokens is not None:
+            return Snapshot(setup=self.setup, is_read=False, tokens=self.unread_tokens)
+        tokens, overhead, summary = (
+            branch.tokens(),
+            branch.overhead_tokens(),
+            branch.summary_tokens(),
+        )
+        turns = len(branch.reply_positions) - bisect_left(branch.reply_positions, branch.start)
+        growth = max(tokens - overhead - summary, 0) / max(turns, 1)
+        tokens = branch.tokens(self.incoming) if self.incoming else tokens
+        return Snapshot(
+            setup=self.setup,
+            tokens=tokens,
+            is_counted=bool(branch.turns_since_compaction or not branch.compaction)
+            or isinstance(self.incoming, AssistantMessage),
+            unmeasured_tokens=branch.margin(tokens),
+            overhead_tokens=overhead,
+            summary_tokens=summary,
+            growth_tokens=growth,
+            density=branch.scale.density,
+            turns_since_compaction=branch.turns_since_compaction if branch.compaction else None,
+            tokens_after_undo=size_after_undo(branch),
+            was_cancelled=bool(branch.custom_since(position_of_new_cut(branch), CANCEL_ENTRY)),
+        )
+
+    @property
+    def budgets(self) -> Budgets:
+        return self.sizes.budgets
+
+    def cut(self, rule: CutRule) -> Cut | None:
+        if not self.keeps_tail:
+            return Cut(len(self.branch) - 1, len(self.branch) - 1)
+        if rule == "ahead":
+            return cut_ahead(self.branch, self.budgets, self._due_cut)
+        return self._due_cut or (cut_on_request(self.branch) if rule == "forced" else None)
+
+    @cached_property
+    def _due_cut(self) -> Cut | None:
+        return cut_now(self.branch, self.budgets)
+
+    def snapshot(self, jobs: Iterable[Job], *, with_cuts: bool) -> Snapshot:
+        """`jobs` are those of the state that the snapshot is for."""
+        branch, sizes = self.branch, self.sizes
+        if not sizes.is_read:
+            return sizes
+        stored, latest = stored_summary(branch), None
+        if entry := branch.compaction:
+            details = details_of(entry)
+            latest = SavedCompaction(entry.id, details.id, details.tokens_after)
+        snapshot = self._with_cuts(stored) if with_cuts else sizes
+        ids = {name for job in filter(None, [*jobs, stored]) for name in job.entry_ids}
+        ids.update(*snapshot.cuts.values(), filter(None, [snapshot.forkable_leaf_id]))
+        positions = {name: branch.positions[name] for name in ids if name in branch.positions}
+        return replace(
+            snapshot,
+            latest_compaction=latest,
+            is_revision_due=needs_revision(branch, sizes),
+            stored_summary=stored,
+            cache=self._cache_use(),
+            basis=Basis.of(branch) if positions else Basis(),
+            marks={name: Mark(p, branch.span_tokens(p)) for name, p in positions.items()},
+        )
+
+    def holds(self, offer: Offered) -> bool:
+        snapshot = self.again().snapshot([offer.summary], with_cuts=False)
+        return snapshot.holds(offer.summary, offer.policy)
+
+    def writer(self, plan: Plan) -> Writer:
+        """The plan's style must be one that calls a model."""
+        branch, policy, base = self.branch, plan.policy, plan.base
+        style, cut = STYLES[policy.style], plan.job.cut(branch)
+        focus = "\n\n".join(filter(str.strip, [policy.instructions, plan.instructions]))
+        if style.request != "notes":
+            return TextWriter.of(branch, cut, policy, focus, base)
+        from pith.summarize.notes import NotesWriter  # Pi's start-up does not need it.
+
+        notes = base.notes(branch) if base else previous_notes(branch)
+        request = self.request if plan.may_fork else None
+        span = notes, cut.first_kept, self.budgets.summary
+        return NotesWriter.of(branch, *span, focus, request, is_brief=plan.is_brief)
+
+    def _with_cuts(self, stored: Summary | None) -> Snapshot:
+        branch, budgets, request = self.branch, self.budgets, self.request
+        cuts = {rule: cut for rule in _RULES if (cut := self.cut(rule))}
+        starts = branch.user_positions[-_RECENT_RUNS:] if self.setup.shares_local_server else []
+        pi_tokens = branch.pi_tokens()
+        # A fork cannot show history that has left the context.
+        is_covered = not stored.notes_end_entry_id if stored else not has_backlog(branch)
+        request = request if request and is_covered and still_holds(branch, request) else None
+        return replace(
+            self.sizes,
+            cuts={rule: CutIds(*(branch.entries[p].id for p in cut)) for rule, cut in cuts.items()},
+            history_tokens=branch.span_tokens(branch.start),
+            pi_tokens=pi_tokens,
+            pi_will_ask=pi_tokens > budgets.pi_line and bool(pi_cut(branch, budgets.pi_keeps)),
+            longest_run_tokens=max(map(branch.span_tokens, starts, [*starts[1:], None]), default=0),
+            forkable_leaf_id=request.leaf_id if request else None,
+        )
+
+    def _cache_use(self) -> CacheUse:
+        branch, request_at = self.branch, self.request.used_at if self.request else None
+        if self.setup.model_key is None or not branch.reply_positions:
+            return CacheUse(request_at=request_at)
+        since_reply = branch.entries[branch.reply_positions[-1] :]
+        reply = since_reply[0].message if isinstance(since_reply[0], MessageEntry) else None
+        assert isinstance(reply, AssistantMessage)
+        used_at = max(reply.timestamp / 1000, request_at or 0, *map(_renewed_at, since_reply))
+        is_other_model = f"{reply.provider}/{reply.model}" != self.setup.model_key
+        return CacheUse(used_at, request_at, is_other_model)
+
+
+def _renewed_at(entry: Entry) -> float:
+    """When the request behind this entry used the cache, if it was a refresh or a fork. Else 0."""
+    if isinstance(entry, UsageEntry) and entry.kind == "cache_warm":
+        return entry.seconds
+    if isinstance(entry, CustomEntry) and (summary := summary_in(entry)):
+        return entry.seconds - summary.duration_ms / 1000 if summary.last_read_entry_id else 0
+    return 0

@@ -1,0 +1,192 @@
+"""All that the control loop may know of a conversation, as plain values that never change.
+
+`Situation` takes a snapshot of a real branch, and `pith advise` makes one from recorded sizes.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from pith.budgets import Budgets, Limits, PiSettings
+from pith.loop.cost import CacheUse, CostModel, Prices
+from pith.policy.policy import STYLES, Policy, Threshold
+from pith.session.tokens import count_tokens
+from pith.summarize.jobs import Basis, Job, Summary
+from pith.summarize.providers import UNKNOWN_LIFETIME, Lifetime
+
+# A job's cut is made ahead of the trigger, at the trigger, or because someone insists.
+CutRule = Literal["ahead", "due", "forced"]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The settings and the models, which do not depend on the history."""
+
+    policy: Policy = field(default_factory=Policy)
+    limits: Limits = field(default_factory=Limits)
+    pi_settings: PiSettings = field(default_factory=PiSettings)
+    model_key: str | None = None  # This is the conversation's model, as are the prices.
+    prices: Prices = field(default_factory=Prices)
+    summarizer_prices: Prices = field(default_factory=Prices)
+    summarizer_is_metered: bool = True  # On a subscription, the prices are not what is paid.
+    lifetime: Lifetime = UNKNOWN_LIFETIME
+    can_fork: bool = False  # The summarizer is the conversation's model, on an API for that.
+    forks_only_short_runs: bool = False  # A question would cost the cache of the run before it.
+    shares_local_server: bool = False  # The summarizer and the conversation do.
+    has_request_filter: bool = False  # Something changes each request after the session.
+    has_recall: bool = False
+    is_headless: bool = False
+    pi_retries: bool = True  # Pi sends a refused request again by itself.
+    # Compaction is Pith's, or stock Pi's, or cancelled until the config is mended.
+    mode: Literal["on", "stock", "invalid"] = "on"
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether Pith may start a compaction by itself. Pi's own switch wins."""
+        return self.mode == "on" and self.policy.enabled and self.pi_settings.enabled
+
+    @property
+    def prepares_only_when_idle(self) -> bool:
+        return self.policy.background == "auto" and self.shares_local_server
+
+    @property
+    def costs_only_time(self) -> bool:
+        """Whether the server is the user's own. One that has prices is a gateway."""
+        return self.shares_local_server and not self.prices.is_known
+
+    @property
+    def uses_idle_time(self) -> bool:
+        """Whether a compaction is also committed, and read by the server, before a prompt."""
+        is_own = self.prepares_only_when_idle and self.costs_only_time
+        return is_own and self.is_automatic and not self.is_headless
+
+    @property
+    def expects_fork(self) -> bool:
+        return self.can_fork and not self.forks_only_short_runs
+
+    @property
+    def may_stop_run(self) -> bool:
+        return self.is_automatic and not self.policy.continue_after_compact
+
+
+class Mark(NamedTuple):
+    """Where an entry stands on the branch."""
+
+    position: int
+    tail_tokens: int  # This counts the entry and all after it.
+
+
+class CutIds(NamedTuple):
+    first_kept_entry_id: str
+    turn_start_entry_id: str
+
+
+class SavedCompaction(NamedTuple):
+    entry_id: str
+    job_id: str | None  # It is None if someone else made the compaction.
+    tokens_after: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    setup: Setup
+    is_read: bool = True  # While the session is not read yet, only `setup` and `tokens` hold.
+    tokens: int = 0
+    is_counted: bool = True  # A provider has counted the context since the latest compaction.
+    unmeasured_tokens: int = 0  # Pi adds this for the part that no provider has counted.
+    overhead_tokens: int = 0  # This is the system prompt and the tools.
+    summary_tokens: int = 0
+    growth_tokens: float = 0  # A turn has added so many to this context, on average.
+    density: float = 1  # The provider counts so many tokens for one that Pith estimates.
+    turns_since_compaction: int | None = None
+    latest_compaction: SavedCompaction | None = None
+    tokens_after_undo: int | None = None
+    was_cancelled: bool = False  # The user has cancelled a job since the latest compaction.
+    is_revision_due: bool = False
+    stored_summary: Summary | None = None
+    cache: CacheUse = field(default_factory=CacheUse)
+    basis: Basis = field(default_factory=Basis)
+    # It has the entries that the cuts and the state's jobs name, as far as they are on the branch.
+    marks: Mapping[str, Mark] = field(default_factory=dict)
+    # The rest takes time to find, so only an event that can lead to a job comes with it.
+    cuts: Mapping[CutRule, CutIds] = field(default_factory=dict)
+    history_tokens: int = 0  # This is the context, less the overhead and the summary.
+    pi_tokens: int = 0
+    pi_will_ask: bool = False  # Pi's own threshold is reached, and Pi has found a cut.
+    longest_run_tokens: int = 0  # This is among the last few runs.
+    forkable_leaf_id: str | None = None  # The last request ended here, and still holds.
+
+    @property
+    def policy(self) -> Policy:
+        return self.setup.policy
+
+    @cached_property
+    def budgets(self) -> Budgets:
+        costs = self.cost_model(can_fork=self.setup.expects_fork)
+        if not self.saves_cost:
+            return costs.budgets
+        return costs.early_budgets(self.growth_tokens, not_before=self.resting_tokens)
+
+    @property
+    def saves_cost(self) -> bool:
+        """A cancel suspends `saveCost` until the next compaction."""
+        return self.policy.save_cost and self.setup.prices.is_known and not self.was_cancelled
+
+    @property
+    def resting_tokens(self) -> int:
+        """After an undo, no early trigger acts until the context has grown by two tails."""
+        size = self.tokens_after_undo
+        return 0 if size is None else size + 2 * self._budgets_with(None).tail
+
+    @property
+    def window_trigger(self) -> int:
+        """The context is compacted at this size if no threshold comes first."""
+        return self._budgets_with(None).trigger
+
+    @property
+    def is_full(self) -> bool:
+        """Whether the next request might not fit."""
+        return self.tokens + self.unmeasured_tokens >= self.budgets.ceiling
+
+    def cost_model(self, *, can_fork: bool) -> CostModel:
+        setup, budgets = self.setup, self._budgets_with(self.policy.threshold)
+        if budgets.threshold is not None and budgets.threshold < (floor := self.resting_tokens):
+            later = Threshold(floor, "tokens") if floor < self.window_trigger else None
+            budgets = self._budgets_with(later)
+        style, prices = STYLES[self.policy.style], (setup.prices, setup.summarizer_prices)
+        return CostModel(style, budgets, self.overhead_tokens, *prices, can_fork)
+
+    def holds(self, job: Job, policy: Policy) -> bool:
+        """Whether what the job read is still on the branch, unchanged, under this policy."""
+        is_on_branch = all(entry_id in self.marks for entry_id in job.entry_ids)
+        return is_on_branch and job.basis == self.basis_of(job, policy)
+
+    def basis_of(self, job: Job, policy: Policy) -> str:
+        end = self.marks[job.first_kept_entry_id].position
+        if job.last_read_entry_id:
+            end = max(end, self.marks[job.last_read_entry_id].position + 1)
+        return self.basis.digest(end, policy)
+
+    def tail_tokens(self, job: Job) -> int:
+        return self.marks[job.first_kept_entry_id].tail_tokens
+
+    def tokens_after(self, summary: Summary) -> int:
+        """The most that the context can hold once this summary is committed."""
+        cap = self.budgets.summary if STYLES[summary.style].is_checkpoint else 0
+        text = round(count_tokens(summary.text) * self.density)
+        return self.overhead_tokens + text + cap + self.tail_tokens(summary)
+
+    def droppable_tokens(self, rule: CutRule, base: Summary | None) -> int:
+        """How much a job started now would cover, beyond `base`."""
+        if (cut := self.cuts.get(rule)) is None:
+            return 0
+        uncovered = self.tail_tokens(base) if base else self.history_tokens
+        return max(uncovered - self.marks[cut.first_kept_entry_id].tail_tokens, 0)
+
+    def _budgets_with(self, threshold: Threshold | None) -> Budgets:
+        setup, policy = self.setup, self.policy
+        if threshold != policy.threshold:
+            policy = replace(policy, threshold=threshold)
+        fixed = self.overhead_tokens, self.summary_tokens
+        return Budgets.of(policy, setup.limits, setup.pi_settings, *fixed)

@@ -1,0 +1,241 @@
+"""When to prepare a summary and when to compact. This only reads the state and the snapshot.
+
+1. Compaction is *urgent* when Pi asks for it or the context is full, and *due* when it is urgent,
+   or the threshold is reached and the cooldown is over.
+2. Before it is due, a background job starts at the prepare line.
+3. When it is due, a finished summary is committed. A running job is waited for only if it is
+   urgent. Without background work the agent always waits, and with it an exit never does.
+4. A compaction that would free too little is not attempted, so a threshold that cannot be met
+   causes no loop.
+5. During the back-off after a failure no job starts, and `onError` applies at once to a compaction
+   that is needed, as opposed to one that would only save money.
+6. A summary is written just before the prompt cache expires, if that is likely to pay. It is
+   committed only if the next prompt finds the cache cold.
+7. Beside a rival no summary is written before the rival has let the compaction pass. One that
+   writes its own summaries is not asked for them just to save money.
+"""
+
+from enum import Enum, auto
+
+from pith.budgets import SAVING_CAUSES, Cause
+from pith.loop.snapshot import CutRule, Snapshot
+from pith.loop.state import Demand, Idle, Ready, Running, State
+from pith.policy.fields import OnError
+from pith.policy.policy import STYLES
+from pith.summarize.jobs import Summary
+
+MIN_GAIN_TOKENS = 500
+
+
+class Action(Enum):
+    NOTHING = auto()
+    PREPARE = auto()  # A job starts, and the agent goes on.
+    COMPACT = auto()  # A summary is committed, and waited for if need be.
+    FUTILE = auto()  # Compaction is due, but cannot get below the trigger.
+
+
+def decide(state: State, snapshot: Snapshot, *, pi_asks: bool = False) -> Action:
+    """`pi_asks` says that Pi's own threshold is reached, which a later one of Pith's overrules."""
+    must_compact = is_urgent(snapshot, pi_asks=pi_asks)
+    is_running, background = isinstance(state.phase, Running), works_in_background(state, snapshot)
+    if not (must_compact or (_has_reached_threshold(snapshot) and _may_ask_rival(state, snapshot))):
+        is_near = background and snapshot.tokens >= snapshot.budgets.prepare
+        starts = is_near and is_worth_preparing(state, snapshot, "ahead")
+        return Action.PREPARE if starts else Action.NOTHING
+    if state.summary and (must_compact or not _saves_too_little(state, snapshot, state.summary)):
+        return Action.COMPACT
+    if background and _is_exiting(state, snapshot):
+        return Action.NOTHING
+    if not is_running:
+        droppable = snapshot.droppable_tokens("ahead" if background else "due", None)
+        if not _frees_enough(snapshot, droppable):
+            return Action.NOTHING if _gets_under_trigger(snapshot, droppable) else Action.FUTILE
+        if state.back_off.turns_left:
+            on_error = fallback(state, snapshot, cause_at_trigger(snapshot, pi_asks=pi_asks))
+            return Action.NOTHING if on_error == "cancel" else Action.COMPACT
+    if must_compact or not background:
+        return Action.COMPACT
+    return Action.NOTHING if is_running else Action.PREPARE
+
+
+def is_urgent(snapshot: Snapshot, *, pi_asks: bool) -> bool:
+    """Whether the agent cannot go on without a compaction."""
+    return snapshot.is_full or (pi_asks and not snapshot.budgets.overrules_pi)
+
+
+def cause_at_trigger(snapshot: Snapshot, *, pi_asks: bool) -> Cause:
+    return "window" if is_urgent(snapshot, pi_asks=pi_asks) else snapshot.budgets.cause
+
+
+def works_in_background(state: State, snapshot: Snapshot) -> bool:
+    """Whether a job may run beside the conversation."""
+    setup = snapshot.setup
+    is_wanted = bool(setup.policy.background) and STYLES[setup.policy.style].uses_model
+    has_to_share = state.server.takes_one_request or setup.prepares_only_when_idle
+    return is_wanted and not (has_to_share or state.rival)
+
+
+def is_worth_preparing(state: State, snapshot: Snapshot, rule: CutRule) -> bool:
+    """Whether a job may start that nobody waits for, and would cover enough."""
+    summary = state.summary
+    is_resting = state.back_off.turns_left or snapshot.was_cancelled or state.rival
+    return (
+        isinstance(state.phase, Idle | Ready)
+        and STYLES[snapshot.policy.style].uses_model
+        and not (is_resting or _is_exiting(state, snapshot))
+        and (summary is None or _is_outgrown(summary, snapshot))
+        and snapshot.droppable_tokens(rule, summary) >= _worthwhile_tokens(snapshot)
+    )
+
+
+def next_run_needs_summary(snapshot: Snapshot) -> bool:
+    """Whether a run as long as the longest of the last few would reach the trigger.
+
+    One very long run is no reason to give up a context that fills less than half of its room.
+    """
+    budgets = snapshot.budgets
+    run_tokens = min(snapshot.longest_run_tokens, (budgets.trigger - snapshot.overhead_tokens) // 2)
+    return snapshot.tokens >= min(budgets.prepare, budgets.trigger - run_tokens)
+
+
+def commits_while_idle(state: State, snapshot: Snapshot) -> bool:
+    """Whether the user's own server should read a compacted context now, and not in mid-run.
+
+    A threshold that the user has set is the only early trigger.
+    """
+    phase, setup = state.phase, snapshot.setup
+    is_wanted = setup.uses_idle_time and not (setup.policy.threshold or state.rival)
+    if not (is_wanted and isinstance(phase, Ready)) or state.run.is_active:
+        return False
+    frees = snapshot.tokens - snapshot.tokens_after(phase.summary) >= _worthwhile_tokens(snapshot)
+    is_due = next_run_needs_summary(snapshot) and snapshot.tokens >= snapshot.resting_tokens
+    return is_due and frees and not _is_outgrown(phase.summary, snapshot)
+
+
+def fork_leaf_id(state: State, snapshot: Snapshot, at: float) -> str | None:
+    """The last entry of the request that a job could fork now, if there is such a request."""
+    setup = snapshot.setup
+    is_possible = setup.can_fork and snapshot.cache.is_request_warm(setup.lifetime, at)
+    return snapshot.forkable_leaf_id if is_possible and not state.forks.to_skip else None
+
+
+def fallback(state: State, snapshot: Snapshot, cause: Cause) -> OnError:
+    """What stands in for a summarizer that has failed.
+
+    Saving money is not worth giving up the notes, so such a compaction has no fallback.
+    """
+    has_none = state.back_off.fallback_failed or cause in SAVING_CAUSES
+    return "cancel" if has_none else snapshot.policy.on_error
+
+
+def is_good_enough(state: State, snapshot: Snapshot, summary: Summary, demand: Demand) -> bool:
+    """Whether a finished summary can be committed as it is.
+
+    A long tail is worth a wait if someone expects one anyway, if it leaves no room, or if there
+    is no background work and the wait would only come a few turns later.
+    """
+    if demand.cause == "cost" and _saves_too_little(state, snapshot, summary):
+        return False
+    if not _is_outgrown(summary, snapshot):
+        return True
+    is_small = snapshot.tokens_after(summary) < snapshot.budgets.prepare
+    lasts = is_small or works_in_background(state, snapshot)
+    return demand.reason == "threshold" and lasts and leaves_room(summary, snapshot)
+
+
+def leaves_room(summary: Summary, snapshot: Snapshot) -> bool:
+    return snapshot.tokens_after(summary) < snapshot.budgets.ceiling
+
+
+# The cold return
+
+
+def allows_cold_return(snapshot: Snapshot) -> bool:
+    """A threshold that the user has set is the only early trigger."""
+    is_on = snapshot.setup.is_automatic and snapshot.saves_cost
+    return is_on and not snapshot.policy.threshold and snapshot.tokens >= snapshot.resting_tokens
+
+
+def pays_to_prepare_for_return(state: State, snapshot: Snapshot, at: float) -> bool:
+    """This is asked just before the cache expires."""
+    if not (allows_cold_return(snapshot) and is_worth_preparing(state, snapshot, "due")):
+        return False
+    costs = snapshot.cost_model(can_fork=fork_leaf_id(state, snapshot, at) is not None)
+    tokens = snapshot.tokens_after(state.summary) if state.summary else snapshot.tokens
+    dropped = snapshot.droppable_tokens("due", state.summary)
+    return costs.is_worth_preparing_for_return(tokens, dropped)
+
+
+def is_cold_return(state: State, snapshot: Snapshot, at: float) -> bool:
+    """Whether the next request finds the cache cold, and is cheaper after a compaction."""
+    is_cold = snapshot.cache.is_cold(snapshot.setup.lifetime, at)
+    if state.rival or not (is_cold and allows_cold_return(snapshot)):
+        return False
+    costs = snapshot.cost_model(can_fork=False)
+    if isinstance(state.phase, Ready | Running) and state.summary:
+        saves = costs.cold_return_saving(snapshot.tokens) > 0
+        return saves and leaves_room(state.summary, snapshot)
+    is_free = isinstance(state.phase, Idle) and not costs.style.uses_model
+    return is_free and snapshot.tokens > 1.5 * costs.tokens_after
+
+
+# What a driver may leave out, because the loop would do nothing
+
+
+def is_too_small_to_act(unread: Snapshot) -> bool:
+    """Whether a prompt can go out before the session is read. `tokens` must be an upper bound."""
+    may_be_cold_return = allows_cold_return(unread) and unread.tokens >= 2 * unread.budgets.tail
+    return not (unread.is_full or may_be_cold_return)
+
+
+def quiet_tokens(snapshot: Snapshot) -> int:
+    """The end of a turn leads to nothing below this size, however slowly the context grows."""
+    costs = snapshot.cost_model(can_fork=snapshot.setup.expects_fork)
+    budgets = costs.early_budgets(0) if snapshot.saves_cost else costs.budgets
+    first_line = budgets.prepare if works_in_background(State(), snapshot) else budgets.trigger
+    return min(first_line, budgets.ceiling)
+
+
+def _is_exiting(state: State, snapshot: Snapshot) -> bool:
+    return snapshot.setup.is_headless and state.run.has_answered
+
+
+def _may_ask_rival(state: State, snapshot: Snapshot) -> bool:
+    if (rival := state.rival) is None:
+        return True
+    return not rival.turns_left if rival.cancels else snapshot.budgets.cause not in SAVING_CAUSES
+
+
+def _is_outgrown(summary: Summary, snapshot: Snapshot) -> bool:
+    return snapshot.tail_tokens(summary) > 2 * snapshot.budgets.tail
+
+
+def _saves_too_little(state: State, snapshot: Snapshot, summary: Summary) -> bool:
+    """A summary from an earlier pause would keep a long tail, and there is time to extend it."""
+    budgets = snapshot.budgets
+    covered = snapshot.tokens - snapshot.tail_tokens(summary)
+    is_early = budgets.cause == "cost" and covered + 1.5 * budgets.tail < budgets.trigger
+    can_extend = snapshot.droppable_tokens("due", summary) >= _worthwhile_tokens(snapshot)
+    return is_early and can_extend and not state.back_off.turns_left
+
+
+def _has_reached_threshold(snapshot: Snapshot) -> bool:
+    threshold, turns = snapshot.budgets.threshold, snapshot.turns_since_compaction
+    has_cooled = turns is None or turns >= snapshot.policy.cooldown_turns
+    return threshold is not None and snapshot.tokens >= threshold and has_cooled
+
+
+def _gets_under_trigger(snapshot: Snapshot, droppable: int) -> bool:
+    return snapshot.tokens - droppable < snapshot.budgets.trigger
+
+
+def _frees_enough(snapshot: Snapshot, droppable: int) -> bool:
+    if snapshot.turns_since_compaction is None:
+        return droppable > 0
+    if _gets_under_trigger(snapshot, droppable):
+        return droppable > min(snapshot.budgets.tail // 2, snapshot.budgets.trigger // 5)
+    return droppable >= _worthwhile_tokens(snapshot)
+
+
+def _worthwhile_tokens(snapshot: Snapshot) -> int:
+    return max(snapshot.budgets.tail // 2, MIN_GAIN_TOKENS)

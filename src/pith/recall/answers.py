@@ -1,0 +1,125 @@
+"""The answers of the recall tool, as a model reads them."""
+
+from datetime import datetime
+from pathlib import PurePath
+from typing import NamedTuple
+
+from pith.checkpoint.text import one_line
+from pith.errors import SessionError
+from pith.recall.documents import Document, OtherSession
+from pith.recall.finding import (
+    HITS,
+    PAGE_TOKENS,
+    EntryPage,
+    Hit,
+    Reach,
+    file_document,
+    open_entry,
+    page_of,
+    page_room,
+    path_in,
+    reach_of,
+    search,
+    unproven,
+)
+from pith.session.branch import Branch
+from pith.session.tokens import weight
+
+_PROBLEMS_NAMED = 5
+
+
+class Recalled(NamedTuple):
+    text: str
+    images_of: str | None = None  # This is the entry whose images belong to the answer.
+    session: OtherSession | None = None  # That entry is in this session, if not the present one.
+
+
+def recall(
+    reach: Branch | Reach,
+    *,
+    query: str | None = None,
+    entry_id: str | None = None,
+    page_tokens: int = PAGE_TOKENS,
+    everything: bool = False,
+) -> Recalled:
+    """The answer to a query or an id, within `page_tokens`. Given both, the id is opened."""
+    reach = reach_of(reach)
+    if entry_id and entry_id.strip():
+        page = open_entry(reach, entry_id, page_tokens=page_tokens)
+        return Recalled(
+            _page_text(page), page.images_of if page.number == 1 else None, page.session
+        )
+    if query is None:
+        raise SessionError("recall needs a query to search for, or the id of an entry to open")
+    file, hits, said = look_up(reach, query, everything, page_tokens)
+    if file:
+        return Recalled(_page_text(page_of(file, 1, page_tokens)))
+    room = page_room(page_tokens)
+    remarks = [one_line(" ".join(said), room // 3)] if said else []
+    if hits:
+        lines = _hit_lines(hits, room - sum(map(weight, remarks)))
+    else:
+        lines = [f"{nothing_found(reach, query, everything)} Try fewer or other words."]
+    return Recalled("\n".join([*remarks, *lines]))
+
+
+def look_up(
+    reach: Reach, query: str, everything: bool, tokens: int, limit: int = HITS, full: bool = False
+) -> tuple[Document | None, list[Hit], list[str]]:
+    """A query's file, else its hits, and remarks. With `full`, both come, and every remark."""
+    path = path_in(reach, query)
+    file = file_document(reach, path) if path else None
+    if file and not full:
+        return file, [], []
+    hits = search(reach, query, limit, everything=everything, page_tokens=tokens)
+    said = reach.problems
+    if not full and (more := len(said) - _PROBLEMS_NAMED) > 0:
+        said = [*said[:-more], f"{more} more were left out, which `pith recall` lists."]
+    return file, hits, [unproven(path), *said] if path and not file else said
+
+
+def nothing_found(reach: Reach, query: str, everything: bool) -> str:
+    where = "on this branch" if everything else "that has left the context"
+    where = "in this project's sessions" if reach.is_project else where
+    return f'Nothing {where} matches "{one_line(query, 80)}".'
+
+
+def kind_and_source(hit: Hit) -> str:
+    return f"{hit.kind} ({hit.source})" if hit.source else hit.kind
+
+
+def date_text(seconds: float) -> str:
+    try:
+        return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}" if seconds > 0 else ""
+    except (ValueError, OverflowError, OSError):
+        return ""
+
+
+def session_text(session: OtherSession, seconds: float = 0) -> str:
+    """The session's title, the date of a hit in it, and its file."""
+    date = date_text(seconds or session.seconds)
+    parts = [f'session "{session.title}"', date, one_line(PurePath(session.path).name, 120)]
+    return " · ".join(filter(None, parts))
+
+
+def _page_text(page: EntryPage) -> str:
+    title = f"[{page.id}] {page.kind}"
+    if page.last == 1:
+        return f"{title}\n{page.text}"
+    more = f'\n[Next page: id "{page.id}:{page.number + 1}"]' if page.number < page.last else ""
+    return f"{title}, page {page.number} of {page.last}\n{page.text}{more}"
+
+
+def _hit_lines(hits: list[Hit], room: int) -> list[str]:
+    """Where room is short, fewer hits are shown rather than shorter ones."""
+    lines = ["Best matches first. Open one by its id."]
+    for line in [one_line(_hit_line(hit), room - 1) for hit in hits]:
+        if (room := room - weight(line) - 1) < 0:
+            break
+        lines.append(line)
+    return lines
+
+
+def _hit_line(hit: Hit) -> str:
+    where = f", in {session_text(hit.session, hit.seconds)}" if hit.session else ""
+    return f"[{hit.id}] {kind_and_source(hit)}{where}: {hit.snippet}"

@@ -1,0 +1,204 @@
+"""Telling cheaply whether a session's file can change the hits of a search. Few of many can.
+
+Only lines with enough of the query's words are decoded, and only their texts are scored. They may
+be hidden or on another branch, so they are never shown: they only decide that the file is read.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache, cached_property, partial
+from pathlib import Path
+
+from pith.checkpoint.notebook import all_notes, note_texts
+from pith.errors import SessionError
+from pith.recall.documents import Reached, searched_text
+from pith.recall.finding import Reach, find
+from pith.recall.ranking import Scan
+from pith.recall.sessions import (
+    Ancestor,
+    Hidden,
+    Listing,
+    SessionFile,
+    ancestors,
+    list_sessions,
+    may_hide,
+    project_sessions,
+    reached_at,
+    skipped,
+)
+from pith.session.branch import Branch, Tree
+from pith.session.entries import CompactionEntry, ContextEdit, Entry, MessageEntry
+from pith.session.file import entries_in, line_batches
+from pith.session.messages import UserMessage
+
+
+def may_change(scan: Scan, path: Path, pause: Callable[[], None]) -> bool:
+    for lines in line_batches(path):
+        entries = entries_in(path, scan.ranking.hopeful_lines(lines, scan.floor))
+        if scan.would_take([text for entry in entries for text in _texts(entry)]):
+            return True
+        pause()
+    return False
+
+
+def _texts(entry: Entry) -> Iterator[str]:
+    if isinstance(entry, MessageEntry):
+        yield searched_text(entry.message)
+    elif isinstance(entry, CompactionEntry):
+        yield from (text for _, text in note_texts(Branch([entry])))
+    elif isinstance(entry, ContextEdit) and entry.replacement:
+        yield searched_text(UserMessage(content=entry.replacement.content))
+
+
+# Recall's reach over the sessions on the disk.
+
+Progress = Callable[[str], None]
+"""It is told often what is being done, and may raise to end the work."""
+
+# This much is searched unsieved, since that is how a search learns which words are rare.
+_SAMPLE_BYTES = 16 * 2**20
+_KEPT_BYTES = 48 * 2**20  # Files that are needed twice stay in memory, up to this size in all.
+
+
+class History(Reach):
+    """One session with those that it came from. It is made anew for each question.
+
+    `project` is true for the sessions of the same project as well, or is a listing of the sessions
+    to take instead. `root` is the `sessions` folder in Pi's agent folder.
+    """
+
+    def __init__(
+        self,
+        file: SessionFile,
+        branch: Branch,
+        root: Path,
+        project: bool | Listing = False,
+        progress: Progress = lambda _: None,
+    ) -> None:
+        super().__init__(branch)
+        self.is_project = project is not False
+        self.file, self._root, self._progress = file, root, progress
+        self._listing = cache(list_sessions)
+        self._trees: dict[SessionFile, Tree] = {}
+        self._doing = "Reading other sessions"
+        if project is True:
+            project = project_sessions(self._listing(file.path.parent), [file.cwd, branch.cwd])
+        self._project = project or Listing([], [])
+        self._chain = list(self._follow_origins())
+        self._hidden = self._learn_hidden()
+        # What another session's extension has removed there was still this one's to see.
+        self.branch = self._hidden.applied(branch, with_redactions=False)
+
+    def lineage(self, *, oldest_first: bool = False) -> Iterator[Reached]:
+        if oldest_first:
+            yield from self._reached(self._chain[::-1])
+        yield Reached(self.branch)
+        if not oldest_first:
+            yield from self._reached(self._chain)
+
+    def scan(self, scan: Scan) -> None:
+        super().scan(scan)
+        self.problems += self._project.problems
+        files, searched_bytes = self._other_files, 0
+        for number, file in enumerate(files, 1):
+            if scan.is_settled:
+                break
+            self._doing = f"Searching session {number:,} of {len(files):,}"
+            with self._skipping(file):
+                if searched_bytes < _SAMPLE_BYTES or may_change(scan, file.path, self._pause):
+                    scan.add(reached_at(file, self._read(file), None, self._hidden))
+                    searched_bytes += file.size
+
+    def with_key(self, key: str) -> Iterator[Reached]:
+        if key == self.file.key:
+            yield Reached(self.branch)
+        places = [*self._chain, *((file, None) for file in self._other_files)]
+        yield from self._reached((file, leaf) for file, leaf in places if file.key == key)
+
+    def name_to_forget(self, wanted: str) -> str | None:
+        """What a `FORGET_ENTRY` stores for a note or a message of an ancestor, if this is one.
+
+        A note's id gets that of its session, since this session may come to use its number too.
+        A note that this session has inherited is forgotten here, and so leaves the checkpoint.
+        """
+        found = find(self, wanted)
+        if found is None or found.session is None:
+            return None
+        if found.kind.startswith("note"):
+            own_notes = ((note.id, note.text) for note, _ in all_notes(self.branch))
+            is_clear = (found.own_id, found.text) in own_notes
+        else:
+            is_clear = found.own_id not in self.branch.positions
+        return found.own_id if is_clear else f"{found.session.id}/{found.own_id}"
+
+    @cached_property
+    def _other_files(self) -> list[SessionFile]:
+        return [file for file in self._project.files if file.path != self.file.path]
+
+    def _follow_origins(self) -> Iterator[tuple[SessionFile, str | None]]:
+        try:
+            for file, branch in self._ancestors(self.file, self.branch):
+                yield file, branch.entries[-1].id
+        except SessionError as error:
+            self.problems.append(f"Recall cannot reach further back: {error}.")
+
+    def _ancestors(self, file: SessionFile, branch: Branch) -> Iterator[Ancestor]:
+        return ancestors(file, branch, self._root, read=self._kept, listing=self._listing)
+
+    def _learn_hidden(self) -> Hidden:
+        hidden, present = Hidden(), Tree(self.branch.cwd, is_measured=False)
+        present.extend(self.branch.entries if self.branch.forgotten or self.branch.edits else [])
+        hidden.learn(present, partial(self._ancestors, self.file))
+        lineage = [self.file, *(file for file, _ in self._chain)]
+        relatives = _relatives(lineage, self._listing(self.file.path.parent).files)
+        files = [file for file in [*lineage, *relatives] if file.path != self.file.path]
+        files = list(dict.fromkeys([*files, *self._project.files]))
+        for file in files:
+            self._pause()
+            with self._skipping(file):
+                if may_hide(file.path):
+                    hidden.learn(self._kept(file), partial(self._ancestors, file))
+        for file in files:
+            if file.id in hidden.unreached:
+                with self._skipping(file):
+                    hidden.learn_unreached(file.id, self._kept(file))
+        return hidden
+
+    def _reached(self, places: Iterable[tuple[SessionFile, str | None]]) -> Iterator[Reached]:
+        """A place is a file with a leaf, or with None for the leaf that Pi would resume at."""
+        for file, leaf_id in places:
+            with self._skipping(file):
+                yield reached_at(file, self._read(file), leaf_id, self._hidden)
+
+    @contextmanager
+    def _skipping(self, file: SessionFile) -> Iterator[None]:
+        try:
+            yield
+        except SessionError as error:
+            if (problem := skipped(file.path, error)) not in self.problems:
+                self.problems.append(problem)
+
+    def _pause(self) -> None:
+        self._progress(self._doing)
+
+    def _read(self, file: SessionFile) -> Tree:
+        return self._trees.get(file) or file.read(self._pause)
+
+    def _kept(self, file: SessionFile) -> Tree:
+        tree = self._read(file)
+        if file.size + sum(kept.size for kept in self._trees) <= _KEPT_BYTES:
+            self._trees[file] = tree
+        return tree
+
+
+def _relatives(lineage: list[SessionFile], files: list[SessionFile]) -> list[SessionFile]:
+    """The sessions that forks and hand-overs link to these, even through a deleted one."""
+    links: dict[str, set[str]] = {}
+    for file in [*lineage, *files]:
+        if parent := Path(file.parent_path).name:
+            links.setdefault(parent, set()).add(file.path.name)
+            links.setdefault(file.path.name, set()).add(parent)
+    names = newest = {file.path.name for file in lineage}
+    while newest := {linked for name in newest for linked in links.get(name, ())} - names:
+        names = names | newest
+    return [file for file in files if file.path.name in names]

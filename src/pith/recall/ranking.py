@@ -1,0 +1,326 @@
+"""Matching texts against a query, and keeping the best of any number of them."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, lru_cache
+from heapq import nlargest
+from itertools import islice
+from operator import itemgetter
+from typing import Generic, NamedTuple, TypeVar
+
+from pith.errors import SessionError
+from pith.recall.documents import Document, Reached, entry_document, note_documents, searched_text
+from pith.session.branch import Branch, PerEntry
+from pith.session.entries import is_own_shortening
+from pith.session.tokens import weight
+
+T = TypeVar("T")
+V = TypeVar("V")
+
+_MAX_WORDS, _MAX_PAIRS = 6, 16
+_MAX_QUERY = 1000
+# These scripts put no space between words, or between a word and its ending.
+_DENSE = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_ESCAPED_LETTER = re.compile(rb"\\u(?!00[0-7])")
+# The words alone score at most 1, so a match of the whole phrase outranks any match of its words.
+_PHRASE_BONUS, _EXACT_BONUS = 1, 2
+TOP_SCORE = 1 + _EXACT_BONUS
+_SHORT_BYTES = 500  # A longer text scores less, since it holds many words by chance.
+
+
+def folded(text: str) -> bytes:
+    """Only ASCII letters are put in lower case, which is several times faster than lowering all."""
+    return text.encode("utf-8", "replace").lower()
+
+
+class Ranked(NamedTuple, Generic[T]):
+    value: T
+    score: float
+    rarest: str  # This is the rarest of the query's terms that the text holds.
+
+
+class _Match(NamedTuple):
+    held: int  # It has a bit for each term that the text holds.
+    length_penalty: float
+    bonus: int
+
+
+class Ranking(Generic[T]):
+    """It takes texts in batches, and keeps the best `size` by the rarities known so far.
+
+    Of texts that are equal or score the same, the earliest batch's last one wins.
+    """
+
+    def __init__(self, query: str, size: int) -> None:
+        self.phrase = " ".join(query[:_MAX_QUERY].split()).strip("\"'`").strip()
+        if not self.phrase:
+            raise SessionError("recall needs a query with something to search for")
+        self.terms = _terms(self.phrase)
+        self._all_terms = 2 ** len(self.terms) - 1
+        self._size = size
+        cased = (c for c in self.phrase if not c.isascii() and c.lower() != c.upper())
+        self._capital_starts = {letter.upper().encode()[0] for letter in cased}
+        first, *rest = map(re.escape, folded(self.phrase.lower()).split())
+        following = b"".join(rb"\s+" + word for word in rest)
+        self._whole = re.compile(first + following)
+        # A pattern that starts with a literal is found many times faster, so it looks behind later.
+        self._exact = re.compile(rb"%b(?<!\w%b)%b(?!\w)" % (first, first, following))
+        self._texts = 0
+        self._holders = [0] * len(self.terms)
+        self._share = cache(self._share_of)
+        self._best: dict[bytes, tuple[_Match, T]] = {}
+
+    def add(self, texts: Sequence[bytes], value_at: Callable[[int], T]) -> None:
+        """The texts are `folded`. `value_at` is asked only for the few that are kept."""
+        texts = self._lowered(texts)
+        held_by, holders = self._held_by(texts)
+        self._texts += len(texts)
+        self._holders = [known + new for known, new in zip(self._holders, holders, strict=True)]
+        self._share.cache_clear()
+        scored = [(self._score(match), text, match, -1) for text, (match, _) in self._best.items()]
+        floor = self.floor
+        scored += [(self._score(m), texts[i], m, i) for i, m in self._above(texts, held_by, floor)]
+        self._best = {
+            text: self._best[text] if index < 0 else (match, value_at(index))
+            for _, text, match, index in nlargest(self._size, scored, key=itemgetter(0))
+        }
+
+    @property
+    def floor(self) -> float:
+        """A text must score more than this to be kept."""
+        scores = [self._score(match) for match, _ in self._best.values()]
+        return min(scores) if len(scores) == self._size else 0
+
+    def best(self) -> Iterator[Ranked[T]]:
+        return (self._ranked(value, match) for match, value in self._best.values())
+
+    def rate(self, texts: Sequence[str], floor: float) -> Iterator[Ranked[str]]:
+        """The texts that are new and score above `floor`. The ranking stays as it is."""
+        lowered = self._lowered(list(map(folded, texts)))
+        above = self._above(lowered, self._held_by(lowered)[0], floor)
+        return (self._ranked(texts[index], match) for index, match in above)
+
+    def hopeful_lines(self, lines: list[bytes], floor: float) -> list[bytes]:
+        """The lines of JSON that hold enough terms for a text in them to score above `floor`.
+
+        The rarest term goes first, since most lines are out as soon as they lack it.
+        """
+        lowered = self._lowered(list(map(bytes.lower, lines)))
+        groups = {self._all_terms: list(range(len(lines)))}  # The key has the terms still possible.
+        for bit in self._by_rarity():
+            needle = folded(json.dumps(self.terms[bit], ensure_ascii=False)[1:-1])
+            for held, group in list(groups.items()):
+                having = [index for index in group if needle in lowered[index]]
+                groups[held] = having
+                if len(having) < len(group) and self._ceiling(held ^ 1 << bit) > floor:
+                    groups[held ^ 1 << bit] = list(set(group) - set(having)) if having else group
+        hopeful = {index for group in groups.values() for index in group}
+        if not self.phrase.isascii():  # Pi writes other letters as they are, but JSON need not.
+            hopeful.update(i for i, line in enumerate(lines) if _ESCAPED_LETTER.search(line))
+        return [lines[index] for index in hopeful]
+
+    def _lowered(self, texts: Sequence[bytes]) -> Sequence[bytes]:
+        """Lowering all letters is slow, so it is for texts that may have the query's capitals."""
+        for byte in self._capital_starts:
+            texts = [t.decode(errors="replace").lower().encode() if byte in t else t for t in texts]
+        return texts
+
+    def _held_by(self, texts: Sequence[bytes]) -> tuple[list[int], list[int]]:
+        """Which terms each text holds, and how many texts hold each term."""
+        held_by, counts = [0] * len(texts), []
+        for bit, needle in enumerate(map(folded, self.terms)):
+            holders = [index for index, text in enumerate(texts) if needle in text]
+            counts.append(len(holders))
+            for index in holders:
+                held_by[index] |= 1 << bit
+        return held_by, counts
+
+    def _above(
+        self, texts: Sequence[bytes], held_by: list[int], floor: float
+    ) -> Iterator[tuple[int, _Match]]:
+        hopeful = {held for held in set(held_by) if self._ceiling(held) > floor}
+        seen = set(self._best)
+        for index in reversed([index for index, held in enumerate(held_by) if held in hopeful]):
+            text, held = texts[index], held_by[index]
+            penalty = 1 + math.log(max(len(text) / _SHORT_BYTES, 1)) / 8
+            score, has_all = self._share(held) / penalty, held == self._all_terms
+            if score + _EXACT_BONUS * has_all > floor and text not in seen:
+                seen.add(text)
+                bonus = self._bonus(text) if has_all else 0
+                if score + bonus > floor:
+                    yield index, _Match(held, penalty, bonus)
+
+    def _share_of(self, held: int) -> float:
+        """How much of the query these terms are, with the rare ones counting for more."""
+        rarities = [math.log(1 + (self._texts or 1) / (1 + count)) for count in self._holders]
+        return sum(r for bit, r in enumerate(rarities) if held >> bit & 1) / sum(rarities)
+
+    def _ceiling(self, held: int) -> float:
+        return TOP_SCORE if held == self._all_terms else self._share(held)
+
+    def _bonus(self, text: bytes) -> int:
+        if not (match := self._whole.search(text)):
+            return 0
+        return _EXACT_BONUS if self._exact.search(text, match.start()) else _PHRASE_BONUS
+
+    def _score(self, match: _Match) -> float:
+        return self._share(match.held) / match.length_penalty + match.bonus
+
+    def _by_rarity(self) -> list[int]:
+        return sorted(range(len(self.terms)), key=self._holders.__getitem__)
+
+    def _ranked(self, value: V, match: _Match) -> Ranked[V]:
+        rarest = next(self.terms[bit] for bit in self._by_rarity() if match.held >> bit & 1)
+        return Ranked(value, self._score(match), rarest)
+
+
+def _terms(phrase: str) -> list[str]:
+    """The longest words of a query, and for dense scripts pairs of characters from all over it."""
+    words, pairs = [], []
+    for dense, word in re.findall(rf"([{_DENSE}]+)|([^\W{_DENSE}]+)", phrase.lower()):
+        if word:
+            words.append(word)
+        else:
+            pairs += [dense[i : i + 2] for i in range(max(len(dense) - 1, 1))]
+    longest = sorted(dict.fromkeys(words), key=weight, reverse=True)[:_MAX_WORDS]
+    spread = pairs[:: len(pairs) // _MAX_PAIRS + 1]
+    return [*longest, *dict.fromkeys(spread)] or [phrase.lower()]
+
+
+# The passage of a text that shows why it matches a query.
+
+_MATCHES_COMPARED = 200
+# These count characters. A line up to the longest is shown whole, and a short one is continued.
+_LONGEST_SIDE, _SHORTEST_SNIPPET = 320, 200
+_SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？]")
+
+
+def best_match(text: str, phrase: str, rarest: str, terms: list[str]) -> tuple[int, int]:
+    """Where the whole phrase is, or else the rarest term with most of the others near it."""
+    if match := re.search(r"\s+".join(map(re.escape, phrase.split())), text, re.IGNORECASE):
+        return match.span()
+
+    def terms_near(span: tuple[int, int]) -> int:
+        near = text[max(span[0] - _SHORTEST_SNIPPET // 2, 0) : span[1] + _SHORTEST_SNIPPET // 2]
+        return sum(map(near.lower().__contains__, terms))
+
+    matches = islice(re.finditer(re.escape(rarest), text, re.IGNORECASE), _MATCHES_COMPARED)
+    return max((match.span() for match in matches), key=terms_near, default=(0, 0))
+
+
+def snippet_at(text: str, start: int, end: int) -> str:
+    """The line around a match, or the sentence in a long line, and what follows a short one."""
+    before = text[max(start - _LONGEST_SIDE, 0) : start]
+    if "\n" in before or start <= _LONGEST_SIDE:
+        before = before.rpartition("\n")[2]
+    else:
+        *earlier, sentence = _SENTENCE_END.split(before)
+        before = sentence if earlier else f"…{before[len(before) // 2 :]}"
+    wanted = max(_SHORTEST_SNIPPET - len(before) - (end - start), 0)
+    after = text[end : end + wanted + _LONGEST_SIDE]
+    if (line_end := after.find("\n", wanted)) >= 0:
+        after = after[:line_end]
+    elif end + len(after) < len(text):
+        stop = _SENTENCE_END.search(after, wanted)
+        after = after[: stop.end()] if stop else f"{after}…"
+    return " ".join(f"{before}{text[start:end]}{after}".split())
+
+
+# One query's pass over branches, which keeps the entries and notes that match best.
+
+_CANDIDATES_PER_HIT = 25  # This bounds the time when most matches are repeats.
+
+
+class Passage(NamedTuple):
+    document: Document
+    score: float
+    offset: int
+    snippet: str
+
+
+class Scan:
+    """Unless it is for `everything`, it passes over what the context of `present` holds."""
+
+    def __init__(self, query: str, limit: int, present: Branch, *, everything: bool) -> None:
+        self.ranking = Ranking[Document](query, limit * _CANDIDATES_PER_HIT)
+        self._limit = limit
+        self._passage_in = lru_cache(limit * _CANDIDATES_PER_HIT)(self._find_passage)
+        self._passages: list[Passage] | None = None
+        self._everything = everything
+        self._checkpoint = _checkpoint(present) if len(present) else None
+
+    def add(self, reached: Reached) -> None:
+        branch = reached.branch
+        # Where there is no present session, each is searched as if it were the present one.
+        is_present = reached.session is None or self._checkpoint is None
+        end = branch.start if is_present and not self._everything else len(branch)
+        shown = "" if self._everything else _checkpoint(branch) if is_present else self._checkpoint
+        # Only the present branch is searched again, so only its texts are worth remembering.
+        texts = _texts(branch, range(end)) if reached.session else _TEXTS.before(branch, end)
+        shortened = {edit.target_id for edit in branch.edits if is_own_shortening(edit)}
+        kept = [p for p in range(end, len(branch)) if branch.entries[p].id in shortened]
+        notes = [note for note in note_documents(reached) if note.text not in (shown or "")]
+        positions = [*range(end), *kept]
+
+        def document_at(index: int) -> Document:
+            if index < len(notes):
+                return notes[index]
+            document = entry_document(reached, positions[index - len(notes)])
+            assert document, "an entry without a message has no text to match"
+            return document
+
+        note_texts = [folded(note.text) for note in notes]
+        self.ranking.add([*note_texts, *texts, *_texts(branch, kept)], document_at)
+        self._passages = None
+
+    @property
+    def passages(self) -> list[Passage]:
+        """Where several documents match with the same words, the best stands for them all."""
+        if self._passages is None:
+            found: dict[str, Passage] = {}
+            for document, score, rarest in self.ranking.best():
+                offset, snippet = self._passage_in(document.text, rarest)
+                found.setdefault(snippet, Passage(document, score, offset, snippet))
+                if len(found) == self._limit:
+                    break
+            self._passages = list(found.values())
+        return self._passages
+
+    @property
+    def floor(self) -> float:
+        """A text must score more than this to become a hit."""
+        return self.passages[-1].score if len(self.passages) == self._limit else self.ranking.floor
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether nothing can change the hits any more, as soon happens with a common word."""
+        return self.floor == TOP_SCORE
+
+    def would_take(self, texts: list[str]) -> bool:
+        """Whether the hits would change if a branch with these texts were added."""
+        shown = {passage.snippet: passage.score for passage in self.passages}
+        return any(
+            score > shown.get(self._passage_in(text, rarest)[1], 0)
+            for text, score, rarest in self.ranking.rate(texts, self.floor)
+        )
+
+    def _find_passage(self, text: str, rarest: str) -> tuple[int, str]:
+        start, end = best_match(text, self.ranking.phrase, rarest, self.ranking.terms)
+        return start, snippet_at(text, start, end)
+
+
+def _texts(branch: Branch, positions: Iterable[int]) -> list[bytes]:
+    return list(map(folded, map(searched_text, map(branch.recorded, positions))))
+
+
+def _text_at(branch: Branch, position: int) -> Iterator[bytes]:
+    yield folded(searched_text(branch.recorded(position)))
+
+
+_TEXTS = PerEntry(_text_at)
+
+
+def _checkpoint(branch: Branch) -> str:
+    return branch.compaction.summary if branch.compaction else ""

@@ -1,0 +1,307 @@
+"""The session files in a folder, known by their headers."""
+
+import os
+import re
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from pith.checkpoint.notebook import note_texts
+from pith.checkpoint.pins import all_pins
+from pith.checkpoint.text import one_line
+from pith.errors import SessionError
+from pith.recall.documents import OtherSession, Reached, searched_text
+from pith.session.branch import Branch, Tree
+from pith.session.entries import (
+    FORGET_ENTRY,
+    PIN_ENTRY,
+    ContextEdit,
+    CustomEntry,
+    Entry,
+    MessageEntry,
+    SessionInfo,
+    expansions_of,
+    is_own_shortening,
+)
+from pith.session.file import other_lines, read_entries, read_records
+from pith.session.messages import UserMessage
+from pith.session.stored import Origin, origin_of
+
+_ENTRIES_PER_PAUSE = 2000
+
+
+class SessionFile(NamedTuple):
+    path: Path
+    id: str = ""
+    cwd: str = ""
+    parent_path: str = ""  # This is the header's `parentSession`, which anyone may have written.
+    seconds: float = 0  # This is when the session began.
+    size: int = 0
+    modified: float = 0
+
+    @property
+    def key(self) -> str:
+        """A short name. The start of an id would not do, since it is the time and often shared."""
+        return f"{zlib.crc32(ascii((self.id, self.path.name)).encode()):08x}"
+
+    def read(self, pause: Callable[[], None] = lambda: None) -> Tree:
+        """`pause` is called now and then, so that a long reading can be ended from there."""
+        tree = Tree(self.cwd, is_measured=False)
+        entries = read_entries(self.path)
+        while batch := list(islice(entries, _ENTRIES_PER_PAUSE)):
+            tree.extend(batch)
+            pause()
+        return tree
+
+
+class Listing(NamedTuple):
+    files: list[SessionFile]  # The newest is first.
+    problems: list[str]
+
+
+def session_file(path: Path) -> SessionFile:
+    header = next(read_records(path))
+    own_id, cwd, parent, began = (
+        value if isinstance(value := header.get(key), str) else ""
+        for key in ("id", "cwd", "parentSession", "timestamp")
+    )
+    stat, seconds = path.stat(), Entry(timestamp=began).seconds
+    return SessionFile(path, own_id, cwd, parent, seconds, stat.st_size, stat.st_mtime)
+
+
+def list_sessions(folder: Path, *, is_deep: bool = False, follows_links: bool = False) -> Listing:
+    """With `is_deep`, the folders below count too.
+
+    A link that leads outside is opened only with `follows_links`, which is for a folder that the
+    user has named.
+    """
+    inside, files, problems = real_path(folder), [], []
+    for path in sorted(folder.glob("**/*.jsonl" if is_deep else "*.jsonl")):
+        try:
+            is_unasked_link = path.is_symlink() and not follows_links
+            if is_unasked_link and not real_path(path).is_relative_to(inside):
+                raise SessionError(f"{path} is a link to a file outside its folder")
+            if not path.is_file():
+                raise SessionError(f"{path} is not a file")
+            files.append(session_file(path))
+        except (SessionError, OSError) as error:
+            problems.append(skipped(path, error))
+    return Listing(sorted(files, key=lambda file: -file.modified), problems)
+
+
+def project_sessions(listing: Listing, cwds: Iterable[str]) -> Listing:
+    """Even Pi's own folders mix projects, since `/w/acme-api` and `/w/acme/api` share one."""
+    wanted = set(map(_real_cwd, filter(None, cwds)))
+    ours = {cwd for cwd in {file.cwd for file in listing.files} if _real_cwd(cwd) in wanted}
+    return Listing([file for file in listing.files if file.cwd in ours], listing.problems)
+
+
+def _real_cwd(cwd: str) -> str:
+    with suppress(ValueError):  # A header may hold a text that is no path at all.
+        if Path(cwd).is_absolute():
+            return os.path.realpath(cwd)
+    return cwd
+
+
+def default_folder(root: Path, cwd: str) -> Path:
+    """Where Pi keeps a project's sessions, unless the user has chosen a folder."""
+    name = re.sub(r"[/\\:]", "-", re.sub(r"^[/\\]", "", cwd))
+    return root / f"--{name}--"
+
+
+def real_path(path: Path) -> Path:
+    """Unlike `Path.resolve`, this does not fail on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def skipped(path: Path, error: Exception) -> str:
+    reason = str(error) if str(path) in str(error) else f"{path}: {error}"
+    return " ".join(f"Skipped a file: {reason}.".splitlines())
+
+
+# The chain of sessions that one has come from.
+
+
+class Ancestor(NamedTuple):
+    file: SessionFile
+    branch: Branch  # It ends at the leaf of the hand-over.
+
+
+def ancestors(
+    file: SessionFile,
+    branch: Branch,
+    root: Path,
+    *,
+    read: Callable[[SessionFile], Tree] = SessionFile.read,
+    listing: Callable[[Path], Listing] = list_sessions,
+) -> Iterator[Ancestor]:
+    """The branches that `branch` came from, nearest first, each read when it is asked for.
+
+    A `SessionError` ends the chain where a session is missing. `root` is the `sessions` folder in
+    Pi's agent folder, and no file is opened outside it and the folder of `file`.
+    """
+    home, seen = file.path.parent, {file.id}
+    while (origin := origin_of(branch)) and origin.session_id not in seen:
+        seen.add(origin.session_id)
+        file = _parent(file, origin, _folders(file, home, root), listing)
+        tree = read(file)
+        if origin.leaf_id not in tree.entries:
+            raise SessionError(f"{file.path} no longer has the entry at which it was handed over")
+        branch = tree.branch_at(origin.leaf_id)
+        yield Ancestor(file, branch)
+
+
+def _folders(child: SessionFile, home: Path, root: Path) -> list[Path]:
+    """The header only suggests a folder, which counts if it is one of Pi's."""
+    folders = [home, child.path.parent]
+    with suppress(ValueError, OSError):  # A header may hold a text that is no path at all.
+        suggested = Path(child.parent_path).parent
+        if suggested.is_absolute() and real_path(suggested).parent == real_path(root):
+            folders.append(real_path(suggested))
+    return folders
+
+
+def _parent(
+    child: SessionFile, origin: Origin, folders: list[Path], listing: Callable[[Path], Listing]
+) -> SessionFile:
+    name = Path(child.parent_path).name
+    for folder in dict.fromkeys(folders):
+        if found := [file for file in listing(folder).files if file.id == origin.session_id]:
+            # A copy has the same id, so the file that the header names is preferred.
+            return max(found, key=lambda file: file.path.name == name)
+    was = f" It was {one_line(child.parent_path, 240)}" if child.parent_path else ""
+    raise SessionError(
+        f"the session {one_line(origin.session_id, 60)} was moved or deleted, or cannot be read. "
+        f"It is not in {folders[0]}.{was}".removesuffix(".")
+    )
+
+
+# What was forgotten or redacted in one session, and so must not be found in a copy in another.
+#
+# Ids alone cannot say what is a copy, since every session has a note `n1`. So an entry is known by
+# its id with its first text, and a note or a pin by its text. Where a deleted session keeps that
+# text out of reach, an entry is hidden by its id alone, since hiding too much is better than a
+# leak.
+
+Ancestors = Callable[[Branch], Iterable[Ancestor]]
+
+_MARKS = (f'"{FORGET_ENTRY}"'.encode(), b'"context_edit"')
+
+
+def may_hide(path: Path) -> bool:
+    """A look at the bytes, which spares most files from being decoded twice."""
+    return any(mark in line for line in other_lines(path) for mark in _MARKS)
+
+
+class Hidden:
+    def __init__(self) -> None:
+        self._forgotten: dict[str, set[int]] = {}
+        self._redacted: dict[str, set[int]] = {}
+        self._notes: set[str] = set()
+        self._pins: set[str] = set()
+        self.unreached: dict[str, set[str]] = {}  # These ids are by session, which may be "".
+
+    def learn(self, tree: Tree, ancestors: Ancestors) -> None:
+        """Every branch counts, since leaving a branch does not say that its secrets may return."""
+        for entry in tree.entries.values():
+            if isinstance(entry, ContextEdit) and not is_own_shortening(entry):
+                if target := tree.entries.get(entry.target_id):
+                    _remember(self._redacted, target)
+            elif isinstance(entry, CustomEntry) and entry.custom_type == FORGET_ENTRY:
+                if target := tree.entries.get(entry.text_field("id")):
+                    _remember(self._forgotten, target)
+                else:
+                    self._learn_id(
+                        entry.text_field("id"), tree.branch_at(entry.parent_id), ancestors
+                    )
+
+    def learn_unreached(self, session_id: str, tree: Tree) -> None:
+        """Nothing says any more which branch was handed over, so the notes of all of them count."""
+        wanted = self.unreached[session_id]
+        for leaf_id in tree.entries.keys() - {entry.parent_id for entry in tree.entries.values()}:
+            notes = note_texts(tree.branch_at(leaf_id))
+            self._notes.update(text for note_id, text in notes if note_id in wanted)
+
+    def applied(self, branch: Branch, *, with_redactions: bool = True) -> Branch:
+        """The branch as it would be if all of this had been hidden on it."""
+        ids = set(_copies(branch, self._forgotten))
+        ids.update(each for each in chain(*self.unreached.values()) if each in branch.positions)
+        if self._notes:
+            ids.update(note_id for note_id, text in note_texts(branch) if text in self._notes)
+        marks = [*_forgotten_pins(branch, self._pins), *map(_forget, ids - branch.forgotten)]
+        marks += [
+            ContextEdit(id=f"~remove {each}", target_id=each)
+            for each in (_copies(branch, self._redacted) if with_redactions else ())
+            if branch.content_holder(each) == each
+        ]
+        return branch.followed_by(marks) if marks else branch
+
+    def _learn_id(self, name: str, branch: Branch, ancestors: Ancestors) -> None:
+        """`name` is an id in the nearest branch that has it, or has the form `SESSION_ID/ID`."""
+        session_id, _, wanted = name.rpartition("/")
+        earlier = (a.branch for a in ancestors(branch) if session_id in ("", a.file.id))
+        with suppress(SessionError):  # A search reports the sessions that are missing.
+            for holder in chain([] if session_id else [branch], earlier):
+                notes = {text for note_id, text in note_texts(holder) if note_id == wanted}
+                pins = [pin for pin in all_pins(holder) if pin.id == wanted]
+                self._notes |= notes
+                self._pins |= {pin.text for pin in pins if not pin.path}
+                if wanted in holder.positions:
+                    _remember(self._forgotten, holder.entries[holder.positions[wanted]])
+                if notes or pins or wanted in holder.positions:
+                    return
+        self.unreached.setdefault(session_id, set()).add(wanted)
+
+
+def _forgotten_pins(branch: Branch, texts: set[str]) -> Iterator[Entry]:
+    """Each text is pinned and forgotten, since only then does `pin_remover` take it from notes."""
+    pins = all_pins(branch)
+    gone = {pin.text for pin in pins if pin.id in branch.forgotten}
+    for number, text in enumerate(texts - gone if branch.compactions else (), len(pins) + 1):
+        yield CustomEntry(id=f"~pin {number}", custom_type=PIN_ENTRY, data={"text": text})
+        yield _forget(f"p{number}")
+
+
+def _forget(name: str) -> Entry:
+    return CustomEntry(id=f"~forget {name}", custom_type=FORGET_ENTRY, data={"id": name})
+
+
+def _remember(known: dict[str, set[int]], entry: Entry) -> None:
+    known.setdefault(entry.id, set()).add(_fingerprint(entry))
+
+
+def _copies(branch: Branch, known: dict[str, set[int]]) -> Iterator[str]:
+    for entry_id in known.keys() & branch.positions.keys():
+        if _fingerprint(branch.entries[branch.positions[entry_id]]) in known[entry_id]:
+            yield entry_id
+
+
+def _fingerprint(entry: Entry) -> int:
+    text = searched_text(entry.message) if isinstance(entry, MessageEntry) else ""
+    return zlib.crc32(text.encode("utf-8", "replace"))
+
+
+# A branch of a session on the disk, as recall may read and name it.
+
+_TITLE_WEIGHT = 60
+
+
+def reached_at(file: SessionFile, tree: Tree, leaf_id: str | None, hidden: Hidden) -> Reached:
+    """Without a `leaf_id`, this is the branch at which Pi would resume the session."""
+    branch = hidden.applied(tree.branch_at(leaf_id or tree.leaf_id))
+    title = one_line(_name(tree) or _first_words(branch) or file.id, _TITLE_WEIGHT)
+    return Reached(branch, OtherSession(file.key, file.id, title, str(file.path), file.seconds))
+
+
+def _name(tree: Tree) -> str:
+    names = [entry.name for entry in tree.entries.values() if type(entry) is SessionInfo]
+    return names[-1].strip() if names else ""
+
+
+def _first_words(branch: Branch) -> str:
+    messages = map(branch.recorded, branch.user_positions)
+    typed = (expansions_of(m.text).typed for m in messages if isinstance(m, UserMessage))
+    return next(filter(str.strip, typed), "")

@@ -1,0 +1,172 @@
+"""What Pith records on a compaction entry, as `details.pith`, and what follows from that."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
+
+from pith.errors import SessionError
+from pith.session.branch import Branch
+from pith.session.entries import MISFIT, CompactionEntry
+from pith.session.messages import FrozenRecord, Usage
+
+FORMAT = 3  # This is the version of `Details`, and of a stored summary.
+
+
+class Details(FrozenRecord, frozen=True, omit_defaults=True):
+    """Earlier formats lack some fields, and a compaction that Pith did not make lacks all."""
+
+    version: int | None = None
+    id: str | None = None
+    style: str | None = None
+    cause: str | None = None
+    extends: str | None = None
+    instructions: str | None = None
+    # These hold the notes. Few readers need them, so `notes.stored` types them on demand.
+    notebook: dict[str, Any] | None = None
+    through: str | UnsetType | None = UNSET
+    shortfall: str | None = None
+    narrative: str | None = None  # Format 1 has this in place of notes.
+    # These say whether the summary needs a revision, and let one be written alike.
+    corrections: int | None = None
+    cap_tokens: int | None = None
+    recall: bool | None = None
+    pins_at: int | None = None
+    # These are the figures of the report line.
+    tokens_before: int | None = None  # Pi sizes a draft when it saves it, which may be a turn late.
+    tokens_after: int | None = None
+    usage: Usage | None = None
+    fallback: bool | None = None
+    waited_ms: int | None = None
+
+    @property
+    def is_piths(self) -> bool:
+        return self != _NO_DETAILS
+
+    @property
+    def is_correction(self) -> bool:
+        """A revision or an undo only shows again what an earlier compaction made."""
+        return self.cause in ("revision", "undo")
+
+
+_NO_DETAILS = Details()
+
+
+def details_of(compaction: CompactionEntry) -> Details:
+    """A field that does not have its type is left out, and the others still count."""
+    own = compaction.details.get("pith") if isinstance(compaction.details, dict) else None
+    if not isinstance(own, dict):
+        return _NO_DETAILS
+    if (details := _typed(own)) is None:
+        details = _typed({key: value for key, value in own.items() if _typed({key: value})})
+    return details or _NO_DETAILS
+
+
+def tokens_before(compaction: CompactionEntry) -> int:
+    return details_of(compaction).tokens_before or compaction.tokens_before
+
+
+def own_summary(compaction: CompactionEntry) -> str:
+    """Its text, less the pins that Pith put after a summary that is no checkpoint."""
+    return compaction.summary[: details_of(compaction).pins_at]
+
+
+def standing_compactions(branch: Branch, start: int) -> Iterator[CompactionEntry]:
+    """Those that drop nothing from position `start` on and have not been undone, newest first."""
+    for compaction in reversed(branch.compactions):
+        if (first_kept := branch.first_kept(compaction)) <= start:
+            start = first_kept
+            yield compaction
+
+
+def is_correction(compaction: CompactionEntry) -> bool:
+    return details_of(compaction).is_correction
+
+
+def latest_with_new_cut(branch: Branch) -> CompactionEntry | None:
+    """The latest compaction that is not a revision, which keeps the cut of the one before it."""
+    return next((c for c in branch.compactions[::-1] if details_of(c).cause != "revision"), None)
+
+
+def position_of_new_cut(branch: Branch) -> int:
+    return branch.positions[latest.id] if (latest := latest_with_new_cut(branch)) else 0
+
+
+def size_after_undo(branch: Branch) -> int | None:
+    """The context's size right after an undo, unless it has been compacted again since."""
+    details = details_of(latest) if (latest := latest_with_new_cut(branch)) else _NO_DETAILS
+    return details.tokens_after if details.cause == "undo" else None
+
+
+def _typed(fields: dict[str, Any]) -> Details | None:
+    try:
+        return msgspec.convert(fields, Details)
+    except MISFIT:
+        return None
+
+
+# The entry by which a session says that it continues another, and what it has inherited.
+
+ORIGIN_ENTRY = "pith-origin"
+
+
+class Said(FrozenRecord, frozen=True, omit_defaults=True):
+    """One of the user's messages in an earlier session, with credentials masked."""
+
+    id: str
+    text: str
+    question: str = ""  # A short message answered this.
+    question_id: str = ""
+
+
+class InheritedText(FrozenRecord, frozen=True, omit_defaults=True):
+    """A kept file. It has no text if the earlier session could not prove one."""
+
+    text: str | None = None
+    patches: tuple[str, ...] = ()
+    skill: str = ""
+    source_ids: tuple[str, ...] = ()  # These entries showed or changed it.
+
+
+class Origin(FrozenRecord, frozen=True, omit_defaults=True):
+    """Later checkpoints are written from this too, so they do not need the earlier session."""
+
+    session_id: str
+    leaf_id: str  # This was the old session's leaf at the hand-over.
+    first_message: str = ""  # The user typed it, although Pi is told that Pith has sent it.
+    words: tuple[Said, ...] = ()
+    words_left_out: int = 0
+    texts: dict[str, InheritedText] = msgspec.field(default_factory=dict)
+    changed: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()
+
+
+def origin_of(branch: Branch) -> Origin | None:
+    for entry in branch.custom_since(0, ORIGIN_ENTRY):
+        try:
+            return msgspec.convert(entry.data, Origin)
+        except MISFIT:
+            raise SessionError(f"the {ORIGIN_ENTRY} entry of a session is damaged") from None
+    return None
+
+
+def inherited(branch: Branch) -> Origin:
+    """Less what the user has forgotten since. A damaged entry must not stop a compaction."""
+    origin, forgotten = Origin("", ""), branch.forgotten
+    with suppress(SessionError):
+        origin = origin_of(branch) or origin
+    if not forgotten:
+        return origin
+    words = (
+        replace(said, question="") if said.question_id in forgotten else said
+        for said in origin.words
+        if said.id not in forgotten
+    )
+    texts = {
+        path: text if forgotten.isdisjoint(text.source_ids) else InheritedText(skill=text.skill)
+        for path, text in origin.texts.items()
+    }
+    return replace(origin, words=tuple(words), texts=texts)

@@ -1,0 +1,161 @@
+"""A job is one attempt at a summary, and a `Summary` is what a job that worked has become."""
+
+import hashlib
+from typing import NamedTuple
+
+import msgspec
+
+from pith.checkpoint.notebook import CoveringNotes, Notebook, summary_as_notes, without_forgotten
+from pith.checkpoint.pins import forgotten_history
+from pith.policy.policy import STYLES, Policy, SavedPrompt, StyleName
+from pith.session.branch import Branch
+from pith.session.cuts import Cut
+from pith.session.entries import MISFIT, CustomEntry, Replacement
+from pith.session.messages import FrozenRecord, Usage
+from pith.session.stored import FORMAT, latest_with_new_cut, position_of_new_cut
+
+# Pith's `custom` entries have these types.
+SUMMARY_ENTRY = "pith-job"
+CANCEL_ENTRY = "pith-cancel"
+JOB_NOTE = "pith job "  # With a job's id after it, this is the note on its `usage` entries.
+ASIDE_NOTE = (
+    "pith summary "  # It is this for a summary that went to a new session or another branch.
+)
+
+
+class Spent(FrozenRecord, frozen=True):
+    job_id: str
+    provider: str
+    model: str
+    usage: Usage
+
+
+class ShortNotes(NamedTuple):
+    """Notes that are too few to stand for the history that their writer read."""
+
+    notebook: Notebook
+    uncovered_entry_id: str
+    shortfall: str
+
+
+Content = str | Notebook | ShortNotes
+
+
+class Job(FrozenRecord, frozen=True):
+    id: str
+    style: StyleName
+    first_kept_entry_id: str
+    turn_start_entry_id: str
+    basis: str  # This is a digest of its `Basis`.
+    # A fork also reads the kept tail, up to this entry.
+    last_read_entry_id: str | None = None
+    extends: str | None = None  # This job builds on the summary of the job with this id.
+    provider: str = ""
+    model: str = ""
+    thinking_level: str = "off"
+    usage: Usage = msgspec.field(default_factory=Usage)
+
+    @property
+    def model_key(self) -> str | None:
+        return f"{self.provider}/{self.model}" if self.model else None
+
+    @property
+    def spent(self) -> Spent:
+        return Spent(self.id, self.provider, self.model, self.usage)
+
+    @property
+    def entry_ids(self) -> tuple[str, ...]:
+        ids = self.first_kept_entry_id, self.turn_start_entry_id
+        return (*ids, self.last_read_entry_id) if self.last_read_entry_id else ids
+
+    def cut(self, branch: Branch) -> Cut:
+        positions = branch.positions
+        return Cut(positions[self.first_kept_entry_id], positions[self.turn_start_entry_id])
+
+
+class Summary(Job, frozen=True):
+    """One that is not committed at once is stored in the session, in this shape."""
+
+    version: int = FORMAT
+    text: str = ""
+    notebook: Notebook | None = None  # The `pith` style has this in place of `text`.
+    # If `notebook` stops before the cut, this is the first entry that it does not cover.
+    notes_end_entry_id: str | None = None
+    shortfall: str = ""  # This says why, if the summarizer wrote too little.
+    duration_ms: int = 0
+    billed: bool = False  # This is True if the session's totals already hold the usage.
+
+    @classmethod
+    def of(cls, job: Job, content: Content = "", duration_ms: int = 0) -> "Summary":
+        summary = cls(**msgspec.structs.asdict(job), duration_ms=duration_ms)
+        if isinstance(content, str):
+            return msgspec.structs.replace(summary, text=content)
+        if isinstance(content, Notebook):
+            return msgspec.structs.replace(summary, notebook=content)
+        notebook, end_id, shortfall = content
+        return msgspec.structs.replace(
+            summary, notebook=notebook, notes_end_entry_id=end_id, shortfall=shortfall
+        )
+
+    def notes(self, branch: Branch) -> CoveringNotes:
+        """Its content as notes. A text, such as a narrative of format 1, becomes one note."""
+        end = branch.positions[self.notes_end_entry_id or self.first_kept_entry_id]
+        notebook = self.notebook or summary_as_notes(branch, self.text)
+        return CoveringNotes(without_forgotten(branch, notebook), end)
+
+
+def stored_summary(branch: Branch) -> Summary | None:
+    """The newest since the latest compaction, unless the user has cancelled it.
+
+    An older one is never used: the newer one extended it or took its place.
+    """
+    entries = branch.custom_since(position_of_new_cut(branch), SUMMARY_ENTRY, CANCEL_ENTRY)
+    return summary_in(entries[-1]) if entries else None
+
+
+def summary_in(entry: CustomEntry) -> Summary | None:
+    if entry.custom_type != SUMMARY_ENTRY:
+        return None
+    try:
+        summary = msgspec.convert(entry.data, Summary)
+    except MISFIT:
+        return None  # A stored summary only saves time, so one that cannot be read is done again.
+    return summary if summary.version <= FORMAT else None
+
+
+def summary_settings(policy: Policy) -> tuple[object, ...]:
+    """The fields of a policy that decide what a summary says."""
+    style = STYLES[policy.style]
+    prompt = policy.prompt.body if isinstance(policy.prompt, SavedPrompt) else policy.prompt
+    return (
+        policy.style,
+        prompt if style.takes_prompt else None,
+        policy.model,
+        policy.effort,
+        policy.instructions,
+        policy.summary_tokens if style.request == "notes" else None,
+    )
+
+
+class Basis(NamedTuple):
+    """A job holds only for as long as these stay the same, beside the settings."""
+
+    previous_compaction_id: str | None = None
+    # Each has the position and the id of an entry that someone has edited, and the replacement.
+    edits: tuple[tuple[int, str, Replacement | None], ...] = ()
+    forgotten: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, branch: Branch) -> "Basis":
+        edits = tuple(
+            (branch.positions[edit.target_id], edit.target_id, edit.replacement)
+            for edit in branch.edits_before(len(branch))
+        )
+        latest = latest_with_new_cut(branch)
+        return cls(latest.id if latest else None, edits, tuple(forgotten_history(branch)))
+
+    def digest(self, end: int, policy: Policy) -> str:
+        """It is for a job that reads the entries before position `end`."""
+        edits = [(entry_id, new) for position, entry_id, new in self.edits if position < end]
+        parts = self.previous_compaction_id, edits, summary_settings(policy), *self.forgotten
+        return hashlib.blake2s(ascii(parts).encode()).hexdigest()[:16]
