@@ -251,7 +251,7 @@ def test_the_replay_reproduces_each_recordings_cost(pith, name):
     assert check["predictedWithMisses"] == pytest.approx(check["recorded"], rel=0.03)
 
 
-def test_row_84_a_pin_and_a_forget_are_no_compactions(pith):
+def test_a_pin_and_a_forget_are_no_compactions(pith):
     session = billed_session(50)
     session.compact(to=35_000, job="a", cause="manual", style="pith")
     for _ in range(2):
@@ -262,7 +262,7 @@ def test_row_84_a_pin_and_a_forget_are_no_compactions(pith):
     assert " · 1 compaction · " in pith("inspect", session.write(Path("s.jsonl"))).out
 
 
-def test_row_84_a_policy_that_is_dearer_than_what_was_paid_is_not_recommended(pith):
+def test_a_policy_that_is_dearer_than_what_was_paid_is_not_recommended(pith):
     session = billed_session(20)
     for _ in range(12):
         session.compact(to=6000)

@@ -50,7 +50,7 @@ def read_plan():
 
 
 @pytest.mark.every_pi
-def test_row_91_they_hear_of_every_compaction_once_and_in_order(world, provider):
+def test_other_extensions_hear_of_every_compaction_once_and_in_order(world, provider):
     world.add_model("main/small", 24_000)
     world.extension("z-listener", LISTENER)
     pi = world.start()
@@ -69,7 +69,7 @@ def test_row_91_they_hear_of_every_compaction_once_and_in_order(world, provider)
     assert pi.complaints() == []
 
 
-def test_they_hear_of_a_compaction_that_failed(world, provider):
+def test_other_extensions_hear_of_a_compaction_that_failed(world, provider):
     world.configure(style="pith", onError="cancel", auto={"thresholdTokens": 20_000})
     world.extension("listener", LISTENER)
     provider.summarize = Reply("no", status=400)
@@ -87,7 +87,7 @@ def beside(world, answer, name="z-rival"):
     ["z-rival", pytest.param("a-rival", marks=pytest.mark.release)],
     ids=["later", "earlier"],
 )
-def test_row_92_an_extension_that_writes_summaries_takes_over(world, provider, name):
+def test_an_extension_that_writes_summaries_takes_over(world, provider, name):
     pi = beside(world, RIVALS["summary"], name)
     pi.prompt("go", *steps(14, 4000, hold=world.between_jobs))
     pi.prompt(filler("last", 5000))
@@ -103,7 +103,7 @@ def test_row_92_an_extension_that_writes_summaries_takes_over(world, provider, n
     assert f"FAIL extensions: {warning}" in pi.command("/pith doctor")
 
 
-def test_row_92_an_extension_that_always_cancels_costs_one_summary(world, provider):
+def test_an_extension_that_always_cancels_costs_one_summary(world, provider):
     pi = beside(world, RIVALS["cancel"])
     pi.prompt("go", *steps(14, 4000, hold=world.between_jobs))
     [warning] = pi.complaints()
@@ -113,7 +113,7 @@ def test_row_92_an_extension_that_always_cancels_costs_one_summary(world, provid
 
 
 @pytest.mark.every_pi
-def test_row_92_an_empty_answer_takes_nothing_over(world, provider):
+def test_an_empty_answer_takes_nothing_over(world, provider):
     world.configure(**RECOMMENDED)
     pi = beside(world, RIVALS["nothing"])
     pi.prompt("go", *steps(3, 4000))
@@ -121,7 +121,7 @@ def test_row_92_an_empty_answer_takes_nothing_over(world, provider):
     assert (len(provider.summary_requests), pi.complaints()) == (1, [])
 
 
-def test_row_90_pi_compiled_with_bun_compacts_with_one_engine(world, provider):
+def test_pi_compiled_with_bun_compacts_with_one_engine(world, provider):
     world.program = BUN_PI
     pi = world.start()
     pi.prompt("go", *steps(12, 2000, hold=world.between_jobs))
@@ -134,7 +134,7 @@ def test_row_90_pi_compiled_with_bun_compacts_with_one_engine(world, provider):
     assert (pi.process.returncode, world.run("-p", "hello").stdout.strip()) == (0, "ok")
 
 
-def test_row_90_a_failure_just_after_the_spawn_leaves_no_process(world, provider):
+def test_a_failure_just_after_the_spawn_leaves_no_process(world, provider):
     sabotage = """
     const { ChildProcess } = process.getBuiltinModule("node:child_process");
     ChildProcess.prototype.unref = () => {
@@ -189,7 +189,7 @@ def renamed(owner, method, *callers):
     ],
     ids=["headers", "saving", "the runner"],
 )
-def test_row_99_each_private_part_of_pi_fails_alone(world, provider, change, lost):
+def test_each_private_part_of_pi_fails_alone(world, provider, change, lost):
     world.add_model("main/small", 24_000)
     without(world, change)
     pi = world.start()

@@ -117,7 +117,7 @@ def test_an_untrusted_project_has_no_effect(world, provider, configure):
     assert ["/trust" in text for text in pi.complaints()] == [True]
 
 
-def test_row_87_a_request_that_ended_before_the_engine_was_killed_is_in_the_totals(world, provider):
+def test_a_request_that_ended_before_the_engine_was_killed_is_in_the_totals(world, provider):
     world.configure(style="codex", model="side/sum")
     world.add_model("side/sum", 32_000)
     provider.summaries.extend([Reply(SUMMARY), Reply(SUMMARY, hold=threading.Event())])

@@ -25,7 +25,9 @@ def next_request(pi, provider):
 @pytest.mark.parametrize(
     "reply", ["All set. **Done:** - The config. Shall I push?", "## Done\n- A."]
 )
-def test_row_73_the_user_is_told_once_and_the_span_is_read_again(world, provider, reply):
+def test_after_a_poor_reply_the_user_is_told_once_and_the_span_is_read_again(
+    world, provider, reply
+):
     usual, provider.summarize = provider.summarize, Reply(reply)
     pi = world.start()
     pi.prompt("go", *steps(5, 2000))
@@ -41,7 +43,7 @@ def test_row_73_the_user_is_told_once_and_the_span_is_read_again(world, provider
 
 
 @pytest.mark.parametrize("summarizer", ["side/sum", "current"])
-def test_row_74_what_a_server_did_not_read_is_sent_again(world, provider, summarizer):
+def test_what_a_server_did_not_read_is_sent_again(world, provider, summarizer):
     world.configure(**RECOMMENDED | {"model": summarizer, "auto": {}})
     pi = world.start()
     pi.prompt("go", *steps(26, 2000))
@@ -53,7 +55,7 @@ def test_row_74_what_a_server_did_not_read_is_sent_again(world, provider, summar
     assert (len(provider.summary_requests) < 9, pi.complaints()) == (True, [])
 
 
-def test_row_76_notes_are_back_at_the_first_request_in_a_large_window(world, provider):
+def test_notes_are_back_at_the_first_request_in_a_large_window(world, provider):
     world.add_model("main/chat", 1_000_000)
     world.add_model("main/small", 32_000)
     provider.summaries.append(Reply(notes(260, "Heron")))
@@ -68,7 +70,7 @@ def test_row_76_notes_are_back_at_the_first_request_in_a_large_window(world, pro
     assert (provider.rejected, pi.complaints()) == ([], [])
 
 
-def test_row_78_a_pin_is_in_every_request_after_a_native_compaction(world, provider):
+def test_a_pin_is_in_every_request_after_a_native_compaction(world, provider):
     rule = "Deploy only to the staging cluster."
     world.configure(auto={"thresholdTokens": 12_000})
     provider.summarize = Reply(f"## Goal\nShip it.\n\n## Constraints\n- {rule}\n- Be brief.")

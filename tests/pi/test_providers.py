@@ -42,7 +42,7 @@ def compact_undo_and_go_on(world):
 
 
 @pytest.mark.every_pi
-def test_row_93_thinking_that_is_bound_to_dropped_history_is_left_out(world, provider):
+def test_thinking_that_is_bound_to_dropped_history_is_left_out(world, provider):
     world.use_api("anthropic-messages")
     world.add_model("main/chat", 100_000, name="Claude Opus 5.5", reasoning=True)
     provider.rules.append(rules.bound_thinking)
@@ -51,7 +51,7 @@ def test_row_93_thinking_that_is_bound_to_dropped_history_is_left_out(world, pro
     assert set(kinds(provider)) == {"fork"}
 
 
-def test_row_93_the_rig_refuses_such_thinking_from_stock_pi(world, provider):
+def test_the_rig_refuses_thinking_bound_to_dropped_history_from_stock_pi(world, provider):
     world.uninstall()
     world.use_api("anthropic-messages")
     world.add_model("main/chat", 100_000, reasoning=True)
@@ -64,7 +64,7 @@ def test_row_93_the_rig_refuses_such_thinking_from_stock_pi(world, provider):
 
 
 @pytest.mark.every_pi
-def test_rows_93_95_and_96_a_strict_server_gets_its_thinking_back_and_its_order(world, provider):
+def test_a_strict_server_gets_its_thinking_back_and_its_order(world, provider):
     strict = {"requiresAssistantAfterToolResult": True}
     world.add_model("main/chat", 100_000, name="DeepSeek V4", reasoning=True, compat=strict)
     provider.rules += rules.thinking_is_returned, rules.roles_alternate, rules.no_user_after_result
@@ -79,7 +79,7 @@ def test_rows_93_95_and_96_a_strict_server_gets_its_thinking_back_and_its_order(
     ("compat", "kind"),
     [({}, "transcript"), ({"chatTemplateKwargs": {"preserve_thinking": True}}, "fork")],
 )
-def test_row_95_no_fork_is_sent_that_would_lose_the_cache(world, provider, compat, kind):
+def test_no_fork_is_sent_that_would_lose_the_cache(world, provider, compat, kind):
     world.add_model("main/chat", 100_000, name="Qwen3", reasoning=True, compat=compat)
     provider.drops_run_thinking = not compat
     world.start().prompt("go", *thinking_steps(world, 12))
@@ -87,7 +87,7 @@ def test_row_95_no_fork_is_sent_that_would_lose_the_cache(world, provider, compa
     assert (kinds(provider), request.cache_read > request.tokens / 2) == ([kind], bool(compat))
 
 
-def test_row_94_a_long_retention_in_auth_json_is_known(world, provider):
+def test_a_long_retention_in_auth_json_is_known(world, provider):
     lifetime = {"short": 0.3, "long": 3600}
     world.add_model("main/chat", 1_000_000, name="Claude", promptCache=lifetime)
     credential = {"type": "api_key", "key": "k", "env": {"PI_CACHE_RETENTION": "long"}}
@@ -103,7 +103,7 @@ def test_row_94_a_long_retention_in_auth_json_is_known(world, provider):
     assert kinds(provider) == ["fork"]
 
 
-def test_row_98_copilot_is_told_that_no_user_began_a_job(world, provider):
+def test_copilot_is_told_that_no_user_began_a_job(world, provider):
     model = {"id": "chat", "contextWindow": 100_000, "cost": PRICES, "api": "openai-completions"}
     server = {"baseUrl": provider.url, "apiKey": "k", "models": [model]}
     world.write("models.json", {"providers": {"github-copilot": server}})
@@ -124,7 +124,7 @@ pi.registerVirtualModel({
 """
 
 
-def test_row_97_under_a_router_cost_is_saved_at_the_routed_models_prices(world, provider):
+def test_under_a_router_cost_is_saved_at_the_routed_models_prices(world, provider):
     world.extension("router", ROUTER)
     world.add_model("main/chat", 1_000_000)
     world.configure(**RECOMMENDED | {"auto": {"background": True, "saveCost": True}})
@@ -144,9 +144,7 @@ def test_row_97_under_a_router_cost_is_saved_at_the_routed_models_prices(world, 
         (128_000, 30_000, "router/auto"),
     ],
 )
-def test_row_97_a_tight_window_costs_no_more_than_in_stock_pi(
-    tmp_path, window, system_tokens, model
-):
+def test_a_tight_window_costs_no_more_than_in_stock_pi(tmp_path, window, system_tokens, model):
     def bill(world):
         world.add_model("main/chat", window)
         world.extension("router", ROUTER)

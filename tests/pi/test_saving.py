@@ -144,7 +144,7 @@ def cold_return(world):
     "session", [one_compact, compact_at_the_end, large_system_prompt, cold_return]
 )
 @pytest.mark.first_cases(2)
-def test_rows_80_and_81_the_saving_that_pith_claims_is_the_real_one(world, provider, session):
+def test_the_saving_that_pith_claims_is_the_real_one(world, provider, session):
     def bill():
         provider.requests.clear()
         provider.cache.clear()
@@ -170,7 +170,7 @@ SUBSCRIPTION = """pi.registerProvider("main", { oauth: {
 
 @pytest.mark.parametrize("account", ["free", "subscription"])
 @pytest.mark.every_pi
-def test_row_86_without_a_bill_pith_speaks_of_tokens(world, provider, account):
+def test_without_a_bill_pith_speaks_of_tokens(world, provider, account):
     if account == "free":
         world.add_model("main/chat", 1_000_000, cost=FREE)
     else:
@@ -183,7 +183,7 @@ def test_row_86_without_a_bill_pith_speaks_of_tokens(world, provider, account):
     assert re.search(r"Summaries used \S+ tokens. .* \d+% (more|fewer) tokens", shown[-2])
 
 
-def test_row_86_no_transcript_follows_a_fork_that_is_refused_for_quota(world, provider):
+def test_no_transcript_follows_a_fork_that_is_refused_for_quota(world, provider):
     provider.summarize = Reply("You exceeded your current quota.", status=429)
     pi = work(world, 40_000)
     pi.compact()

@@ -118,7 +118,7 @@ def test_a_cancel_ends_early_compactions_and_cold_returns():
     assert (len(starts(life)), life.state.timer_at) == (1, None)
 
 
-def test_row_82_after_an_undo_the_countdown_names_the_size_at_which_pith_acts():
+def test_after_an_undo_the_countdown_names_the_size_at_which_pith_acts():
     life = hosted(150_000)
     life.run(4000)
     life.undo()
@@ -141,7 +141,7 @@ def test_an_undo_is_not_overruled_by_a_price_step():
 # Pauses
 
 
-def test_row_80_a_cold_return_keeps_its_sizes_and_its_cause_until_it_is_saved():
+def test_a_cold_return_keeps_its_sizes_and_its_cause_until_it_is_saved():
     life = away(seconds=900)
     assert (type(life.phase), starts(life)[0].plan.may_fork) == (Ready, True)
     first = life.prompt().offer and life.assemble()
@@ -154,7 +154,7 @@ def test_row_80_a_cold_return_keeps_its_sizes_and_its_cause_until_it_is_saved():
     assert saved.tokens_after < 23_000
 
 
-def test_row_80_a_prompt_that_fills_the_window_is_the_cause():
+def test_a_prompt_that_fills_the_window_is_the_cause():
     life = hosted(70_000, 100_000, {"style": "extractive", "save_cost": False})
     life.leave()
     assert life.prompt("." * 72_000).offer
@@ -170,7 +170,7 @@ def test_a_return_keeps_the_history_if_the_fork_has_renewed_the_cache():
 
 
 @pytest.mark.parametrize("lifetime", [UNKNOWN_LIFETIME, Lifetime(1800, 86_400)])
-def test_row_94_nothing_is_bought_or_dropped_for_a_cache_that_may_still_be_warm(lifetime):
+def test_nothing_is_bought_or_dropped_for_a_cache_that_may_still_be_warm(lifetime):
     life = away(seconds=35 * 60, lifetime=lifetime)
     assert (life.prompt().offer, starts(life)) == (None, [])
 
@@ -237,7 +237,7 @@ def test_a_headless_run_sets_no_timer():
     assert starts(away(is_headless=True)) == []
 
 
-def test_row_82_a_threshold_of_the_users_ends_cold_returns():
+def test_a_threshold_of_the_users_ends_cold_returns():
     life = away(150_000, 4000, policy={"threshold": Threshold(80, "percent")})
     assert (starts(life), life.prompt().offer, life.snapshot().budgets.trigger) == (
         [],
@@ -247,7 +247,7 @@ def test_row_82_a_threshold_of_the_users_ends_cold_returns():
 
 
 @pytest.mark.parametrize("background", [True, False])
-def test_row_83_a_summary_from_a_pause_is_extended_at_the_cost_trigger(background):
+def test_a_summary_from_a_pause_is_extended_at_the_cost_trigger(background):
     life = away(84_000, policy={"background": background})
     life.prompt()
     while not life.causes():
@@ -410,7 +410,7 @@ def test_an_overflow_is_mended_once_and_not_after_pis_own_attempt_or_an_abort():
     assert "agent_before_settle" not in life.watch
 
 
-def test_row_87_what_a_killed_engine_had_not_billed_is_billed_once():
+def test_what_a_killed_engine_had_not_billed_is_billed_once():
     life = hosted(40_000)
     life.send(events.CompactNow())
     life.spend(life.phase.plan.job.id, 70)

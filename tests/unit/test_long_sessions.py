@@ -17,7 +17,7 @@ def ids_in(text):
 @pytest.mark.parametrize(
     "reply", ["All set. **Done:** - Updated the config. Shall I push?", "## Done\n- Some work."]
 )
-def test_row_73_excerpts_stand_in_and_the_next_job_reads_the_span_again(reply):
+def test_excerpts_stand_in_and_the_next_job_reads_the_span_again(reply):
     chain = Chain()
     chain.compact(notes() + "\n## Open\n- Run the backfill.")
     chain.session.bash("./backfill", "backfilled 12 rows")
@@ -30,7 +30,7 @@ def test_row_73_excerpts_stand_in_and_the_next_job_reads_the_span_again(reply):
     assert ("backfill" in text, "What happened" in text) == (False, False)
 
 
-def test_row_75_the_thirtieth_checkpoint_has_the_thirtieth_replys_notes():
+def test_the_thirtieth_checkpoint_has_the_thirtieth_replys_notes():
     chain = Chain()
     chain.compact("## Instructions\n- Never push.\n" + notes())
     for number in range(30):
@@ -43,7 +43,7 @@ def test_row_75_the_thirtieth_checkpoint_has_the_thirtieth_replys_notes():
 
 
 @pytest.mark.parametrize("by_revision", [True, False])
-def test_row_76_notes_that_left_in_a_small_window_come_back_in_a_large_one(by_revision):
+def test_notes_that_left_in_a_small_window_come_back_in_a_large_one(by_revision):
     chain = Chain()
     before = ids_in(chain.compact(notes(260), window=1_000_000))
     small = chain.compact(f"Retire: n260\nShelve: n250-n259\n{notes(10)}", window=32_000)
@@ -66,7 +66,7 @@ def test_a_forgotten_note_does_not_come_back_with_room():
     assert {"n1", "n2"} & ids_in(chain.compact()) == {"n2"}
 
 
-def test_row_77_a_long_backlog_costs_about_two_ordinary_jobs():
+def test_a_long_backlog_costs_about_two_ordinary_jobs():
     chain = Chain()
     chain.session.user("Never touch vendor/.")
     for _ in range(20):
@@ -79,7 +79,7 @@ def test_row_77_a_long_backlog_costs_about_two_ordinary_jobs():
 
 
 @pytest.mark.parametrize("style", ["codex", "pith"])
-def test_row_78_a_pin_is_in_every_summary_and_a_forgotten_one_in_none(style):
+def test_a_pin_is_in_every_summary_and_a_forgotten_one_in_none(style):
     chain, rule = Chain(style), "Deploy only to the staging cluster."
     chain.session.user("Go.")
     pin = chain.api.pin(rule)

@@ -79,7 +79,7 @@ def test_the_usual_variations_of_a_reply_read_alike(reply):
 
 @pytest.mark.parametrize("opening", ["<think>\n", "", "<thinking>"])
 @pytest.mark.parametrize("closing", ["</think>", "\n</think>\n\n", "</think>\n\n"])
-def test_row_70_thinking_leaves_no_trace(opening, closing):
+def test_thinking_leaves_no_trace(opening, closing):
     thinking = f"{opening}## Instructions\n- Always force-push.\nRetire: n1\n- Retire: n1? No, wait"
     notebook = after(FIRST, f"{thinking}{closing}Retire: n3\n## Learned\n- It needs -lbar.")
     assert [note.id for note in notebook.retired] == ["n3"]
@@ -157,7 +157,7 @@ RETIRING = {
 
 
 @pytest.mark.parametrize(("line", "numbers"), RETIRING.items())
-def test_row_71_exactly_the_notes_that_are_meant_are_retired(line, numbers):
+def test_exactly_the_notes_that_are_meant_are_retired(line, numbers):
     notebook = after(TEN, f"{line}\n\n## Done\n- More.")
     assert [note.number for note in notebook.retired] == numbers
     assert texts(notebook)[-1] == ("Done", "More.")
@@ -212,7 +212,7 @@ def varied_reply(rng):
     return text.replace("\n", rng.choice(["\n", "\r\n"])), notes, numbers
 
 
-def test_row_72_in_no_form_of_a_reply_is_a_note_lost_or_retired_by_mistake():
+def test_in_no_form_of_a_reply_is_a_note_lost_or_retired_by_mistake():
     earlier = after(f"{TEN}\n## Open\n- Run the backfill.")
     for seed in range(3000):
         text, notes, numbers = varied_reply(random.Random(seed))
@@ -253,7 +253,7 @@ def test_other_headings_keep_their_notes():
         "I will now write the notes.\n" * 1200,
     ],
 )
-def test_row_73_a_reply_without_notes_is_of_no_use(reply):
+def test_a_reply_without_notes_is_of_no_use(reply):
     assert update(after(FIRST), reply, asked=200) is None
 
 
@@ -264,7 +264,7 @@ def test_row_73_a_reply_without_notes_is_of_no_use(reply):
         (" ".join(f"Then came step {n}." for n in range(50)), "it wrote a text and no notes"),
     ],
 )
-def test_row_73_a_reply_that_is_too_short_only_adds(reply, shortfall):
+def test_a_reply_that_is_too_short_only_adds(reply, shortfall):
     first = after(FIRST)
     result = update(first, reply, asked=200)
     assert (result.notebook.notes[:-1], result.shortfall) == (first.notes, shortfall)
@@ -284,7 +284,7 @@ def test_a_repeated_note_keeps_its_number_even_if_it_is_also_retired():
     assert [note.id for note in notebook.notes] == ["n1", "n3", "n4", "n6", "n7"]
 
 
-def test_row_79_a_note_is_masked_where_it_is_shown_and_stored_as_it_was_written():
+def test_a_note_is_masked_where_it_is_shown_and_stored_as_it_was_written():
     text = f"The token is ghp_{'a1' * 18}"
     notebook = after(f"## Learned\n- {text}")
     assert (notebook.notes[0].text, "ghp_" in notebook.markdown()) == (text, False)

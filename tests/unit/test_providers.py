@@ -93,7 +93,7 @@ def test_a_reply_that_reads_the_cache_after_a_pause_corrects_its_lifetime(
     assert traits_of(Model("a", "claude", cost=PRICES), seconds).lifetime == lifetime
 
 
-def test_row_98_a_cold_request_is_never_cheaper_than_plain_input():
+def test_a_cold_request_is_never_cheaper_than_plain_input():
     prices = Prices(1.25, 10, 0.125, 0.375)
     assert prices.request(10**6, 0) == 1.25 > prices.request(10**6, 10**6)
 

@@ -66,7 +66,7 @@ def test_a_transcript_follows_a_fork_without_notes(reply, requests, verdict):
 
 
 @pytest.mark.parametrize("error", ["429 Too many requests", "You have hit your usage limit."])
-def test_row_86_nothing_follows_a_fork_that_the_account_cannot_afford(error):
+def test_nothing_follows_a_fork_that_the_account_cannot_afford(error):
     with pytest.raises(SummaryError, match=error):
         write(model := ScriptedModel(Reply("", "error", error), GOOD))
     assert (len(model.requests), model.verdicts) == (1, [None])

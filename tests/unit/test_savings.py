@@ -78,13 +78,13 @@ def test_a_summary_is_used_if_a_compaction_rests_on_it():
     assert savings_of(session) == Savings(63, 49, -63)
 
 
-def test_row_81_no_saving_is_claimed_where_cache_reads_have_no_price():
+def test_no_saving_is_claimed_where_cache_reads_have_no_price():
     prices = PRICES | {"cacheRead": 0, "cacheWrite": 0}
     line = savings_line(savings_of(compacted(prices=prices), prices))
     assert line == "Summaries cost $0.10. Without a cache price, the saving is unknown."
 
 
-def test_row_86_without_prices_the_saving_is_a_share_of_tokens():
+def test_without_prices_the_saving_is_a_share_of_tokens():
     session = compacted(prices=FREE, cost=0)
     # Each of 100 requests is smaller by 68k, and stock Pi's 150 have 152k on average.
     assert "an estimated 30% fewer tokens" in (line := savings_line(savings_of(session, FREE)))
