@@ -65,7 +65,13 @@ def test_a_part_imports_only_the_parts_below_it(part):
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    order = TopologicalSorter({name: set(imported_by(name)) for name in MODULES}).static_order()
+    def needed_by(module):
+        """Importing a module from outside its package runs that package's `__init__` too."""
+        names = set(imported_by(module))
+        packages = {name.rpartition(".")[0] for name in names}
+        return names | {name for name in packages if not f"{module}.".startswith(f"{name}.")}
+
+    order = TopologicalSorter({name: needed_by(name) for name in MODULES}).static_order()
     assert set(order) >= set(MODULES)
 
 

@@ -13,7 +13,7 @@ from pith.loop import effects, events
 from pith.loop.control import step, watched
 from pith.loop.cost import REREAD_TOKENS, CacheUse
 from pith.loop.snapshot import Snapshot
-from pith.loop.state import Offered, Running, State
+from pith.loop.state import Offered, State
 from pith.policy.policy import Policy
 
 SUMMARY_SECONDS = 60
@@ -101,7 +101,7 @@ class Replay:
         if timer_at is not None and timer_at < back_at:
             self._advance_clock(timer_at)
             self._send(events.TimerFired())
-            if isinstance(running := self._state.phase, Running) and running.plan.may_fork:
+            if (running := self._state.running) and running.plan.may_fork:
                 self._use_cache(timer_at)  # A fork reads the cache, which renews it.
                 if context.cache.is_request_warm(context.setup.lifetime, back_at):
                     warm = self._session.prompts[context.index - 1] - context.removed
@@ -113,7 +113,7 @@ class Replay:
 
     def _advance_clock(self, at: float) -> None:
         self._clock = at
-        if isinstance(running := self._state.phase, Running) and self._job_ends_at <= at:
+        if (running := self._state.running) and self._job_ends_at <= at:
             self._send(events.Finished(running.plan.job.id, ""))
 
     def _look(self) -> Snapshot:

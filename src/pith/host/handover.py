@@ -12,7 +12,7 @@ from pith.checkpoint.pins import all_pins, pins
 from pith.checkpoint.text import one_line
 from pith.display import printable
 from pith.errors import PithError, SummaryError
-from pith.host.commands.call import CommandCall
+from pith.host.command import CommandCall
 from pith.host.effects import PiSurroundings
 from pith.host.protocol.events import (
     AfterTree,

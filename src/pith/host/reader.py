@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pith.checkpoint.page import OWN_HEADINGS
 from pith.checkpoint.text import fenced
 from pith.display import counted, duration, printable, short_tokens
-from pith.host.commands.call import UsageError
+from pith.host.command import UsageError
 from pith.host.protocol.screens import Page
 from pith.host.recalling import page_tokens, with_history
 from pith.host.session import PiSession

@@ -153,6 +153,10 @@ class State(Struct, frozen=True, kw_only=True):
     can_bill: bool = True  # Before Pi 1.8.0, only a compaction entry can carry usage.
 
     @property
+    def running(self) -> Running | None:
+        return self.phase if isinstance(self.phase, Running) else None
+
+    @property
     def summary(self) -> Summary | None:
         """The finished summary, if there is one."""
         match self.phase:

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from pith.errors import PithError
+from pith.host.command import CommandCall, UsageError
 from pith.host.commands import pith
-from pith.host.commands.call import CommandCall, UsageError
 from pith.host.compat import autocompact, compact_model, cpt
 from pith.host.editor import flow as settings
 from pith.host.effects import PiSurroundings

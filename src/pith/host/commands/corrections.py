@@ -7,7 +7,7 @@ from pith.checkpoint.pins import MAX_WEIGHT, forgotten_history, new_pin, pins
 from pith.checkpoint.text import excerpt, one_line
 from pith.display import short_tokens
 from pith.errors import PithError
-from pith.host.commands.call import CommandCall
+from pith.host.command import CommandCall
 from pith.host.protocol.screens import CONFIRM, Menu, Row
 from pith.host.protocol.services import Append
 from pith.host.recalling import with_history

@@ -5,8 +5,8 @@ from bisect import bisect_left
 
 from pith.display import counted, short_tokens
 from pith.errors import ConfigError
+from pith.host.command import CommandCall, UsageError
 from pith.host.commands import corrections
-from pith.host.commands.call import CommandCall, UsageError
 from pith.host.commands.doctor import diagnose, session_checks
 from pith.host.greeting import HOW_TO_TURN_ON, summarizer_text, turn_on
 from pith.host.handover import new_session

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import UNSET
 
 from pith.errors import ConfigError
-from pith.host.commands.call import CommandCall, UsageError, model_choices
+from pith.host.command import CommandCall, UsageError, model_choices
 from pith.host.session import PiSession
 from pith.policy.compat import AUTO_COMPACT, AUTO_COMPACT_PERCENT, AutoCompactFile
 from pith.policy.files import describe, merge

@@ -1,7 +1,7 @@
 """`/compact-model`: chooses the model and thinking level in compact-model.json."""
 
 from pith.errors import PithError
-from pith.host.commands.call import CommandCall, UsageError, model_choices
+from pith.host.command import CommandCall, UsageError, model_choices
 from pith.host.editor.catalogue import PricedCatalogue
 from pith.host.models import look_up
 from pith.host.protocol import Model

@@ -1,6 +1,6 @@
 """`/cpt`: hands compaction back to stock Pi for this session, or chooses pi-cpt.json's model."""
 
-from pith.host.commands.call import CommandCall, UsageError, model_choices
+from pith.host.command import CommandCall, UsageError, model_choices
 from pith.host.compat.compact_model import model_menu, usable_model
 from pith.host.editor.catalogue import PricedCatalogue
 from pith.host.protocol import Model

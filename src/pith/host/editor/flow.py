@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from pith.errors import ConfigError
-from pith.host.commands.call import CommandCall, UsageError
+from pith.host.command import CommandCall, UsageError
 from pith.host.editor import policies as models
 from pith.host.editor.catalogue import PricedCatalogue
 from pith.host.editor.draft import Draft, SaveResult
