@@ -9,7 +9,7 @@ agent has to wait.
 """
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from pith.policy.policy import STYLES, Policy
 from pith.session.branch import Branch
@@ -30,11 +30,10 @@ ASSUMED_WINDOW = 200_000  # A model that states no window is taken to have this 
 LEAD = 1.25
 
 
-# Why a compaction happens. The last three only save money, so they can be left out.
-Cause = Literal[
-    "manual", "overflow", "window", "threshold", "idle", "cost", "price step", "cold return"
-]
-SAVING_CAUSES: tuple[Cause, ...] = ("cost", "price step", "cold return")
+SavingCause = Literal["cost", "price step", "cold return"]  # These can be left out.
+SAVING_CAUSES = get_args(SavingCause)
+# Why a compaction entry is made. A revision drops nothing, and brings the notes that followed.
+Cause = Literal["manual", "overflow", "window", "threshold", "idle", "revision", SavingCause]
 
 
 class Limits(NamedTuple):

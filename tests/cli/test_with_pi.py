@@ -214,7 +214,7 @@ def test_advise_and_stats_foresee_what_pi_bills_with_and_without_pith(world, pro
 def test_a_summary_that_a_later_one_extends_is_linked_to_it(world, provider):
     world.add_model("main/chat", 1_000_000, name="Claude", promptCache={"short": 3})
     world.configure(**RECOMMENDED | {"auto": {"background": True, "saveCost": True}})
-    provider.summarize = Reply("## Learned\n- The heron flag is 7.\n## Open\n- Go on.")
+    provider.summarize = enough("## Learned\n- The heron flag is 7.\n## Open\n- Go on.")
     pi = world.start()
     pi.prompt("go", *steps(47, 2000))
     eventually(lambda: pi.entries("custom"))
@@ -223,7 +223,7 @@ def test_a_summary_that_a_later_one_extends_is_linked_to_it(world, provider):
     world.configure(**RECOMMENDED | {"auto": {"background": True}})
     pi = world.start("--continue")
     pi.prompt("more", *steps(15, 2000, "more"))
-    pi.request("compact")
-    first, second = world.log("compaction_start")
+    pi.compact()
+    first, second = [job for job in world.log("compaction_start") if job["model"]]
     assert pi.compactions()[0]["details"]["pith"]["extends"] == first["compactionId"]
     assert second["extends"] == first["compactionId"]

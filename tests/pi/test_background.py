@@ -7,7 +7,7 @@ import pytest
 
 from rig.provider import SUMMARY, Reply, Until, enough
 from rig.scripts import recording, replay, step, steps
-from rig.world import eventually
+from rig.world import PRICES, eventually
 
 pytestmark = pytest.mark.any_api
 
@@ -65,7 +65,7 @@ def test_a_job_is_used_at_pis_threshold_and_counted_once(world, provider, config
     assert all(part in line for part in ("→", "side/sum", "$", "waited"))
 
 
-def test_an_unfinished_job_is_passed_at_piths_threshold_and_awaited_at_pis(world, configure):
+def test_an_unfinished_job_is_passed_at_piths_threshold_and_used_at_pis(world, configure):
     configure(auto={"thresholdPercent": 70})
     pi, request, release = start_job(world)
     finish = pi.begin("more", *steps(9, 3000))
@@ -73,6 +73,7 @@ def test_an_unfinished_job_is_passed_at_piths_threshold_and_awaited_at_pis(world
     assert world.provider.chat_requests[-1].tokens > 80_000
     release.set()
     finish()
+    pi.await_notes()
     assert "number held" in pi.compactions()[0]["summary"]
     assert not request.hung_up
 
@@ -199,6 +200,7 @@ def test_a_conversation_refused_because_of_a_job_goes_on_without_retries(world, 
 
 
 def test_background_auto_is_off_where_both_models_share_a_local_server(world, provider):
+    world.add_model("main/chat", 100_000, cost=dict.fromkeys(PRICES, 0))
     world.configure(auto={"background": "auto"})
     pi = world.start()
     pi.prompt("go", *steps(24, 3000))

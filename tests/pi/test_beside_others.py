@@ -6,6 +6,7 @@ import pytest
 
 from pith.policy.files import RECOMMENDED
 from rig.provider import Call, Reply
+from rig.rpc import own
 from rig.scripts import filler, steps
 from rig.world import BUN_PI, eventually
 
@@ -61,7 +62,9 @@ def test_other_extensions_hear_of_every_compaction_once_and_in_order(world, prov
     pi.prompt("more", *steps(9, 2000), read_plan())
     pi.request("set_model", provider="main", modelId="small")
     pi.prompt("The window is now full before this prompt is sent.", read_plan())
-    ids, events = [entry["id"] for entry in pi.compactions()], heard(pi)
+    pi.await_notes()
+    ids = [e["id"] for e in pi.entries("compaction") if own(e)["cause"] != "revision"]
+    events = heard(pi)
     assert [event["event"] for event in events] == ["before", "after"] * 3
     assert [event["reason"] for event in events[::2]] == ["threshold", "manual", "threshold"]
     assert ([event["id"] for event in events[1::2]], events[0]["dropped"] > 0) == (ids, True)
@@ -194,11 +197,12 @@ def test_each_private_part_of_pi_fails_alone(world, provider, change, lost):
     without(world, change)
     pi = world.start()
     pi.prompt("go", *steps(12, 2000, hold=world.between_jobs))
-    pi.compact()
+    pi.compact(awaits_notes=False)
     world.configure(**RECOMMENDED)
-    pi.prompt("more", *steps(9, 2000))
+    pi.prompt("more", *steps(9, 2000, hold=world.between_jobs))
     pi.request("set_model", provider="main", modelId="small")
     pi.prompt("The window is now full before this prompt is sent.")
+    pi.prompt("The notes follow.", *steps(2, 10, hold=world.between_jobs))
     styles = [entry["details"]["pith"]["style"] for entry in pi.compactions()]
     assert (styles, provider.rejected, pi.complaints()) == (["pith"] * 3, [], [])
     failed = [line for line in pi.command("/pith doctor").splitlines() if line.startswith("FAIL")]

@@ -162,11 +162,8 @@ def test_an_odd_reply_loses_nothing(world, provider, oddity):
     for name in ("alpha", "beta"):
         pi.prompt(f"do {name}", *steps(4, 1000, name))
         summary = pi.compact()["data"]["summary"]
-    assert (len(summary) <= 8000, summary.count("Tag the release."), pi.complaints()) == (
-        True,
-        1,
-        [],
-    )
+    assert (len(summary) <= 8000, summary.count("Tag the release.")) == (True, 1)
+    assert len(pi.complaints()) == (oddity == "no headings")  # It has too few lines as well.
     for word, fact in [("heron", "The heron flag is 7."), ("osprey", "The osprey step")]:
         assert summary.count(fact) + recall(pi, provider, query=word).count(fact) == 1
 

@@ -64,7 +64,7 @@ def test_show_and_the_list_of_compactions_come_from_the_branch(world):
     pi = resumed(compacted(world), world)
     assert "- n1 The heron flag is 7." in pi.command("/pith show")
     assert "tokens · on request · pith · main/chat" in pi.command("/pith")
-    pi.command(f"/goto {pi.compactions()[0]['parentId']}")
+    pi.command(f"/goto {pi.entries('compaction')[0]['parentId']}")
     assert "Nothing has been compacted" in pi.command("/pith show")
     assert "Compactions: none" in pi.command("/pith")
 
@@ -146,7 +146,8 @@ def test_a_pin_does_not_waste_a_prepared_summary(world, provider):
     eventually(lambda: pi.entries("custom"))
     pi.command("/pith pin Mind the gap.")
     pi.prompt("on", *steps(3, 1000, "on", hold=world.between_jobs))
-    assert [end["outcome"] for end in world.log("compaction_end")] == ["success", "success"]
+    outcomes = [end["outcome"] for end in world.log("compaction_end")]
+    assert outcomes == ["success", "followed", "success"]
 
 
 def test_undo_brings_back_one_compaction_at_a_time_and_keeps_what_was_said_since(world, provider):

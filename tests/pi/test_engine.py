@@ -51,7 +51,9 @@ def test_an_engine_killed_while_pi_waits_for_it_does_the_compaction_again(world,
     compacting = pi.send("compact")
     eventually(lambda: world.provider.summary_requests)
     signal_engine(world)
-    assert pi.response(compacting)["data"]["details"]["model"] == "sum"
+    assert pi.response(compacting)["success"]
+    pi.command("/pith")
+    eventually(lambda: pi.compactions()[0]["details"]["model"] == "sum")
 
 
 def test_an_engine_killed_while_saving_leaves_a_whole_file(world):

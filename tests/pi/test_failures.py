@@ -98,6 +98,7 @@ def test_on_error_default_uses_the_conversation_model_and_says_so(world, provide
 
 @pytest.mark.every_pi
 def test_an_abort_cancels_the_request_writes_nothing_and_starts_no_fallback(world, configure):
+    configure(auto={"background": False})
     provider = world.provider
     provider.summarize = never_ending()
     pi = with_history(world)

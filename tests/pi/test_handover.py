@@ -67,7 +67,7 @@ def test_a_new_session_starts_from_one_fork_and_keeps_what_it_inherited(world, p
     pi.prompt("again")
     assert provider.chat_requests[-1].text.count("heron flag is 7") == 1
     assert "handed over from the session before" in pi.command("/pith")
-    assert [line["outcome"] for line in world.log("compaction_end")] == ["success"] * 2
+    assert [end["outcome"] for end in world.log("compaction_end")] == ["success"] * 2 + ["followed"]
     assert (provider.rejected, pi.complaints()) == ([], [])
 
 

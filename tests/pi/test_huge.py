@@ -30,6 +30,7 @@ def test_one_message_of_40_mb(world, provider, is_dropped):
     pi.prompt("go on", *steps(12, 3000))
     if is_dropped:
         pi.compact()
+    pi.await_notes()
     [*_, compaction] = pi.compactions()
     assert compaction["details"]["pith"]["style"] == "pith"
     assert "Why does this fail?" in compaction["summary"]

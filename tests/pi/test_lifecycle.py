@@ -47,7 +47,7 @@ def test_a_cancel_after_an_extension_outlasts_a_resume(world, provider):
 
 
 def test_escape_ends_the_wait_for_a_background_job_which_goes_on_and_is_used(world, provider):
-    world.configure(**POLICY)
+    world.configure(**POLICY | {"onError": "cancel"})
     provider.summaries.append(Reply(NOTES, hold=(release := threading.Event())))
     pi = world.start()
     finish = pi.begin("go", *steps(28, 3000))

@@ -32,7 +32,7 @@ def test_the_file_chooses_the_summarizer_and_without_it_the_conversation_does(wo
     done = compact_once(world, pi)
     assert done.routes == [("sum", "low")]
     details = done.entry["details"]
-    assert details.pop("durationMs") >= 0 and details.pop("pith")["version"] == 3
+    assert details.pop("durationMs") >= 0 and details.pop("pith")["version"] == 4
     files = {"readFiles": ["notes.md"], "modifiedFiles": []}
     assert details == CHOICE | files | {"compactModel": True, "reason": "manual"}
     assert done.entry["usage"]["totalTokens"] == done.requests[0].usage

@@ -56,7 +56,8 @@ def test_the_first_request_after_a_switch_to_a_small_model_fits(world, configure
     assert len(pi.compactions()) == 1
     first = next(request for request in provider.chat_requests if request.model == "small")
     assert first.tokens < window * 0.6
-    assert all(text in first.text for text in ("and now", "Summary number"))
+    stands_in = "What happened" if configure.is_recommended else "Summary number"
+    assert all(text in first.text for text in ("and now", stands_in))
     assert_nothing_went_wrong(pi, provider)
 
 

@@ -13,10 +13,10 @@ from pith.loop.corrections import revision, undo
 from pith.loop.cost import Prices
 from pith.loop.situation import Situation
 from pith.loop.snapshot import Setup
-from pith.loop.state import Running, State
+from pith.loop.state import Offered, State
 from pith.session.messages import Usage
 from pith.summarize.fork import SentRequest
-from pith.summarize.jobs import CANCEL_ENTRY, SUMMARY_ENTRY, Spent
+from pith.summarize.jobs import CANCEL_ENTRY, SUMMARY_ENTRY, Notes, Spent
 from pith.summarize.providers import Lifetime, Traits
 from rig.builder import SessionBuilder
 
@@ -27,7 +27,7 @@ HOSTED = {
     "lifetime": Lifetime(300, 300),
     "can_fork": True,
 }
-NOTES = Notebook().with_notes([("Learned", "The heron flag is 7.")])
+NOTES = Notes(Notebook().with_notes([("Learned", "The heron flag is 7.")]))
 
 
 class Lifecycle:
@@ -42,7 +42,15 @@ class Lifecycle:
 
     @property
     def phase(self):
-        return self.state.phase
+        """What is under way, in a word."""
+        state = self.state
+        if state.offer:
+            return "offered" if isinstance(state.offer, Offered) else "left to Pi"
+        return "running" if state.running else "ready" if state.summary else "idle"
+
+    @property
+    def plan(self):
+        return self.state.running.plan
 
     @property
     def branch(self):
@@ -112,10 +120,11 @@ class Lifecycle:
         for _ in range(tokens // 2000):
             self.work(2000)
             offer = self.end_turn().offer
-            if isinstance(self.phase, Running):
-                self.finish(result)
-                offer = self.of_kind(effects.Answer)[-1].offer
             if offer:
+                self.save()
+            if self.state.running:
+                self.finish(result)
+            if self.phase == "offered":
                 self.save()
 
     def leave(self):
@@ -155,13 +164,13 @@ class Lifecycle:
 
     def finish(self, result="## Goal\nGo on."):
         """The running job's one request ends."""
-        job_id = self.phase.plan.job.id
+        job_id, result = self.plan.job.id, Notes(result) if isinstance(result, Notebook) else result
         return self.spend(job_id) + self.send(events.Finished(job_id, result))
 
     # Pi and the user
 
     def assemble(self):
-        return assemble(self.branch, self.situation().sizes, self.phase)
+        return assemble(self.branch, self.situation().sizes, self.state.offer)
 
     def write(self, compaction):
         self.session.entry("compaction", **msgspec.to_builtins(compaction))

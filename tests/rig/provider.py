@@ -76,7 +76,7 @@ def enough(text, **fields):
 
     def reply(request):
         asked = re.search(r"Write at least (\d+) lines", message_text(request.messages[-1]))
-        count = int(asked[1]) // 10 + 1 if asked else 0
+        count = int(asked[1]) * 2 // 5 + 1 if asked else 0
         more = [f"- Detail {next(_detail_numbers)}." for _ in range(count)]
         start = text() if callable(text) else text
         return Reply("\n".join([start, "## Learned", *more]) if more else start, **fields)

@@ -4,17 +4,32 @@ import json
 import re
 import subprocess
 import threading
+import time
 from itertools import count
 
 TIMEOUT_SECONDS = 90
 DISTANCE = r" · compacts (in \S+ tokens|soon)"
 
 
+def eventually(condition, seconds=20):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return value
+
+
+def own(compaction):
+    """What Pith has recorded on a compaction entry."""
+    return (compaction.get("details") or {}).get("pith", {})
+
+
 class Pi:
     def __init__(self, command, world):
         self.events = []
         self.stderr = world.root / f"stderr-{id(self)}"
-        self._provider = world.provider
+        self._provider, self._log = world.provider, world.log
         self._ids = count(1)
         self._arrived = threading.Condition()
         self._ended = False
@@ -70,17 +85,42 @@ class Pi:
         self.request("prompt", message=text)
         return "\n".join(self.notices()[before:])
 
-    def compact(self, instructions=None):
-        """`/compact`. Returns Pi's response, successful or not."""
+    def compact(self, instructions=None, *, awaits_notes=True):
+        """`/compact`. Returns Pi's response, successful or not, with any notes that follow."""
         fields = {"customInstructions": instructions} if instructions else {}
-        return self.response(self.send("compact", **fields))
+        response = self.response(self.send("compact", **fields))
+        if awaits_notes and response["success"]:
+            self.await_notes()
+            latest = self.compactions()[-1]
+            response["data"] |= {key: latest.get(key) for key in ("summary", "details", "usage")}
+        return response
+
+    def await_notes(self):
+        """If notes are to follow the latest compaction, until they have come or failed."""
+
+        def have_jobs_ended():
+            self.request("get_state")
+            events = [line["event"] for line in self._log()]
+            return events.count("compaction_start") == events.count("compaction_end")
+
+        if any(own(entry).get("notesFollow") for entry in self.entries("compaction")[-1:]):
+            eventually(have_jobs_ended, TIMEOUT_SECONDS)
+            self.request("get_state")
 
     def entries(self, kind=None):
         entries = self.request("get_entries")["entries"]
         return [entry for entry in entries if kind in (None, entry["type"])]
 
     def compactions(self):
-        return self.entries("compaction")
+        """As the user counts them: notes that have followed stand for their compaction."""
+        counted = []
+        for entry in self.entries("compaction"):
+            if own(entry).get("cause") == "revision" and own(entry).get("id"):
+                first = counted.pop()
+                own(entry)["cause"] = own(first)["cause"]
+                entry["details"]["reason"] = first["details"].get("reason")
+            counted.append(entry)
+        return counted
 
     def messages(self, role):
         return [e["message"] for e in self.entries("message") if e["message"]["role"] == role]

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from pith.install.loader import loader_path, loader_text
@@ -12,7 +11,9 @@ from pith.policy.places import Places
 from rig.apis import APIS
 from rig.apis.responses import CODEX_KEY
 from rig.provider import Provider, Until
-from rig.rpc import Pi
+from rig.rpc import Pi, eventually
+
+__all__ = ["World", "eventually"]
 
 RIG = Path(__file__).parent
 NODE = RIG / "npm/current/node_modules/node/bin/node"
@@ -192,12 +193,3 @@ class World:
             except OSError:
                 continue
         return found
-
-
-def eventually(condition, seconds=20):
-    """The condition's first true value."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
-    return value

@@ -10,12 +10,12 @@ from pith.errors import SummaryError
 from pith.loop import effects, events
 from pith.loop.control import step
 from pith.loop.cost import Prices, Tier
-from pith.loop.state import Idle, Ready, Running
 from pith.policy.policy import Policy, Threshold
 from pith.summarize.providers import UNKNOWN_LIFETIME, Lifetime
 from rig.lifecycle import HOSTED, NOTES, Lifecycle
 
 POLICY = Policy(style="pith", background=True, save_cost=True, on_error="extractive")
+WAITS = {"on_error": "cancel"}
 FAILURE = SummaryError("it broke")
 BUSY = "429 Too many requests"
 
@@ -32,7 +32,7 @@ def away(tokens=94_000, seconds=400, **how):
     life = hosted(tokens, **how)
     life.leave()
     life.pause(290)
-    if isinstance(life.phase, Running):
+    if life.phase == "running":
         life.finish(NOTES)
     life.pause(seconds - 290)
     return life
@@ -45,8 +45,9 @@ def starts(life):
 def forks(life):
     """Whether a job started now would be sent as a fork."""
     life.send(events.CompactNow())
-    writer = life.situation().writer(life.phase.plan)
+    writer = life.situation().writer(life.plan)
     life.send(events.Closed())
+    life.send(events.Withdrawn())
     return writer.fork is not None
 
 
@@ -56,7 +57,7 @@ def test_a_step_depends_only_on_its_arguments():
     first = step(*arguments)
     life.session.context_edit(life.session.entries[0]["id"], "changed")
     life.work(50_000)
-    assert isinstance(first[0].phase, Running) and step(*arguments) == first
+    assert first[0].running and step(*arguments) == first
 
 
 # Saving cost
@@ -141,16 +142,12 @@ def test_an_undo_is_not_overruled_by_a_price_step():
 # Pauses
 
 
-def test_a_cold_return_keeps_its_sizes_and_its_cause_until_it_is_saved():
+def test_a_cold_return_is_saved_with_its_sizes_and_its_cause():
     life = away(seconds=900)
-    assert (type(life.phase), starts(life)[0].plan.may_fork) == (Ready, True)
-    first = life.prompt().offer and life.assemble()
-    life.reply("", call := life.session.call("bash", {}), tokens=22_000)
-    life.session.result(call, "." * 40_000)
-    assert life.end_turn().offer
+    assert (life.phase, starts(life)[0].plan.may_fork) == ("ready", True)
+    assert life.prompt().offer
     saved = life.save()
     assert (saved.own.cause, round(saved.tokens_before, -3)) == ("cold return", 94_000)
-    assert (saved.summary, saved.tokens_after) == (first.summary, first.tokens_after)
     assert saved.tokens_after < 23_000
 
 
@@ -158,15 +155,13 @@ def test_a_prompt_that_fills_the_window_is_the_cause():
     life = hosted(70_000, 100_000, {"style": "extractive", "save_cost": False})
     life.leave()
     assert life.prompt("." * 72_000).offer
-    life.reply("Seen.", tokens=30_000)
-    life.end_turn("answer")
     saved = life.save()
     assert (saved.own.cause, round(saved.tokens_before, -3)) == ("window", 88_000)
 
 
 def test_a_return_keeps_the_history_if_the_fork_has_renewed_the_cache():
     life = away(seconds=500)
-    assert (life.prompt().offer, type(life.phase)) == (None, Ready)
+    assert (life.prompt().offer, life.phase) == (None, "ready")
 
 
 @pytest.mark.parametrize("lifetime", [UNKNOWN_LIFETIME, Lifetime(1800, 86_400)])
@@ -202,7 +197,7 @@ def test_a_cold_commit_needs_room_and_a_saving(lack):
     else:
         snapshot = replace(life.snapshot(), tokens=40_000)
     state, _ = step(life.state, events.Incoming(), snapshot, life.clock + 900)
-    assert (type(state.phase), state.due) == (Ready, frozenset())
+    assert (state.summary, state.due) == (life.state.summary, frozenset())
 
 
 @pytest.mark.parametrize(("tokens", "summaries"), [(94_000, 1), (50_000, 0)])
@@ -289,7 +284,7 @@ def test_a_request_is_not_forked_after_a_redaction_or_a_refusal(position):
 
 @pytest.mark.parametrize("forgets", [True, False])
 def test_a_request_is_not_forked_once_an_undo_has_brought_back_what_was_forgotten(forgets):
-    life = hosted(40_000)
+    life = hosted(40_000, policy=WAITS)
     life.send(events.CompactNow())
     life.finish(NOTES)
     life.save()
@@ -311,13 +306,13 @@ def test_each_fork_that_fails_doubles_the_jobs_that_send_none():
     assert (life.state.forks.failures, forks(life)) == (0, True)
 
 
-@pytest.mark.parametrize(("kind", "phase"), [("forget", Idle), ("pin", Ready)])
+@pytest.mark.parametrize(("kind", "phase"), [("forget", "idle"), ("pin", "ready")])
 def test_a_forget_ends_a_prepared_summary_and_a_pin_does_not(kind, phase):
     life = away()
     data = {"id": life.branch.entries[0].id, "text": "Mind the gap."}
     life.session.entry("custom", customType=f"pith-{kind}", data=data)
     life.send(events.Event())
-    assert type(life.phase) is phase
+    assert life.phase == phase
 
 
 # A local server
@@ -325,7 +320,7 @@ def test_a_forget_ends_a_prepared_summary_and_a_pin_does_not(kind, phase):
 
 def local(tokens):
     policy = {"background": "auto"}
-    life = hosted(0, 100_000, policy, prices=Prices(), shares_local_server=True)
+    life = hosted(0, 100_000, policy, prices=Prices(), shares_own_server=True)
     life.run(tokens)
     assert starts(life) == []
     life.leave()
@@ -333,7 +328,7 @@ def local(tokens):
 
 
 def test_a_local_server_prepares_while_idle_if_the_next_run_is_likely_to_need_it():
-    assert (type(local(30_000).phase), type(local(46_000).phase)) == (Idle, Running)
+    assert (local(30_000).phase, local(46_000).phase) == ("idle", "running")
 
 
 def test_a_prompt_ends_the_idle_summary_and_waits_for_the_server_to_notice():
@@ -347,7 +342,7 @@ def test_a_prompt_ends_the_idle_summary_and_waits_for_the_server_to_notice():
 def beside_a_job(**setup):
     life = hosted(150_000, **setup)
     life.end_turn()
-    life.send(events.RequestStarted(life.phase.plan.job.id, is_shared=True))
+    life.send(events.RequestStarted(life.plan.job.id, is_shared=True))
     life.pause(1)
     return life
 
@@ -362,28 +357,27 @@ def test_a_turn_that_is_refused_beside_a_job_ends_background_work(pi_retries):
         ["cancelled"],
         [effects.Warn("one request")],
     )
-    life.end_turn()
-    assert life.state.waiting
+    assert (life.end_turn().offer, life.phase) == (None, "idle")  # Nobody waits to save money.
 
 
 def test_a_job_that_is_refused_beside_a_turn_ends_background_work():
     life = beside_a_job()
-    life.spend(life.phase.plan.job.id, 0, BUSY)
-    assert (life.phase, life.state.server.takes_one_request) == (Idle(), True)
+    life.spend(life.plan.job.id, 0, BUSY)
+    assert (life.phase, life.state.server.takes_one_request) == ("idle", True)
 
 
 @pytest.mark.parametrize("error", ["429: 30000 tokens per min", "429 quota exceeded", "500"])
 def test_another_refusal_leaves_the_job_alone(error):
     life = beside_a_job()
     life.send(events.LastMessage("failure", life.clock, error=error))
-    assert isinstance(life.phase, Running)
+    assert life.phase == "running"
 
 
 def test_a_refusal_is_no_clash_with_a_job_at_another_provider():
     life = beside_a_job()
     life.send(events.RequestStarted("other", is_shared=False))
     life.send(events.LastMessage("failure", life.clock, error=BUSY))
-    assert isinstance(life.phase, Running)
+    assert life.phase == "running"
 
 
 def test_a_provider_that_has_served_two_requests_gets_a_second_chance():
@@ -411,9 +405,9 @@ def test_an_overflow_is_mended_once_and_not_after_pis_own_attempt_or_an_abort():
 
 
 def test_what_a_killed_engine_had_not_billed_is_billed_once():
-    life = hosted(40_000)
+    life = hosted(40_000, policy=WAITS)
     life.send(events.CompactNow())
-    life.spend(life.phase.plan.job.id, 70)
+    life.spend(life.plan.job.id, 70)
     life.restart(is_killed=True)
     life.restart(is_killed=True)
     assert life.tokens_billed() == 70
@@ -427,12 +421,12 @@ def test_what_a_killed_engine_had_not_billed_is_billed_once():
 def test_a_killed_engines_usage_is_not_billed_again_if_its_summary_was_stored():
     life = hosted(150_000)
     life.end_turn()
-    life.spend(life.phase.plan.job.id, 70)
+    life.spend(life.plan.job.id, 70)
     remembered = life.state
-    life.send(events.Finished(life.phase.plan.job.id, NOTES))
+    life.send(events.Finished(life.plan.job.id, NOTES))
     life.state = remembered
     life.restart(is_killed=True)
-    assert (life.tokens_billed(), type(life.phase)) == (70, Ready)
+    assert (life.tokens_billed(), life.phase) == (70, "ready")
 
 
 # Continuing, and other modes
@@ -475,12 +469,12 @@ def test_an_ordinary_turn_watches_nothing_and_a_turn_that_cannot_draft_gets_no_o
     assert life.send(events.TurnEnded(can_draft=False)) == []
 
 
-@pytest.mark.parametrize(("mode", "phase"), [("stock", Idle), ("invalid", Ready)])
+@pytest.mark.parametrize(("mode", "phase"), [("stock", "idle"), ("invalid", "ready")])
 def test_an_invalid_config_keeps_the_summary_and_only_stock_pi_compacts_by_itself(mode, phase):
     life = away()
     life.configure(mode=mode)
     answer = life.answer(events.PiAsks("manual"))
-    assert (type(life.phase), answer.offer, answer.leaves_to_pi) == (phase, None, mode == "stock")
+    assert (life.phase, answer.offer, answer.leaves_to_pi) == (phase, None, mode == "stock")
 
 
 def test_another_extension_can_stop_a_compaction():

@@ -9,21 +9,22 @@ from pith.loop.state import Demand, Offered
 from pith.policy.policy import Policy
 from pith.session.entries import FORGET_ENTRY, PIN_ENTRY
 from pith.session.stored import Origin
-from pith.summarize.jobs import Job, Summary
+from pith.summarize.jobs import Job, Notes, Summary
+from pith.summarize.model import Brevity
 from rig.lifecycle import NOTES, Lifecycle
 
 POLICY = Policy(style="pith")
 
 
-def summary_of(branch, notebook=NOTES):
+def summary_of(branch, notes=NOTES):
     end_id = branch.entries[-1].id
-    return Summary.of(Job("job", "pith", end_id, end_id, ""), notebook)
+    return Summary.of(Job("job", "pith", end_id, end_id, ""), notes)
 
 
 def handed_over(parent, notebook=NOTES):
-    whole = parent.situation().without_tail()
+    whole = parent.situation().without_tail(Brevity(1))
     demand = Demand("manual", "manual", "entry", 0)
-    offer = Offered(summary_of(whole.branch, notebook), POLICY, demand, False, 0, 0, 0)
+    offer = Offered(summary_of(whole.branch, notebook), POLICY, demand)
     entries, compaction = hand_over(whole, offer, Origin("old", parent.session.tree.leaf_id))
     child = Lifecycle(POLICY, 200_000)
     for custom_type, data in entries:
@@ -78,7 +79,7 @@ def test_a_branch_leaves_only_its_own_notes_and_takes_along_only_what_is_the_sam
     shared = life.session.tree.branch_at(ancestor_id := life.session.tree.leaf_id)
     life.prompt("Try a cache.")
     life.work(30_000)
-    compact(life, notes := NOTES.with_notes([("Failed", "The cache was slower.")]))
+    compact(life, notes := Notes(NOTES.notebook.with_notes([("Failed", "The cache was slower.")])))
     part = left_part(life.branch, ancestor_id)
     text = branch_summary(part, shared, summary_of(part, notes), 5000)
     assert ("- The cache was slower." in text, "heron" in text) == (True, False)

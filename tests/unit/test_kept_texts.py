@@ -162,7 +162,7 @@ def test_the_files_that_were_named_last_get_room_first():
     chain = Chain()
     for name in ("old", "new"):
         chain.session.read(f"{name}.py", filler(name, 12_000))
-    assert "old line 1 " in chain.compact(notes() + "\nKeep: old.py, new.py")
+    assert "old line 1 " in chain.compact(notes(60) + "\nKeep: old.py, new.py")
     text = chain.compact(notes() + "\nKeep: new.py")
     assert ("old line 1 " in text, "new line 1 " in text) == (False, True)
 

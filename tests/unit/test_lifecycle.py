@@ -11,7 +11,7 @@ from pith.errors import SummaryError
 from pith.loop import effects, events
 from pith.loop.runner import Runner
 from pith.loop.situation import Situation
-from pith.loop.state import Demand, Idle, LeftToPi, Offered, Ready, Running, State
+from pith.loop.state import Demand, State
 from pith.loop.trigger import Action, decide
 from pith.policy.policy import Policy, Threshold
 from pith.summarize.model import Answer, ModelUsed, Reply
@@ -44,12 +44,12 @@ def outgrown(tokens=35_000, result="## Goal\nThe first part.", **policy):
 
 def test_a_prepared_summary_is_stored_offered_saved_and_billed_once():
     life = running()
-    assert (type(life.phase), len(life.of_kind(effects.StartJob))) == (Running, 1)
+    assert (life.phase, len(life.of_kind(effects.StartJob))) == ("running", 1)
     life.finish()
-    assert (type(life.phase), life.tokens_billed()) == (Ready, 100)
-    assert demand(life) == [effects.Answer(life.phase)]
+    assert (life.phase, life.tokens_billed()) == ("ready", 100)
+    assert demand(life) == [effects.Answer(life.state.offer)]
     assert life.save().usage is None
-    assert (life.phase, life.outcomes(), life.tokens_billed()) == (Idle(), ["success"], 100)
+    assert (life.phase, life.outcomes(), life.tokens_billed()) == ("idle", ["success"], 100)
 
 
 def test_on_a_pi_that_cannot_bill_the_entry_carries_a_stored_summarys_usage():
@@ -70,7 +70,7 @@ def test_a_summary_that_was_waited_for_is_neither_stored_nor_billed_apart():
 
 def test_a_request_that_ends_after_its_job_is_still_billed():
     life = running()
-    job_id = life.phase.plan.job.id
+    job_id = life.plan.job.id
     life.spend(job_id, 30)
     life.send(events.Closed())
     life.spend(job_id, 5)
@@ -82,7 +82,7 @@ def test_each_failure_doubles_the_turns_without_an_attempt_and_a_success_ends_th
     for _ in range(5):
         life.finish(FAILURE)
         waits.append(0)
-        while life.phase == Idle():
+        while life.phase == "idle":
             life.end_turn()
             waits[-1] += 1
 
@@ -106,10 +106,10 @@ def test_other_settings_end_the_back_off():
 @pytest.mark.parametrize(
     ("on_error", "route", "phase"),
     [
-        ("cancel", "entry", Idle),
-        ("extractive", "entry", Offered),
-        ("default", "entry", Running),
-        ("default", "hook", LeftToPi),
+        ("cancel", "entry", "idle"),
+        ("extractive", "entry", "offered"),
+        ("default", "entry", "running"),
+        ("default", "hook", "left to Pi"),
     ],
 )
 def test_on_error_applies_only_once_someone_waits(on_error, route, phase):
@@ -117,7 +117,7 @@ def test_on_error_applies_only_once_someone_waits(on_error, route, phase):
     life.finish(FAILURE)
     demand(life, "manual", route=route)
     life.finish(FAILURE)
-    assert type(life.phase) is phase
+    assert life.phase == phase
     assert [r.consequence for r in life.of_kind(effects.ReportFailure)] == ["retry", on_error]
 
 
@@ -126,7 +126,7 @@ def test_a_fallback_that_works_does_not_end_the_back_off():
     demand(life)
     life.finish(FAILURE)
     life.finish()
-    assert (type(life.phase), life.state.back_off.turns_left) == (Offered, 8)
+    assert (life.phase, life.state.back_off.turns_left) == ("offered", 8)
 
 
 def test_a_job_that_cannot_even_be_set_up_fails_like_any_other(monkeypatch):
@@ -145,7 +145,7 @@ def test_a_fallback_that_fails_is_not_tried_again_during_the_back_off():
     demand(life)
     life.finish(FAILURE)
     life.finish(FAILURE)
-    assert (life.phase, decide(life.state, life.snapshot())) == (Idle(), Action.NOTHING)
+    assert (life.phase, decide(life.state, life.snapshot())) == ("idle", Action.NOTHING)
 
 
 @pytest.mark.parametrize("began_in_background", [True, False])
@@ -155,17 +155,17 @@ def test_escape_ends_the_wait_and_only_a_job_that_began_for_it(began_in_backgrou
         life.send(events.Closed())
     demand(life)
     life.send(events.WaitAborted())
-    assert (life.state.waiting, isinstance(life.phase, Running)) == (None, began_in_background)
+    assert (life.state.waiting, life.phase == "running") == (None, began_in_background)
 
 
 def test_an_extension_reads_only_what_is_new_and_a_cancel_outlasts_a_resume():
     life = outgrown(threshold=Threshold(80, "percent"))
     life.end_turn()
-    assert life.situation().writer(life.phase.plan).previous == "## Goal\nThe first part."
+    assert life.situation().writer(life.plan).previous == "## Goal\nThe first part."
     life.finish()
     life.send(events.Cancel())
     life.restart()
-    assert (life.phase, life.outcomes()) == (Idle(), ["extended", "cancelled"])
+    assert (life.phase, life.outcomes()) == ("idle", ["extended", "cancelled"])
     assert life.snapshot().was_cancelled
 
 
@@ -180,7 +180,8 @@ def test_a_paid_summary_is_used_when_its_extension_fails():
 def test_the_fallback_keeps_the_notes_of_a_summary_that_leaves_no_room():
     notebook = Notebook().with_notes([("Learned", "The heron flag is 7.")])
     life = outgrown(80_000, notebook, style="pith", on_error="extractive")
-    covered = life.phase.summary.cut(life.session.branch()).first_kept
+    life.configure(policy=replace(life.setup.policy, background=False))
+    covered = life.state.summary.cut(life.session.branch()).first_kept
     demand(life)
     life.finish(FAILURE)
     compaction = life.save()
@@ -197,7 +198,7 @@ def test_an_offer_that_pi_declines_is_kept_for_later():
     life.finish()
     life.send(events.Settled())
     life.restart()
-    assert (type(life.phase), life.tokens_billed(), life.outcomes()) == (Ready, 100, [])
+    assert (life.phase, life.tokens_billed(), life.outcomes()) == ("ready", 100, [])
 
 
 class HeldModel:
@@ -259,6 +260,6 @@ def test_the_runner_withdraws_an_offer_whose_history_changes_before_the_waiter_w
         model.carry_out = redact_at_the_offer
         model.reply.set_result(Reply("## Goal\nGo on."))
         runner = Runner(model, State())
-        return (await runner.ask(events.CompactNow(), life.situation())).offer, runner.state.phase
+        return (await runner.ask(events.CompactNow(), life.situation())).offer, runner.state.jobs
 
-    assert asyncio.run(compact()) == (None, Idle())
+    assert asyncio.run(compact()) == (None, [])

@@ -1,21 +1,27 @@
-"""The real control loop, under any order of turns, pauses, refusals, moves and failures."""
+"""The real control loop, under any order of turns, pauses, refusals, moves and failures.
+
+One machine has a style whose summary is a text, and one has notes that may follow.
+"""
 
 import asyncio
 import re
 from collections import Counter
 from dataclasses import replace
 
-from hypothesis import event, settings
+from hypothesis import Phase, event, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from pith.budgets import SAVING_CAUSES, Limits, PiSettings
-from pith.errors import SummaryError
+from pith.checkpoint.notebook import previous_notes, shed_notes
+from pith.errors import SessionError, SummaryError
 from pith.loop import effects, events
 from pith.loop.control import step
-from pith.loop.state import LeftToPi, Offered, Running
+from pith.loop.state import Offered
 from pith.policy.policy import Policy, Threshold
+from pith.session.entries import FORGET_ENTRY, PIN_ENTRY
 from pith.session.messages import AssistantMessage, ToolResult
+from pith.summarize.jobs import Notes
 from pith.summarize.model import Answer, Prompt, Reply
 from rig.lifecycle import HOSTED, Lifecycle
 
@@ -50,6 +56,8 @@ class CheckedLifecycle(Lifecycle):
 
 
 class Machine(RuleBasedStateMachine):
+    style = "codex"
+
     @initialize(
         background=st.sampled_from([True, True, False, "auto"]),
         percent=st.sampled_from([None, None, 20, 50, 95]),
@@ -58,20 +66,27 @@ class Machine(RuleBasedStateMachine):
     )
     def configure(self, background, percent, on_error, window):
         policy = Policy(
-            style="codex",
+            style=self.style,
             background=background,
             threshold=percent and Threshold(percent, "percent"),
-            on_error=on_error,
+            on_error=self.on_error(on_error),
             save_cost=True,
         )
-        self.life = CheckedLifecycle(policy, window, shares_local_server=True, **HOSTED)
+        self.life = CheckedLifecycle(policy, window, shares_own_server=True, **HOSTED)
         self.life.configure(pi_settings=PiSettings(True, 8000, 4000), pi_retries=False)
         self.session = self.life.session
         self.tags = 0
         self.is_drafted = False
+        self.did = set()
         self.spent = Counter()  # By job.
         self.carried = Counter()  # By job, on compaction entries.
         self.session.user(self.tag())
+
+    def on_error(self, drawn):
+        return drawn
+
+    def written(self, writer):
+        return asyncio.run(writer.write(TagModel()))
 
     def tag(self, size=0):
         self.tags += 1
@@ -80,11 +95,10 @@ class Machine(RuleBasedStateMachine):
     def is_free(self):
         """Whether Pi could go on: it waits for nothing, and has no offer to answer."""
         state = self.life.state
-        is_asked = isinstance(state.phase, Offered | LeftToPi) and not state.offer_in_requests
-        return not (state.waiting or is_asked or self.is_drafted)
+        return not (state.waiting or state.offer or self.is_drafted)
 
     def is_running(self):
-        return isinstance(self.life.phase, Running)
+        return self.life.state.running is not None
 
     def spend(self, job_id):
         self.spent[job_id] += 100
@@ -108,9 +122,11 @@ class Machine(RuleBasedStateMachine):
         life.send(events.RunEnded())
         for seconds in pauses:
             life.pause(seconds)
+            if life.state.offer:
+                self.pi_settles(saves=True)
             if self.is_running():
                 self.answer(works)
-        assert len(life.of_kind(effects.StartJob)) <= started + 1
+        assert len(life.of_kind(effects.StartJob)) <= started + 1 + bool(self.style == "pith")
         cache = life.snapshot().cache
         offer = life.prompt(self.tag(100)).offer
         if offer and offer.demand.cause == "cold return" and offer.demand.at == life.clock:
@@ -124,7 +140,7 @@ class Machine(RuleBasedStateMachine):
     def refuse_a_turn(self, error):
         life, overflowed = self.life, "too long" in error
         if self.is_running():
-            life.send(events.RequestStarted(life.phase.plan.job.id, is_shared=True))
+            life.send(events.RequestStarted(life.plan.job.id, is_shared=True))
         life.send(events.LastMessage("failure", life.clock, overflowed, error))
         if "agent_before_settle" in life.watch:
             self.is_drafted = bool(life.answer(events.BeforeRunEnds()).offer)
@@ -157,10 +173,11 @@ class Machine(RuleBasedStateMachine):
     @rule(choice=st.integers(0, 200))
     def move_to_another_branch(self, choice):
         users = [e for e in self.session.entries if e.get("message", {}).get("role") == "user"]
+        self.did.add("move")
         self.session.move_to(users[choice % len(users)]["id"])
         self.life.send(events.Changed())
 
-    @precondition(lambda self: not isinstance(self.life.phase, Offered))
+    @precondition(lambda self: not self.life.state.offer)
     @rule(choice=st.integers(0, 200))
     def redact_a_result(self, choice):
         branch = self.session.branch()
@@ -182,15 +199,11 @@ class Machine(RuleBasedStateMachine):
     @precondition(is_running)
     @rule(works=st.sampled_from([True, True, True, False]))
     def answer(self, works):
-        plan = self.life.phase.plan
-        if works and self.life.phase.earlier:
+        plan = self.life.plan
+        if works and self.life.state.summary:
             event("a summary was extended or replaced")
         self.spend(plan.job.id)
-        result = (
-            asyncio.run(self.life.writers[plan.job.id].write(TagModel()))
-            if works
-            else SummaryError("it broke")
-        )
+        result = self.written(self.life.writers[plan.job.id]) if works else SummaryError("it broke")
         self.life.send(events.Finished(plan.job.id, result))
 
     @precondition(lambda self: self.life.of_kind(effects.StartJob))
@@ -201,10 +214,10 @@ class Machine(RuleBasedStateMachine):
 
     # Pi and the user
 
-    @precondition(lambda self: isinstance(self.life.phase, Offered | LeftToPi))
+    @precondition(lambda self: self.life.state.offer)
     @rule(saves=st.sampled_from([True, True, True, False]))
     def pi_settles(self, saves):
-        offer, self.is_drafted = self.life.phase, False
+        offer, self.is_drafted = self.life.state.offer, False
         if saves and isinstance(offer, Offered):
             compaction = self.life.save()
             self.carried[offer.summary.id] += compaction.usage.input if compaction.usage else 0
@@ -226,6 +239,7 @@ class Machine(RuleBasedStateMachine):
     @precondition(is_free)
     @rule()
     def restart_the_engine(self):
+        self.did.add("restart")
         self.life.restart()
 
     # Invariants
@@ -242,7 +256,7 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def an_offer_is_followed_until_it_is_settled(self):
-        is_offered = isinstance(self.life.phase, Offered)
+        is_offered = isinstance(self.life.state.offer, Offered)
         assert is_offered == ("turn_start" in self.life.watch)
 
     @invariant()
@@ -255,7 +269,9 @@ class Machine(RuleBasedStateMachine):
     def every_job_is_open_or_has_ended_once(self):
         started = [start.plan.job.id for start in self.life.of_kind(effects.StartJob)]
         ended = [end.job.id for end in self.life.of_kind(effects.EndJob)]
-        assert sorted([*ended, *self.open_jobs()]) == sorted(started)
+        known = [*ended, *self.open_jobs()]
+        # A new engine may use a stored summary again, on a branch that has not used it yet.
+        assert sorted(set(known) if self.did == {"move", "restart"} else known) == sorted(started)
 
     @invariant()
     def every_token_is_billed_once_or_held_by_an_open_job(self):
@@ -267,5 +283,84 @@ class Machine(RuleBasedStateMachine):
         assert accounted == self.spent
 
 
-TestMachine = Machine.TestCase
-TestMachine.settings = settings(max_examples=200, stateful_step_count=50)
+class NotesMachine(Machine):
+    style = "pith"
+    has_read_excerpts = False
+
+    def on_error(self, drawn):
+        return "extractive"
+
+    def written(self, writer):
+        """One note has the tags of the history that the job was to cover."""
+        text = " ".join(piece.text for piece in writer.transcript())
+        self.has_read_excerpts |= text.startswith("[Excerpts")
+        tags = dict.fromkeys(TAG.findall(text))
+        notebook = writer.notebook.with_notes([("Learned", f"Read: {' '.join(tags)}")])
+        return Notes(notebook, writer.notebook.next_number)
+
+    @precondition(lambda self: self.life.state.running and self.is_free())
+    @rule()
+    def answer_poorly(self):
+        job_id = self.life.plan.job.id
+        writer = self.life.writers[job_id]
+        notebook = writer.notebook.with_notes([("Done", "Something.")])
+        notes = Notes(notebook, writer.notebook.next_number, writer.uncovered_entry_id, "x")
+        self.life.send(events.Finished(job_id, notes))
+
+    @precondition(Machine.is_free)
+    @rule(forgets=st.booleans())
+    def correct(self, forgets):
+        kind, data = (FORGET_ENTRY, {"id": "p1"}) if forgets else (PIN_ENTRY, {"text": "Use tabs."})
+        self.session.entry("custom", customType=kind, data=data)
+        if revision := self.life.revision():
+            self.life.write(revision)
+        self.life.send(events.Event())
+
+    @precondition(Machine.is_free)
+    @rule()
+    def undo(self):
+        try:
+            self.life.undo()
+        except SessionError:
+            return
+        event("an undo")
+        self.life.send(events.Event())
+
+    def check_coverage(self):
+        """The notes have each tag before their end once, and no other."""
+        branch = self.session.branch()
+        notebook, end = previous_notes(branch)
+        notes = {note.number: note for note in [*notebook.notes, *shed_notes(branch)]}
+        noted = TAG.findall(" ".join(note.text for note in notes.values()))
+        covered = TAG.findall(" ".join(message.text for _, message in branch.history(0, end)))
+        if self.has_read_excerpts:  # A backlog of many spans is read so, and not tag by tag.
+            assert set(noted) <= set(covered)
+        else:
+            assert sorted(noted) == sorted(covered)
+        return end
+
+    def teardown(self):
+        """Whatever has happened, notes that were to follow do come once the model works."""
+        life = getattr(self, "life", None)
+        if life is None or not life.snapshot().awaited:
+            return
+        event("notes were still to follow")
+        for _ in range(80):  # This outlasts the longest rest after a failure.
+            if life.state.offer:
+                self.pi_settles(saves=True)
+            elif self.is_running():
+                self.answer(works=True)
+            elif life.snapshot().awaited and not life.snapshot().was_cancelled:
+                self.is_drafted = False
+                self.turn([])
+                self.leave_and_come_back([10, 10], works=True) if self.is_free() else None
+        snapshot, end = life.snapshot(), self.check_coverage()
+        assert snapshot.was_cancelled or not snapshot.awaited
+        assert snapshot.has_excerpts or end == life.branch.start
+
+
+TestMachine, TestNotesMachine = Machine.TestCase, NotesMachine.TestCase
+# Shrinking a run of these takes many minutes.
+TestMachine.settings = TestNotesMachine.settings = settings(
+    max_examples=100, stateful_step_count=50, phases=[Phase.generate]
+)

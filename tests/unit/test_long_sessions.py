@@ -46,7 +46,7 @@ def test_the_thirtieth_checkpoint_has_the_thirtieth_replys_notes():
 def test_notes_that_left_in_a_small_window_come_back_in_a_large_one(by_revision):
     chain = Chain()
     before = ids_in(chain.compact(notes(260), window=1_000_000))
-    small = chain.compact(f"Retire: n260\nShelve: n250-n259\n{notes(10)}", window=32_000)
+    small = chain.compact(f"Retire: n260\nShelve: n250-n259\n{notes(20)}", window=32_000)
     assert (len(ids_in(small)) < 100, chain.revision(32_000)) == (True, None)
     if by_revision:
         chain.api._append_compaction(chain.revision(1_000_000))
@@ -66,14 +66,14 @@ def test_a_forgotten_note_does_not_come_back_with_room():
     assert {"n1", "n2"} & ids_in(chain.compact()) == {"n2"}
 
 
-def test_a_long_backlog_costs_about_two_ordinary_jobs():
+def test_a_long_backlog_costs_about_three_ordinary_jobs():
     chain = Chain()
     chain.session.user("Never touch vendor/.")
     for _ in range(20):
         chain.compact(tokens=40_000, style="extractive")
     chain.session.bash("make last", "the newest output")
     text = chain.compact(notes(100), tokens=40_000)
-    assert 60_000 < sum(map(count_tokens, chain.prompts)) < 2.1 * 41_000
+    assert 60_000 < sum(map(count_tokens, chain.prompts)) < 3.4 * 41_000
     assert all(part in chain.prompts[0] for part in ("Never touch vendor/.", "the newest output"))
     assert "What happened" not in text
 

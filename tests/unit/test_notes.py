@@ -1,16 +1,18 @@
 """Replies become numbered notes, which stay word for word until they are retired or shed."""
 
 import random
+import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pith.checkpoint.notebook import HEADINGS, Notebook, fitted
-from pith.errors import SummaryError
+from pith.checkpoint.notebook import HEADINGS, LINE_WEIGHT, Notebook, fitted
+from pith.errors import CutOffError, SummaryError
 from pith.session.tokens import weight
 from pith.summarize.model import Answer, Reply, accept
-from pith.summarize.notes import Allowance, notes_task, updated
+from pith.summarize.notes import judged, lines_that_fit, notes_task, updated
+from pith.summarize.prompts import prompt, tagged
 from pith.summarize.reply import parse_reply
 
 FIRST = """\
@@ -27,9 +29,8 @@ FIRST = """\
 """
 
 
-def update(notebook, text, asked=4, files=()):
-    text = accept(Answer(text, [Reply(text)]), sectioned=False)
-    return updated(notebook, parse_reply(text), asked, files)
+def update(notebook, text, asked=2, files=(), request="", stop="stop"):
+    return updated(notebook, judged(Answer(text, [Reply(text, stop)]), request, asked), files)
 
 
 def after(*replies, files=()):
@@ -216,7 +217,7 @@ def test_in_no_form_of_a_reply_is_a_note_lost_or_retired_by_mistake():
     earlier = after(f"{TEN}\n## Open\n- Run the backfill.")
     for seed in range(3000):
         text, notes, numbers = varied_reply(random.Random(seed))
-        notebook, shortfall = update(earlier, text, asked=20)
+        notebook, shortfall = update(earlier, text, asked=5)
         kept = [("Learned", f"Fact {n}.") for n in range(1, 11) if n not in numbers]
         assert (texts(notebook), shortfall) == (kept + notes, ""), text
 
@@ -268,6 +269,62 @@ def test_a_reply_that_is_too_short_only_adds(reply, shortfall):
     first = after(FIRST)
     result = update(first, reply, asked=200)
     assert (result.notebook.notes[:-1], result.shortfall) == (first.notes, shortfall)
+
+
+def facts(count):
+    return "".join(f"- Fact {n} took some work to find.\n" for n in range(count))
+
+
+@pytest.mark.parametrize(("count", "shortfall"), [(79, "it wrote 79 notes of 200"), (80, "")])
+def test_a_reply_covers_its_history_from_two_fifths_of_the_lines_on(count, shortfall):
+    assert update(Notebook(), f"## Learned\n{facts(count)}", asked=200).shortfall == shortfall
+
+
+def test_facts_that_are_repeated_under_several_headings_count_and_are_kept_once():
+    reply = "".join(f"## {heading}\n{facts(12)}" for heading in HEADINGS[:-1])
+    result = update(Notebook(), reply, asked=100)
+    assert (len(result.notebook.notes), result.shortfall) == (12, "it wrote 12 notes of 100")
+
+
+@pytest.mark.parametrize("marker", ["", "- "], ids=["as it was", "as a list"])
+def test_no_line_of_a_copied_request_becomes_a_note_or_retires_one(marker):
+    first = after(FIRST)
+    history = "[User] Make the build work again.\n- Never touch the vendor folder, ever."
+    parts = [prompt("fork"), tagged("conversation", history), notes_task(first, 100, 10**5).text]
+    request = "\n\n".join([*parts, prompt("fork-reminder", start="[User] And now the tests")])
+    copy = re.sub(r"(?m)^(?=[^#<\n])", marker, request)
+    result = update(first, f"## Learned\n{facts(5)}\n{copy}", asked=100, request=request)
+    added = [note.text for note in result.notebook.notes[len(first.notes) :]]
+    assert added == facts(5).replace("- ", "").splitlines()
+    assert (result.shortfall, result.notebook.retired) == ("it wrote 5 notes of 100", ())
+
+
+def test_a_full_reply_may_quote_a_line_of_the_history():
+    rule = "- Never touch the vendor folder, ever."
+    reply = f"## Instructions\n{rule}\n## Learned\n{facts(50)}"
+    result = update(Notebook(), reply, asked=100, request=tagged("conversation", rule))
+    assert (result.notebook.notes[0].text, result.shortfall) == (rule[2:], "")
+
+
+def test_a_reply_that_is_cut_off_keeps_its_whole_lines_and_does_not_cover_its_history():
+    result = update(
+        Notebook(), f"## Learned\n{facts(90)}- The port is 80", asked=100, stop="length"
+    )
+    assert (len(result.notebook.notes), result.shortfall) == (90, "its reply was cut off")
+    with pytest.raises(CutOffError):
+        update(Notebook(), "<think>\nFirst I will\nlook at", stop="length")
+
+
+@pytest.mark.parametrize(("level", "thinking"), [("off", 0), ("low", 4000), ("high", 9000)])
+def test_the_lines_asked_for_leave_room_for_thinking(level, thinking):
+    tokens = lines_that_fit(4 * 16_384, level) * LINE_WEIGHT / 4
+    assert 0.8 * (16_384 - thinking) < tokens < 16_384 - thinking
+
+
+def test_seven_headings_that_are_out_of_order_keep_their_own_sections():
+    order = [HEADINGS[-1], "其他", *HEADINGS[1:-1]]
+    reply = parse_reply("".join(f"## Part {name}\n- About {name}.\n" for name in order))
+    assert reply.notes[0] == ("Open", "About Open.")
 
 
 def test_goal_and_open_outlive_a_reply_that_retires_everything_and_are_marked_as_older():
@@ -346,7 +403,7 @@ pieces = st.sampled_from(
 def test_notes_fit_their_room_and_none_is_lost(replies, room):
     whole = Notebook()
     for reply in replies:
-        whole = result.notebook if (result := updated(whole, parse_reply(reply), 4)) else whole
+        whole = result.notebook if reply.strip() and (result := update(whole, reply)) else whole
     shown = fitted(whole, room)
     assert weight(shown.markdown(is_current=False)) <= max(room, 0)
     assert set(whole.notes) <= {*shown.notes, *shown.shed}
@@ -356,9 +413,8 @@ def test_notes_fit_their_room_and_none_is_lost(replies, room):
 
 def test_the_model_is_asked_for_what_fits_and_to_make_room_for_it():
     full = after("## Done\n" + "\n".join(f"- {n:03} {'.' * 150}" for n in range(200)))
-    roomy = notes_task(full, 240, Allowance(100_000, 100_000), "").text
+    roomy = notes_task(full, 240, 100_000).text
     assert ("at least 240 lines" in roomy, "Shelve" in roomy) == (True, False)
-    tight = notes_task(full, 240, Allowance(32_000, 100_000), "").text
+    tight = notes_task(full, 240, 32_000).text
     assert ("at least 100 lines" in tight, "at least\n82 notes" in tight) == (True, True)
-    assert notes_task(Notebook(), 240, Allowance(100_000, 16_000), "").lines == 100
-    assert "Retire" not in notes_task(Notebook(), 240, Allowance(32_000, 100_000), "").text
+    assert "Retire" not in notes_task(Notebook(), 240, 32_000).text

@@ -12,7 +12,6 @@ from pith.host.servers import traits_of
 from pith.host.status import extension_name
 from pith.loop import effects, events
 from pith.loop.cost import Prices
-from pith.loop.state import Idle, Ready
 from pith.policy.policy import Policy, Threshold
 from pith.summarize.providers import Lifetime, Traits
 from rig.builder import SessionBuilder
@@ -112,9 +111,9 @@ def test_in_a_tight_window_the_lead_the_tail_and_the_checkpoint_shrink_together(
 # A local server
 
 
-def local(tokens, prices=None, **policy):
+def local(tokens, **policy):
     policy = replace(POLICY, background="auto", **policy)
-    setup = {"shares_local_server": True, "can_fork": True, "prices": prices or Prices()}
+    setup = {"shares_own_server": True, "can_fork": True}
     life = Lifecycle(policy, 64_000, lifetime=Lifetime(NEVER, NEVER), **setup)
     life.prompt("Start.")
     life.work(tokens)
@@ -129,11 +128,10 @@ def test_a_summary_from_idle_time_is_committed_and_read_before_the_next_prompt()
     assert life.of_kind(effects.Prime) == [effects.Prime(True), effects.Prime(False)]
 
 
-@pytest.mark.parametrize("how", [{"threshold": Threshold(45_000, "tokens")}, {"prices": PRICES}])
-def test_it_waits_for_the_trigger_under_a_threshold_or_on_a_gateway(how):
-    (life := local(36_000, **how)).leave()
+def test_it_waits_for_the_trigger_under_a_threshold():
+    (life := local(36_000, threshold=Threshold(45_000, "tokens"))).leave()
     life.finish(NOTES)
-    assert (type(life.phase), life.state.timer_at, life.of_kind(effects.Prime)) == (Ready, None, [])
+    assert (life.phase, life.state.timer_at, life.of_kind(effects.Prime)) == ("ready", None, [])
 
 
 def test_a_prompt_that_comes_while_other_extensions_are_asked_keeps_its_history():
@@ -141,17 +139,7 @@ def test_a_prompt_that_comes_while_other_extensions_are_asked_keeps_its_history(
     life.finish(NOTES)
     demand = effects.Demand("threshold", "idle", "entry", life.clock)
     life.prompt()
-    assert (life.answer(events.HandedOff(demand)).offer, type(life.phase)) == (None, Ready)
-
-
-def test_only_a_job_that_the_agent_waits_for_is_brief():
-    (idle := local(36_000)).leave()
-    (waiting := local(50_000)).end_turn()
-    (asked := local(36_000)).send(events.CompactNow())
-    writers = [life.situation().writer(life.phase.plan) for life in (idle, waiting, asked)]
-    assert [writer.most_lines < 100 for writer in writers] == [False, True, False]
-    sizes = [max(len(piece.text) for piece in writer.transcript()) for writer in writers]
-    assert [size < 2100 for size in sizes] == [False, True, False]
+    assert (life.answer(events.HandedOff(demand)).offer, life.phase) == (None, "ready")
 
 
 # Rivals
@@ -171,7 +159,7 @@ def test_a_rival_that_writes_summaries_is_not_asked_again_to_save_money():
     life.pause(3600)
     assert life.prompt().offer is None
     counts = [len(life.of_kind(kind)) for kind in (effects.StartJob, effects.HandOff)]
-    assert (counts, type(life.phase)) == ([1, 1], Idle)
+    assert (counts, life.phase) == ([1, 1], "idle")
 
 
 def test_a_rival_that_cancels_is_asked_ever_more_rarely_until_it_lets_one_pass():

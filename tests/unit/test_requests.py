@@ -41,7 +41,7 @@ def write(model, **setup):
     life.session.bash("env", f"GH=ghp_{'a1' * 18}")
     life.work(40_000)
     life.send(CompactNow())
-    return asyncio.run(life.situation().writer(life.phase.plan).write(model))
+    return asyncio.run(life.situation().writer(life.plan).write(model))
 
 
 def test_a_transcript_is_masked():
@@ -61,7 +61,7 @@ def test_a_transcript_is_masked():
     ],
 )
 def test_a_transcript_follows_a_fork_without_notes(reply, requests, verdict):
-    notebook = write(model := ScriptedModel(reply, GOOD))
+    notebook = write(model := ScriptedModel(reply, GOOD)).notebook
     assert (len(notebook.notes), len(model.requests), model.verdicts) == (40, requests, [verdict])
 
 

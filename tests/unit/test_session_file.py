@@ -104,8 +104,8 @@ def test_a_session_with_any_value_anywhere_is_compacted_or_refused(tmp_path_fact
         recall(branch, query="parser", everything=True)
         demand = Demand("manual", "manual", "entry", 0)
         state, _ = step(State(), HandedOff(demand), snapshot, 0)
-        if isinstance(state.phase, Offered):
+        if isinstance(state.offer, Offered):
             whole_transcript(branch.history())
-            done = assemble(branch, snapshot, state.phase)
+            done = assemble(branch, snapshot, state.offer)
             assert len(done.summary) <= 2000
             assert done.first_kept_entry_id in branch.positions

@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pith.budgets import Budgets, Limits, PiSettings, cut_ahead, cut_now
-from pith.host.servers import share_local_server
-from pith.loop.snapshot import CutIds, Mark, Setup, Snapshot
-from pith.loop.state import Idle, Ready, Run, Running, State
+from pith.host.protocol import Model
+from pith.host.servers import is_own_server, share_own_server
+from pith.loop.cost import Prices
+from pith.loop.snapshot import CutIds, Mark, Plan, Setup, Snapshot
+from pith.loop.state import Run, Running, State
 from pith.loop.trigger import Action, decide
 from pith.policy.policy import Policy, Threshold
 from pith.summarize.jobs import Summary
@@ -31,7 +33,8 @@ def decision(
 ):
     """`job` is "running", "ready" or "outgrown"."""
     summary = Summary("id", "native", "job", "job", "")
-    phases = {None: Idle(), "running": Running(None, None, None, True)}
+    running = Running(Plan(summary, None, None, "", False), "threshold", None, True)
+    work = {None: {}, "running": {"running": running}}.get(job, {"summary": summary})
     threshold = percent and Threshold(percent, "percent")
     policy = Policy(cooldown_turns=cooldown, threshold=threshold, background=background)
     tail = 50_000 if job == "outgrown" else 15_000
@@ -43,7 +46,7 @@ def decision(
         marks={"job": Mark(1, tail), "cut": Mark(2, tail - droppable)},
         **facts,
     )
-    state = State(phase=phases.get(job, Ready(summary)), run=Run(has_answered=exiting))
+    state = State(**work, run=Run(has_answered=exiting))
     return decide(state, snapshot)
 
 
@@ -126,4 +129,22 @@ def test_a_huge_paste_is_not_kept_in_the_tail(steps_before):
     ],
 )
 def test_a_shared_local_server_is_recognised(first, second, shared):
-    assert share_local_server(first, second) is shared
+    models = [Model("a", "qwen", base_url=url) for url in (first, second)]
+    assert share_own_server(*models) is shared
+
+
+@pytest.mark.parametrize(
+    ("name", "prices", "is_own"),
+    [
+        ("qwen3.8-27b", Prices(), True),
+        ("gpt-oss-120b", Prices(), True),
+        ("Qwen3.5-27B-Claude-4.6-Opus-Distilled", Prices(), True),
+        ("qwen3.8-27b", Prices(input=1, output=2), False),
+        ("claude-opus-5-5", Prices(), False),
+        ("us.anthropic.claude-sonnet-5", Prices(), False),
+        ("openai/gpt-6", Prices(), False),
+        ("gemini-3.5-pro", Prices(), False),
+    ],
+)
+def test_prices_or_a_hosted_family_show_a_gateway_on_loopback(name, prices, is_own):
+    assert is_own_server(Model("a", name, base_url="http://localhost:4000", cost=prices)) is is_own

@@ -10,8 +10,7 @@ from dataclasses import replace
 from pith.analysis.billing import PricedSession
 from pith.budgets import tail_ahead
 from pith.loop.cost import CacheUse
-from pith.loop.snapshot import CutIds, CutRule, Mark, SavedCompaction, Snapshot
-from pith.loop.state import Plan
+from pith.loop.snapshot import CutIds, CutRule, Mark, Plan, SavedCompaction, Snapshot
 from pith.loop.trigger import quiet_tokens
 from pith.policy.policy import STYLES, Policy
 from pith.summarize.jobs import Job, Summary

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pith.budgets import Limits
 from pith.errors import SummaryError
-from pith.loop.state import Plan
+from pith.loop.snapshot import Plan
 from pith.session.messages import Usage
 from pith.summarize.model import Answer, ModelUsed, Prompt, Reply, Request, Summarizer
 

@@ -1,17 +1,15 @@
-"""One compaction on request, outside Pi. It goes through the same control loop as inside Pi."""
+"""One compaction on request, outside Pi."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from msgspec.structs import replace as changed
 
-from pith.errors import SessionError, SummaryError
+from pith.errors import SessionError
 from pith.loop.assembly import Compaction, assemble
-from pith.loop.effects import Effect, HandOff, ReportFailure
-from pith.loop.events import CompactNow, HandedOff
-from pith.loop.runner import Runner
 from pith.loop.situation import Situation
-from pith.loop.state import Plan, State
+from pith.loop.snapshot import Plan
+from pith.loop.writing import summarize_now
 from pith.policy.policy import StyleName
 from pith.session.messages import Usage
 from pith.summarize.model import Summarizer
@@ -41,34 +39,14 @@ class Compacted:
     shortfall: str | None = None  # This says why excerpts stand beside the notes, if they do.
 
 
-class _Program:
-    """A program has no other extensions to ask, and no totals or log to keep."""
-
-    def __init__(self, models: ModelSource) -> None:
-        self.connect = models.connect
-        self.errors: list[SummaryError] = []
-
-    async def hand_off(self, effect: HandOff, situation: Situation) -> HandedOff:
-        return HandedOff(effect.demand)
-
-    def carry_out(self, effects: list[Effect]) -> None:
-        self.errors += [effect.error for effect in effects if isinstance(effect, ReportFailure)]
-
-
 async def compact_once(
     situation: Situation, models: ModelSource, instructions: str
 ) -> tuple[Compacted, Compaction]:
     """The result, and the fields of its entry. The branch is not changed."""
-    program, before = _Program(models), situation.branch.compaction
-    answer = await Runner(program, State(can_bill=False)).ask(CompactNow(instructions), situation)
-    if (offer := answer.offer) is None:
-        if situation.branch.compaction is not before:
-            raise SessionError("the session was compacted by another call meanwhile")
-        raise (
-            program.errors[-1]
-            if program.errors
-            else SessionError("there is nothing to compact yet")
-        )
+    before = situation.branch.compaction
+    offer, _ = await summarize_now(situation, models.connect, instructions)
+    if situation.branch.compaction is not before or not situation.holds(offer):
+        raise SessionError("the session was compacted or changed by another call meanwhile")
     # The entry carries all that is not in the session's totals: failed attempts too.
     unbilled = Usage() if offer.summary.billed else offer.summary.usage
     summary = changed(offer.summary, usage=unbilled + models.usage, billed=False)

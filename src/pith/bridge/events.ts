@@ -68,18 +68,17 @@ export function watchableEvents(pi: ExtensionAPI, link: Link): Record<View["watc
 			pi.on("context", async ({ messages }, ctx) => {
 				const leafId = ctx.sessionManager.getLeafId();
 				const offer = await link.ask("before_request", {}, { signal: ctx.signal });
-				if (offer && !(await link.others.save(offer))) link.requests.skipTurn();
+				if (offer) await link.others.save(offer);
 				const saved = link.others.savedSince(leafId); // It may also be another extension's.
-				const answer = saved ?? offer;
-				if (!answer) return undefined;
-				if (saved) void link.ask("after_offer", {});
+				if (offer || saved) void link.ask("after_offer", {});
+				if (!saved) return undefined;
 				const { entries } = ctx.sessionManager.buildSessionProjection();
 				const tail = entries
-					.slice(entries.findIndex(({ sourceEntry }) => sourceEntry.id === answer.firstKeptEntryId))
+					.slice(entries.findIndex(({ sourceEntry }) => sourceEntry.id === saved.firstKeptEntryId))
 					.flatMap((entry) => entry.messages.filter(({ role }) => role !== "system"));
 				// Keep what earlier handlers made of the tail, if its start can still be found.
 				const start = messages.findIndex(({ role, timestamp }) => role === tail[0]?.role && timestamp === tail[0].timestamp);
-				const { summary, tokensBefore } = answer;
+				const { summary, tokensBefore } = saved;
 				const head = { role: "compactionSummary" as const, summary, tokensBefore, timestamp: Date.now() };
 				return { messages: [head, ...(start > 0 ? messages.slice(start) : tail)] };
 			}),

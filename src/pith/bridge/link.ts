@@ -16,7 +16,7 @@ import type { Events, PiState, Services, View } from "./protocol.ts";
 import { Requests } from "./requests.ts";
 import { type Installer, Setup } from "./setup.ts";
 
-const PROTOCOL = 4;
+const PROTOCOL = 5;
 /** How long after its launch a turn may wait for the engine, and how long a failed launch rests. */
 const TURN_PATIENCE_MS = 3000;
 const RELAUNCH_MS = 30_000;

@@ -20,6 +20,7 @@ type Stream = ExtensionContext["modelRegistry"]["streamSimple"];
 /** A fork must not take over the conversation's message thread (Anthropic) or its socket (Codex). */
 const OWN_THREAD = { disableContinuation: true, transport: "sse" as const };
 const NO_IMAGE = { type: "image" as const, data: "", mimeType: "image/png" };
+const PROGRESS_MS = 500;
 const retentions = new Map<string, string | undefined>();
 
 export interface ModelHost {
@@ -48,6 +49,21 @@ function retentionOf(provider: string, agentDir: string): string | undefined {
 	const key = `${provider} ${path}`;
 	if (!retentions.has(key)) retentions.set(key, (readStoredCredential(provider, path) as any)?.env?.PI_CACHE_RETENTION);
 	return retentions.get(key) || process.env.PI_CACHE_RETENTION;
+}
+
+/** Reports the length of the reply's text as it streams. It takes the events, and leaves only the result to others. */
+function withProgress(events: ReturnType<Stream>, report: (characters: number) => void): ReturnType<Stream> {
+	void (async () => {
+		let [characters, reportedAt] = [0, 0];
+		for await (const event of events) {
+			if (event.type === "text_delta") characters += event.delta.length;
+			else if (event.type !== "thinking_delta") continue;
+			if (Date.now() - reportedAt < PROGRESS_MS) continue;
+			reportedAt = Date.now();
+			report(characters);
+		}
+	})();
+	return events;
 }
 
 export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "models" | "summarize"> {
@@ -113,7 +129,7 @@ export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "m
 					return reply;
 				};
 				replies.push(events.result().then(report));
-				return events;
+				return withProgress(events, (characters) => tell("request_progress", { request, characters }));
 			};
 
 			async function ask(): Promise<string | undefined> {

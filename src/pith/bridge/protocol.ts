@@ -24,6 +24,7 @@ export interface Events {
 
 export interface Reports {
 	request_start: RequestStarted;
+	request_progress: RequestProgressed;
 	request_end: RequestEnded;
 }
 
@@ -455,6 +456,11 @@ export type RequestEnded = {
 	request: JobRequest;
 	reply: ModelReply;
 	durationMs: number;
+};
+
+export type RequestProgressed = {
+	request: JobRequest;
+	characters: number;
 };
 
 export type RequestStarted = {

@@ -36,12 +36,6 @@ export class Requests {
 		});
 	}
 
-	/** This turn's request will not hold what the session does, so it cannot be forked. */
-	skipTurn(): void {
-		this.isTurnSending = false;
-		this.last = undefined;
-	}
-
 	withItems({ number, listKey, items, before }: ForkBody): Record<string, any> {
 		const payload = this.payloads.get(number);
 		if (!payload) throw new Error("the request to fork is gone");

@@ -247,6 +247,25 @@ def summary_as_notes(branch: Branch, text: str) -> Notebook:
     return _as_notes(text, _next_number(branch.compactions))
 
 
+def renumbered(branch: Branch, notebook: Notebook, first_new: int) -> Notebook:
+    """A compaction that was made while a job ran may have given the job's numbers to skills."""
+    if (shift := _next_number(branch.compactions) - first_new) <= 0:
+        return notebook
+
+    def moved(number: int) -> int:
+        return number + shift if number >= first_new else number
+
+    groups = notebook.notes, notebook.retired, notebook.shed
+    notes, retired, shed = (tuple(replace(n, number=moved(n.number)) for n in g) for g in groups)
+    return Notebook(notes, retired, shed, moved(notebook.next_number), moved(notebook.newest_from))
+
+
+def lasting_ids(compaction: CompactionEntry) -> set[str]:
+    """The notes of this entry that a later job neither repeats nor writes anew."""
+    notebook = _stored_notebook(compaction) or Notebook()
+    return {note.id for note in notebook.notes if note.section not in REWRITTEN}
+
+
 def all_notes(branch: Branch, *, new_skills: bool = True) -> Iterator[tuple[Note, bool]]:
     """Each note that was ever stored, whole, and whether a model has retired it.
 
@@ -349,7 +368,7 @@ def _next_number(compactions: Iterable[CompactionEntry]) -> int:
 
 def _holds_notes(compaction: CompactionEntry) -> bool:
     own = details_of(compaction)
-    return not own.is_correction and (own.style != "extractive" or own.notebook is not None)
+    return own.notebook is not None or not (own.is_correction or own.style == "extractive")
 
 
 def _usable_compactions(branch: Branch, start: int) -> Iterator[CompactionEntry]:

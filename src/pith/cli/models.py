@@ -5,9 +5,9 @@ from pith.cli import output
 from pith.cli.headless import HeadlessPi
 from pith.errors import SummaryError
 from pith.host.models import PiSummarizer, choose_model, look_up
-from pith.host.protocol.events import Report, RequestStarted
+from pith.host.protocol.events import Report, RequestEnded, RequestStarted
 from pith.host.protocol.services import GetDefaults
-from pith.loop.state import Plan
+from pith.loop.snapshot import Plan
 from pith.policy.policy import CURRENT_MODEL
 from pith.session.messages import Usage
 from pith.summarize.model import Summarizer
@@ -67,5 +67,5 @@ class Models:
             self._requests += 1
             name = f"{report.request.provider}/{report.request.model}"
             self._progress.show(f"Summarizing with {name}, request {self._requests}")
-        else:
+        elif isinstance(report, RequestEnded):
             self.usage += report.reply.parsed.usage

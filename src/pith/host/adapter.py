@@ -1,6 +1,6 @@
 """Pi's events as the control loop's, and the loop's answers in the form that Pi takes.
 
-Nothing is decided here. `compaction.lifecycle.control` says what each event leads to.
+Nothing is decided here. `loop.control` says what each event leads to.
 """
 
 from collections.abc import Sequence
@@ -36,10 +36,7 @@ class Adapter:
     def __init__(self, session: PiSession, runner: Runner) -> None:
         self._session, self._runner = session, runner
 
-    async def observe(self) -> None:
-        self._runner.send(loop.Event(), await self._situation())
-
-    async def changed(self, _: events.Changed) -> None:
+    async def changed(self, _: events.Changed | None = None) -> None:
         self._runner.send(loop.Changed(), await self._situation())
 
     async def input(self, event: events.Input) -> None:

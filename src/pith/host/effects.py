@@ -10,12 +10,13 @@ from msgspec.structs import replace
 
 from pith.checkpoint.calls import file_lists
 from pith.display import short_tokens
+from pith.errors import SummaryError
 from pith.host.adapter import continue_message
 from pith.host.connection import Bridge
 from pith.host.log import Log
 from pith.host.models import PiSummarizer, choose_model
 from pith.host.protocol import FilePaths
-from pith.host.protocol.events import Report, RequestStarted
+from pith.host.protocol.events import Report, RequestProgressed, RequestStarted
 from pith.host.protocol.services import (
     AddUsage,
     Append,
@@ -27,23 +28,26 @@ from pith.host.protocol.services import (
 )
 from pith.host.servers import is_same_provider
 from pith.host.session import PiSession
-from pith.host.status import extension_name, report_line, rival_text
+from pith.host.status import extension_name, notes_line, progress_text, report_line, rival_text
 from pith.loop import effects, events
 from pith.loop.effects import Consequence, Effect
 from pith.loop.runner import Runner
 from pith.loop.situation import Situation
-from pith.loop.state import Demand, Forks, Plan, Server, State
+from pith.loop.snapshot import Plan
+from pith.loop.state import Demand, Forks, Server, State
+from pith.loop.writing import Summarized, summarize_now
 from pith.policy.places import Places
 from pith.session.branch import Branch
 from pith.session.cuts import Cut
 from pith.session.stored import Details, details_of
-from pith.summarize.jobs import CANCEL_ENTRY, JOB_NOTE, SUMMARY_ENTRY, Spent, Summary
+from pith.summarize.jobs import ASIDE_NOTE, CANCEL_ENTRY, JOB_NOTE, SUMMARY_ENTRY, Spent, Summary
 from pith.summarize.model import Summarizer
 
 COMPACTED_CHANNEL = "pith:compacted"
 
 _CONSEQUENCES: dict[Consequence, str] = {
     "retry": "The history is unchanged, and Pith will try again.",
+    "excerpts stay": "Excerpts stand in for the notes, and Pith will try again.",
     "earlier": "An earlier summary is used, with a longer tail.",
     "cancel": "The history is unchanged.",
     "default": "Pi's default compaction takes over.",
@@ -77,12 +81,46 @@ class PiSurroundings:
             rival=memory.rival,
         )
         self.runner = Runner(self, state)
-        self.aside: Runner | None = None  # It runs a job that is no compaction.
+        # These are by job: its summarizer, how far its reply is, and what a job has spent so far
+        # that runs outside the loop.
+        self._summarizers: dict[str, PiSummarizer] = {}
+        self.progress: dict[str, str] = {}
+        self._asides: dict[str, Spent] = {}
 
     async def connect(self, plan: Plan) -> Summarizer:
         session, level = self._session, self._session.state.thinking_level
         model = await choose_model(session.bridge, plan.policy, session.model_key, level)
-        return PiSummarizer(session.bridge, plan.job.id, model, self._fork_ended)
+        summarizer = PiSummarizer(session.bridge, plan.job.id, model, self._fork_ended)
+        self._summarizers[plan.job.id], self.progress[plan.job.id] = summarizer, ""
+        self._on_step()
+        return summarizer
+
+    async def summarize_aside(self, whole: Situation, instructions: str = "") -> Summarized:
+        """For a new session or another branch. It is no compaction, so nothing is stored.
+
+        The summary is billed at once where Pi can do that, since its entry may never be saved.
+        """
+        can_bill, failed_with = self.runner.state.can_bill, ""
+
+        def tell(effect: Effect) -> None:
+            nonlocal failed_with
+            self._carry_out(effect)
+            if isinstance(effect, effects.StartJob):
+                self._asides[effect.plan.job.id] = effect.plan.job.spent
+            elif isinstance(effect, effects.EndJob):
+                failed_with = f"{effect.job.model_key} could not summarize: "
+                self._bill(self._asides.pop(effect.job.id), JOB_NOTE)
+
+        try:
+            offer, error = await summarize_now(whole, self.connect, instructions, tell)
+        except SummaryError as failure:
+            raise SummaryError(f"{failed_with}{failure}") from failure
+        if spent := self._asides.pop(offer.summary.id, None):
+            self._bill(spent, ASIDE_NOTE)
+            offer = replace(
+                offer, summary=replace(offer.summary, usage=spent.usage, billed=can_bill)
+            )
+        return Summarized(offer, error and SummaryError(f"{failed_with}{error}"))
 
     async def hand_off(self, effect: effects.HandOff, situation: Situation) -> events.HandedOff:
         session = self._session
@@ -93,25 +131,29 @@ class PiSurroundings:
     def hear(self, report: Report) -> None:
         """Take in the bridge's report on one request of a job."""
         request, model = report.request, self._session.state.answering
-        if isinstance(report, RequestStarted):
+        if isinstance(report, RequestProgressed):
+            if summarizer := self._summarizers.get(request.job_id):
+                self.progress[request.job_id] = progress_text(summarizer.request, report.characters)
+                self._on_step()
+        elif isinstance(report, RequestStarted):
             self._log.request_started(request)
             is_shared = model is not None and is_same_provider(request, model)
-            if not self.aside:
+            if request.job_id not in self._asides:
                 self.runner.send(events.RequestStarted(request.request_id, is_shared))
-            return
-        self._log.request_ended(report)
-        reply = report.reply.parsed
-        spent = Spent(request.job_id, request.provider, request.model, reply.usage)
-        error = reply.error_message if reply.stop_reason == "error" else ""
-        aside = self.aside
-        is_aside = aside and any(job.id == request.job_id for job in aside.state.jobs)
-        runner = aside if aside and is_aside else self.runner
-        runner.send(events.RequestEnded(request.request_id, spent, error))
+        else:
+            self._log.request_ended(report)
+            reply = report.reply.parsed
+            spent = Spent(request.job_id, request.provider, request.model, reply.usage)
+            if earlier := self._asides.get(request.job_id):
+                self._asides[request.job_id] = replace(spent, usage=earlier.usage + spent.usage)
+            else:
+                error = reply.error_message if reply.stop_reason == "error" else ""
+                self.runner.send(events.RequestEnded(request.request_id, spent, error))
 
     def log_end(self, summary: Summary, details: Details | None) -> None:
         """For a job that is no compaction. `details` are those of its entry, if it gets one."""
         end = effects.EndJob(summary, "success" if details else "cancelled", summary.duration_ms)
-        self._log.job_ended(end, details)
+        self._job_ended(end, details)
 
     def carry_out(self, effects: list[Effect]) -> None:
         for effect in effects:
@@ -137,11 +179,11 @@ class PiSurroundings:
                 is_metered = session.setup.summarizer_is_metered
                 self._log.job_started(effect, session.hello.session_file, session.state, is_metered)
             case effects.EndJob(outcome=outcome):
-                entry = session.cache.current().compaction if outcome == "success" else None
-                self._log.job_ended(effect, details_of(entry) if entry else None)
+                is_saved = outcome in ("success", "followed")
+                entry = session.cache.current().compaction if is_saved else None
+                self._job_ended(effect, details_of(entry) if entry else None)
             case effects.Bill(spent):
-                note = JOB_NOTE + spent.job_id
-                bridge.tell(AddUsage(spent.provider, spent.model, spent.usage, note))
+                self._bill(spent, JOB_NOTE)
             case effects.StoreSummary(summary):
                 bridge.tell(Append(SUMMARY_ENTRY, msgspec.to_builtins(summary)))
             case effects.StoreCancel():
@@ -152,6 +194,8 @@ class PiSurroundings:
                 self._report_failure(effect)
             case effects.ReportCompaction(demand):
                 self._report_compaction(demand)
+            case effects.ReportNotes():
+                self._report_notes()
             case effects.ReportRival(rival):
                 session.notifier.say_once(rival_text(rival), after_redraw=True)
             case effects.Warn("invalid config"):
@@ -159,6 +203,16 @@ class PiSurroundings:
             case effects.Warn(topic, trigger_tokens):
                 text = _WARNINGS[topic].format(trigger=short_tokens(trigger_tokens))
                 session.notifier.say_once(text, topic=topic)
+
+    def _job_ended(self, end: effects.EndJob, details: Details | None) -> None:
+        self._log.job_ended(end, details)
+        self._summarizers.pop(end.job.id, None)
+        self.progress.pop(end.job.id, None)
+
+    def _bill(self, spent: Spent, note: str) -> None:
+        if self.runner.state.can_bill and spent.usage.context_tokens:
+            usage = AddUsage(spent.provider, spent.model, spent.usage, note + spent.job_id)
+            self._session.bridge.tell(usage)
 
     def _fork_ended(self, has_worked: bool) -> None:
         self.runner.send(events.ForkEnded(has_worked))
@@ -190,16 +244,25 @@ class PiSurroundings:
         else:
             sizes = f"{short_tokens(entry.tokens_before)} → {short_tokens(branch.tokens())}"
             line = f"Pith compacted {sizes} tokens · Pi's default"
+        self._report_shortfall(details)
+        if demand.fallback_reason:
+            line += f" · fallback, because: {demand.fallback_reason}"
+        session.notifier.say_after_redraw(line)
+
+    def _report_notes(self) -> None:
+        entry = self._session.cache.current().compaction
+        assert entry, "the loop has just seen it"
+        self._report_shortfall(details_of(entry))
+        self._session.notifier.say_after_redraw(notes_line(entry))
+
+    def _report_shortfall(self, details: Details) -> None:
         if details.shortfall:
-            session.notifier.say_once(
+            self._session.notifier.say_once(
                 f"Excerpts stand in for the summarizer's notes, because {details.shortfall}. "
                 "The next summary reads that history again. /compact-model chooses another model.",
                 topic="shortfall",
                 after_redraw=True,
             )
-        if demand.fallback_reason:
-            line += f" · fallback, because: {demand.fallback_reason}"
-        session.notifier.say_after_redraw(line)
 
 
 # Other extensions may act before a compaction, stop it, or write its summary.

@@ -48,7 +48,7 @@ class Engine:
         if isinstance(event, events.RunStarting | events.Command):
             self._session.forget_lookups()
         await self._session.update(msgspec.convert(message["state"], PiState))
-        await greet(self._session, self._adapter.observe)
+        await greet(self._session, self._adapter.changed)
         try:
             return await self._routes[type(event)](event)
         finally:
@@ -91,7 +91,7 @@ class Engine:
             watch=watched(runner.state, setup),
             drops_earlier_thinking=bool(model and traits_of(model).binds_thinking),
             joins_summary_to_prompt=bool(api and api.may_need_alternation),
-            status=status_parts(session, setup, runner.state, runner.snapshot),
+            status=status_parts(session, setup, runner.state, runner.snapshot, self._pi.progress),
             waiting=_WAITING if runner.state.waiting else session.progress,
             # An invalid config leaves the tool as it was, since a change empties the prompt cache.
             tool=self._shown_view.get("tool") if session.config_error else tool,
@@ -112,7 +112,8 @@ class Engine:
         from pith.host.commands import run
 
         new_session = await run(self._session, self._pi, event.name, event.args)
-        await self._adapter.observe()
+        if new_session is None:
+            await self._adapter.changed()
         return new_session
 
     async def _before_tree(self, event: events.BeforeTree) -> events.TreeAnswer:
@@ -124,7 +125,7 @@ class Engine:
         from pith.host.handover import after_tree
 
         await after_tree(self._session, event)
-        await self._adapter.changed(events.Changed())
+        await self._adapter.changed()
 
     async def _complete(self, event: events.Complete) -> list[events.Completion] | None:
         from pith.host.commands import complete

@@ -1,11 +1,10 @@
-"""A summary of a whole conversation, for a new session or for a branch that is left.
+"""`/pith new` and `/tree`, which take what is known to a new session or to another branch.
 
-It has a control loop of its own, so the session's own summary and back-off stay as they are.
+Neither has a later moment at which notes could follow. So the user waits, and the summarizer is
+asked for fewer lines.
 """
 
 import dataclasses
-
-from msgspec.structs import replace
 
 from pith.checkpoint.calls import file_lists
 from pith.checkpoint.pins import all_pins, pins
@@ -22,69 +21,21 @@ from pith.host.protocol.events import (
     NewSession,
     TreeAnswer,
 )
-from pith.host.protocol.services import AddUsage, Append
+from pith.host.protocol.services import Append
 from pith.host.session import PiSession
-from pith.loop import effects, events
+from pith.loop import events
 from pith.loop.assembly import paid_usage, unbilled_usage
 from pith.loop.handover import branch_summary, hand_over, left_part, still_to_forget
-from pith.loop.runner import Runner
 from pith.loop.situation import Situation
-from pith.loop.state import Offered, State
+from pith.loop.trigger import works_in_background
 from pith.session.branch import Branch
 from pith.session.entries import FORGET_ENTRY, PIN_ENTRY
 from pith.session.stored import FORMAT, Details, Origin
-from pith.summarize.jobs import ASIDE_NOTE
+from pith.summarize.model import Brevity
 
-
-class _Aside:
-    """It is no compaction, so other extensions are not asked, and nothing is stored."""
-
-    def __init__(self, pi: PiSurroundings) -> None:
-        self.connect, self._pi = pi.connect, pi
-        self.job_ids: set[str] = set()
-        self.error: SummaryError | None = None
-
-    async def hand_off(self, effect: effects.HandOff, _: Situation) -> events.HandedOff:
-        return events.HandedOff(effect.demand)
-
-    def carry_out(self, caused: list[effects.Effect]) -> None:
-        for effect in caused:
-            match effect:
-                case effects.StartJob(plan):
-                    self.job_ids.add(plan.job.id)
-                    self._pi.carry_out([effect])
-                case effects.ReportFailure(plan, error, consequence):
-                    self.error = SummaryError(f"{plan.job.model_key} could not summarize: {error}")
-                    self._pi.carry_out([effects.ReportFailure(plan, error, consequence, False)])
-                case effects.EndJob(job) if job.id in self.job_ids:
-                    self._pi.carry_out([effect])
-                case effects.Bill():
-                    self._pi.carry_out([effect])
-
-
-async def summarize_all(
-    session: PiSession, pi: PiSurroundings, whole: Situation, instructions: str = ""
-) -> tuple[Offered, SummaryError | None]:
-    """`whole` is from `Situation.without_tail`. If `onError` has served, the error comes too.
-
-    The summary is billed at once where Pi can do that, since its entry may never be saved.
-    """
-    pi.runner.send(events.Closed())  # A background job would read the same history.
-    aside = _Aside(pi)
-    pi.aside = runner = Runner(aside, State(can_bill=pi.runner.state.can_bill))
-    try:
-        offer = (await runner.ask(events.CompactNow(instructions), whole)).offer
-    finally:
-        pi.aside = None
-    if offer is None or (aside.error and whole.setup.policy.on_error == "cancel"):
-        raise aside.error or SummaryError("there is nothing to summarize")
-    summary = offer.summary
-    if runner.state.can_bill and summary.usage.context_tokens and not summary.billed:
-        note = ASIDE_NOTE + summary.id
-        session.bridge.tell(AddUsage(summary.provider, summary.model, summary.usage, note))
-        offer = replace(offer, summary=replace(summary, billed=True))
-    return offer, aside.error
-
+# With these shares of the usual lines, a hand-over of 90k takes about a minute at 60 tokens a
+# second, and a branch little longer than Pi's own summary of it.
+_HANDOVER_SHARE, _BRANCH_SHARE = 0.48, 0.22
 
 # `/pith new`: a new session that starts from a checkpoint of this one.
 
@@ -97,10 +48,11 @@ async def new_session(call: CommandCall, first_message: str) -> NewSession:
     situation, leaf_id = await session.situation(), session.state.leaf_id
     if not (leaf_id and situation.branch.history()):
         raise PithError("there is nothing new to hand over; /new starts an empty session")
-    whole = situation.without_tail()
+    whole = situation.without_tail(Brevity(_HANDOVER_SHARE, first_message))
+    call.runner.send(events.Closed())  # A background job would read the same history.
     session.show_progress(_WAITING)
     try:
-        offer, error = await summarize_all(session, call.pi, whole)
+        offer, error = await call.pi.summarize_aside(whole)
     except SummaryError as failure:
         raise PithError(f"{str(failure).rstrip('.')}. You are still in this session.") from failure
     finally:
@@ -139,9 +91,11 @@ async def before_tree(session: PiSession, pi: PiSurroundings, event: BeforeTree)
     leaves_to_pi = session.policy.on_error == "default"
     policy = dataclasses.replace(session.policy, on_error="cancel") if leaves_to_pi else None
     setup = dataclasses.replace(situation.setup, policy=policy or session.policy)
-    whole = Situation(part, setup).without_tail()
+    whole = Situation(part, setup).without_tail(Brevity(_BRANCH_SHARE))
+    if not works_in_background(pi.runner.state, situation.sizes):
+        pi.runner.send(events.Closed())
     try:
-        offer, error = await summarize_all(session, pi, whole, event.instructions)
+        offer, error = await pi.summarize_aside(whole, event.instructions)
     except SummaryError as failure:
         then = (
             "Pi summarizes the branch itself." if leaves_to_pi else "You are still on this branch."

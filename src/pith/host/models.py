@@ -64,6 +64,7 @@ class PiSummarizer:
         on_fork: Callable[[bool], None] | None = None,
     ) -> None:
         self._bridge, self._job_id, self._model, self._on_fork = bridge, job_id, model, on_fork
+        self.request: Request | None = None  # This is the latest that it has been asked.
         self._was_refused = False  # The provider counts more tokens than Pith does.
         self._most_read: int | None = None  # The server has cut a request to this many tokens.
 
@@ -78,6 +79,7 @@ class PiSummarizer:
     async def ask(self, request: Request) -> Answer:
         from pith.summarize.notes import has_worked  # Pi's start-up does not need it.
 
+        self.request = request
         answer = await self._send(request)
         if not isinstance(request, Fork):
             self._was_refused |= answer.replies[0].too_long

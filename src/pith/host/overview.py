@@ -5,6 +5,7 @@ from datetime import datetime
 
 from pith.analysis.savings import savings_line, session_savings
 from pith.display import short_tokens
+from pith.host.effects import PiSurroundings
 from pith.host.greeting import summarizer_text
 from pith.host.session import PiSession
 from pith.host.status import activity, report_line, rival_text
@@ -15,12 +16,15 @@ from pith.loop.state import State
 from pith.loop.trigger import works_in_background
 from pith.policy.policy import STYLES
 from pith.session.branch import Branch
+from pith.session.entries import CompactionEntry
 from pith.session.stored import details_of
 
 _LISTED = 8
 
 
-def overview(session: PiSession, situation: Situation, state: State) -> list[str]:
+def overview(session: PiSession, situation: Situation, pi: PiSurroundings) -> list[str]:
+    state = pi.runner.state
+    doing = activity(state, pi.runner.snapshot, pi.progress)
     sizes, setup, turns = situation.sizes, situation.setup, state.back_off.turns_left
     when = f"at {short_tokens(sizes.budgets.trigger)}" if setup.is_automatic else "only on request"
     retry = f" (next attempt in {turns} turns)" if turns else ""
@@ -32,7 +36,7 @@ def overview(session: PiSession, situation: Situation, state: State) -> list[str
         f"compacts {when}, keeping about {short_tokens(sizes.budgets.tail)}",
         f"Background: {_background_text(state, sizes)}",
         f"Saving cost: {_saving_text(sizes)}",
-        f"Summary: {activity(state) or 'none in preparation'}",
+        f"Summary: {doing or 'none in preparation'}",
         f"Last error: {state.last_error or 'none'}{retry}",
         *_compaction_lines(situation.branch),
         *_cost_lines(session, situation),
@@ -78,11 +82,18 @@ def _cost_lines(session: PiSession, situation: Situation) -> list[str]:
 
 
 def _compaction_lines(branch: Branch) -> list[str]:
-    entries = [entry for entry in branch.compactions if details_of(entry).cause != "revision"]
-    if not (count := len(entries)):
+    # Each is listed with the revision that has brought its notes, if there is one.
+    listed: list[tuple[CompactionEntry, CompactionEntry | None]] = []
+    for entry in branch.compactions:
+        if (own := details_of(entry)).cause != "revision":
+            listed.append((entry, None))
+        elif own.brings_notes and listed:
+            listed[-1] = listed[-1][0], entry
+    if not (count := len(listed)):
         return ["Compactions: none"]
     title = f"Compactions (the last {_LISTED} of {count}):" if count > _LISTED else "Compactions:"
     return [title] + [
-        f"  {datetime.fromtimestamp(max(entry.seconds, 0)):%d %b %H:%M} · {report_line(entry)}"
-        for entry in entries[-_LISTED:]
+        f"  {datetime.fromtimestamp(max(entry.seconds, 0)):%d %b %H:%M} · "
+        + report_line(entry, notes)
+        for entry, notes in listed[-_LISTED:]
     ]

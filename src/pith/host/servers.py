@@ -12,6 +12,8 @@ from pith.summarize.fork import SentRequest
 from pith.summarize.providers import APIS, Lifetime, Traits, family_traits
 
 _RECENT_REPLIES = 5
+# Only at the start of a name: a local model may be named after the one that it was distilled from.
+_ONLY_HOSTED = re.compile(r"(?i)(^|[/.:])(claude|gemini|grok|gpt-?[3-9]|o[1-9]\b)")
 _LOCAL_SUFFIXES = (".local", ".localhost", ".lan", ".internal", ".home.arpa", ".ts.net")
 
 
@@ -70,22 +72,27 @@ def is_same_provider(request: JobRequest, model: Model) -> bool:
     return request.provider == model.provider or is_same_host
 
 
-@lru_cache(maxsize=8)
-def share_local_server(first_url: str, second_url: str) -> bool:
-    server = _local_server(first_url)
-    return server is not None and server == _local_server(second_url)
-
-
 def _host_name(url: str) -> str:
     """The server's name, without its port."""
     return re.sub(r"^\w+://|(:\d+)?(/.*)?$", "", url)
 
 
 def is_own_server(model: Model) -> bool:
-    """Such a server keeps its cache until it needs the room. One with prices is a gateway."""
-    return not model.cost.is_known and share_local_server(model.base_url, model.base_url)
+    """Such a server may have one slot, and keeps its cache until it needs the room.
+
+    A local address says little: a model with prices, or of a family that is only ever hosted, is
+    behind a gateway.
+    """
+    is_hosted = model.cost.is_known or _ONLY_HOSTED.search(model.id)
+    return not is_hosted and _local_server(model.base_url) is not None
 
 
+def share_own_server(first: Model, second: Model) -> bool:
+    is_same = _local_server(first.base_url) == _local_server(second.base_url)
+    return is_same and is_own_server(first) and is_own_server(second)
+
+
+@lru_cache(maxsize=8)
 def _local_server(url: str) -> tuple[str, int | None] | None:
     from ipaddress import ip_address  # Kept out of the engine's start-up.
     from urllib.parse import urlsplit

@@ -22,7 +22,7 @@ from pith.host.protocol.services import (
     Level,
     Notify,
 )
-from pith.host.servers import can_fork, sent_request, share_local_server, traits_of
+from pith.host.servers import can_fork, sent_request, share_own_server, traits_of
 from pith.loop.assembly import Compaction, assemble
 from pith.loop.cost import Prices
 from pith.loop.events import Withdrawn
@@ -180,9 +180,8 @@ class PiSession:
             lifetime=traits.lifetime,
             can_fork=model is not None and can_fork(model, policy, state.thinking_level),
             forks_only_short_runs=loses_cache,
-            shares_local_server=bool(
-                model and summarizer and share_local_server(model.base_url, summarizer.base_url)
-            ),
+            shares_own_server=bool(model and summarizer and share_own_server(model, summarizer)),
+            can_save="saving" not in self.hello.lost_parts,
             has_request_filter=state.has_request_filter,
             has_recall=RECALL_TOOL in state.tools,
             is_headless=self.hello.is_headless,
@@ -214,9 +213,12 @@ class PiSession:
         """The loop is told how it went."""
         await self.refresh()
         situation = await self.situation()
-        holds = runner.state.phase is offer and situation.holds(offer)
-        is_saved = holds and await self.commit(assemble(situation.branch, situation.sizes, offer))
-        runner.send(Withdrawn(), await self.situation())
+        if runner.state.offer is not offer:  # Another event has settled it meanwhile.
+            return False
+        compaction = situation.holds(offer) and assemble(situation.branch, situation.sizes, offer)
+        is_saved = bool(compaction and await self.commit(compaction))
+        if runner.state.offer is offer:
+            runner.send(Withdrawn(), await self.situation())
         return is_saved
 
     def show_progress(self, text: str | None) -> None:

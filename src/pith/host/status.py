@@ -1,22 +1,33 @@
-"""The footer segment, such as `pith · deepseek-flash · compacts in 42k tokens · preparing`."""
+"""What Pith tells the user unasked: the footer segment, and a line for each compaction."""
 
 from pathlib import PurePath
 
+from pith.budgets import TYPICAL_SUMMARY_TOKENS
+from pith.checkpoint.notebook import LINE_WEIGHT
 from pith.display import dollars, duration, printable, short_tokens
 from pith.host.session import PiSession
 from pith.loop.snapshot import Setup, Snapshot
-from pith.loop.state import Demand, LeftToPi, Offered, Ready, Rival, Running, State
+from pith.loop.state import LeftToPi, Rival, State
 from pith.policy.compat import StatusFormat
 from pith.policy.policy import CURRENT_MODEL, STYLES
 from pith.session.entries import CompactionEntry
 from pith.session.messages import Usage
 from pith.session.stored import details_of, tokens_before
+from pith.session.tokens import CHARS_PER_TOKEN
+from pith.summarize.model import WRITTEN_SHARE, Fork, Prompt, Request
 
 
 def status_parts(
-    session: PiSession, setup: Setup, state: State, snapshot: Snapshot | None
+    session: PiSession,
+    setup: Setup,
+    state: State,
+    snapshot: Snapshot | None,
+    progress: dict[str, str],
 ) -> list[str]:
-    """Empty where there is no segment. Parts that are not configured are left out."""
+    """Such as `pith · compacts in 42k tokens · preparing 40%`. `progress` is by job.
+
+    Empty where there is no segment. Parts that are not configured are left out.
+    """
     fill = snapshot if snapshot and snapshot.is_read else None
     cpt, policy = session.files.compat.cpt, session.policy
     if not session.is_active or (cpt and not cpt.show_status):
@@ -38,19 +49,35 @@ def status_parts(
     elif fill and setup.is_automatic:
         left = round(fill.budgets.trigger - fill.tokens, -3)
         parts.append(f"compacts in {short_tokens(left)} tokens" if left > 0 else "compacts soon")
-    return [*parts, word] if (word := activity(state)) else parts
+    if fill and fill.has_excerpts and STYLES[policy.style].uses_model:
+        parts.append("excerpts")
+    return [*parts, word] if (word := activity(state, fill, progress)) else parts
 
 
-def activity(state: State) -> str | None:
+def activity(state: State, snapshot: Snapshot | None, progress: dict[str, str]) -> str | None:
     """The state in a word or two."""
-    match state.phase:
-        case LeftToPi() | Running(demand=Demand(fallback_reason=str())):
-            return "default fallback"
-        case Running(demand=demand):
-            return "compacting" if demand else "preparing"
-        case Ready() | Offered():
-            return "ready"
-    return None
+    running, is_awaited = state.running, bool(snapshot and snapshot.awaited)
+    own = {job.id for job in state.jobs}
+    if aside := next((job_id for job_id in progress if job_id not in own), None):
+        return f"summarizing{progress[aside]}"
+    if isinstance(state.offer, LeftToPi) or (state.waiting and state.waiting.fallback_reason):
+        return "default fallback"
+    if running:
+        word = "compacting" if running.demand else "notes" if is_awaited else "preparing"
+        how_far = progress.get(running.plan.job.id, "")
+        return word + (how_far or (" to follow" if word == "notes" else ""))
+    if is_awaited and snapshot and snapshot.setup.lets_notes_follow and not snapshot.was_cancelled:
+        return "notes to follow"
+    return "ready" if state.jobs else None
+
+
+def progress_text(request: Request | None, characters: int) -> str:
+    """How far a job is, judged by the usual length of the reply to its present request."""
+    lines = request.asked_lines if isinstance(request, Prompt | Fork) else 0
+    usual = lines * WRITTEN_SHARE * LINE_WEIGHT or TYPICAL_SUMMARY_TOKENS * CHARS_PER_TOKEN
+    start, end = request.span if isinstance(request, Prompt) else (0, 1)
+    share = start + (end - start) * min(characters / usual, 0.99)
+    return f" {min(share, 0.99):.0%}" if share else ", thinking"
 
 
 def usage_text(tokens: int | None, window: int, form: StatusFormat) -> str:
@@ -61,7 +88,7 @@ def usage_text(tokens: int | None, window: int, form: StatusFormat) -> str:
     return f"{amount / window:.0%}" if unit == "percent" else short_tokens(amount)
 
 
-# A saved compaction in one line, made from its entry alone.
+# A saved compaction in one line
 
 _CAUSES = {
     "manual": "on request",
@@ -77,23 +104,33 @@ _CAUSES = {
 _CORRECTIONS = {"undo": "You undid a compaction", "revision": "You revised the checkpoint"}
 
 
-def report_line(entry: CompactionEntry) -> str:
+def report_line(entry: CompactionEntry, notes: CompactionEntry | None = None) -> str:
+    """`notes` is the revision that has brought this compaction's notes, if they followed."""
     before, own = short_tokens(tokens_before(entry)), details_of(entry)
     if own.tokens_after is None:
         return f"{'Another extension' if entry.from_hook else 'Pi'} compacted {before} tokens"
     sizes = f"{before} → {short_tokens(own.tokens_after)} tokens"
     if correction := _CORRECTIONS.get(own.cause or ""):
         return f"{correction}: {sizes}"
-    provider, model = entry.details.get("provider"), entry.details.get("model")
-    parts = [
-        f"Pith compacted {sizes}",
-        _CAUSES.get(own.cause or ""),
-        f"{own.style} with excerpts" if own.shortfall else own.style,
-        f"{provider}/{model}" if model else "no model",
-        _spent(own.usage or Usage()),
-        f"waited {duration(own.waited_ms or 0)}",
-    ]
-    return " · ".join(filter(None, parts))
+    is_pending = own.notes_follow and notes is None
+    written = (
+        ["excerpts until the notes are written"] if is_pending else _authorship(notes or entry)
+    )
+    parts = [f"Pith compacted {sizes}", _CAUSES.get(own.cause or ""), *written]
+    return " · ".join(filter(None, [*parts, f"waited {duration(own.waited_ms or 0)}"]))
+
+
+def notes_line(entry: CompactionEntry) -> str:
+    """For the revision that has put notes in the place of excerpts."""
+    took = f"written in {duration(entry.details['durationMs'])}"
+    return " · ".join(filter(None, ["Pith's notes have come", *_authorship(entry)[1:], took]))
+
+
+def _authorship(entry: CompactionEntry) -> list[str]:
+    """The style, the model and the cost."""
+    own, provider, model = details_of(entry), *map(entry.details.get, ("provider", "model"))
+    style = f"{own.style} with excerpts" if own.shortfall else str(own.style)
+    return [style, f"{provider}/{model}" if model else "no model", _spent(own.usage or Usage())]
 
 
 def _spent(usage: Usage) -> str:

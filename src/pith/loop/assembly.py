@@ -7,7 +7,6 @@ import msgspec
 from msgspec.structs import replace
 
 from pith.checkpoint.calls import file_lists
-from pith.checkpoint.notebook import previous_notes
 from pith.checkpoint.page import pins_appendix, write_checkpoint
 from pith.checkpoint.pins import pin_remover
 from pith.loop.snapshot import Setup, Snapshot
@@ -47,13 +46,13 @@ def summary_text(
     branch: Branch, sizes: Snapshot, summary: Summary, instructions: str = ""
 ) -> tuple[str, Details]:
     """What the agent will read, and what the entry must hold for the next compaction."""
-    first_kept = summary.cut(branch).first_kept
+    first_kept = _first_kept(branch, summary)
     cap_tokens, recall = sizes.budgets.summary, sizes.setup.has_recall
     own = Details(corrections=branch.corrections, cap_tokens=cap_tokens)
     if not STYLES[summary.style].is_checkpoint:
         text = pin_remover(branch)(summary.text) + file_lists(branch, first_kept).appendix()
         return text + pins_appendix(branch, first_kept, cap_tokens), replace(own, pins_at=len(text))
-    notes = summary.notes(branch) if summary.notebook or summary.text else previous_notes(branch)
+    notes = summary.notes(branch)
     text, notebook = write_checkpoint(
         branch, first_kept, notes, cap_tokens=cap_tokens, recall=recall, instructions=instructions
     )
@@ -68,7 +67,9 @@ def assemble(branch: Branch, sizes: Snapshot, offer: Offered) -> Compaction:
     started = time.monotonic()
     summary, demand = offer.summary, offer.demand
     text, own = summary_text(branch, sizes, summary, demand.instructions)
-    files = file_lists(branch, summary.cut(branch).first_kept)
+    first_kept = _first_kept(branch, summary)
+    files = file_lists(branch, first_kept)
+    has_unread_history = summary.cut(branch).first_kept < first_kept and not summary.shortfall
     own = replace(
         own,
         version=FORMAT,
@@ -76,9 +77,9 @@ def assemble(branch: Branch, sizes: Snapshot, offer: Offered) -> Compaction:
         style=summary.style,
         cause=demand.cause,
         extends=summary.extends,
+        notes_follow=offer.notes_follow or has_unread_history or None,
         instructions=demand.instructions or None,
-        tokens_before=offer.tokens_before if demand.route == "requests" else None,
-        tokens_after=branch.tokens_with(text, len(branch)) + offer.tail_tokens,
+        tokens_after=branch.tokens_with(text, first_kept),
         usage=paid_usage(summary, sizes.setup),
         fallback=demand.fallback_reason is not None,
         waited_ms=offer.waited_ms + round(1000 * (time.monotonic() - started)),
@@ -96,8 +97,13 @@ def assemble(branch: Branch, sizes: Snapshot, offer: Offered) -> Compaction:
     }
     if demand.handoff_entry_id is not None:
         details["handoffEntryId"] = demand.handoff_entry_id
-    first_kept_id, usage = summary.first_kept_entry_id, unbilled_usage(summary)
-    return Compaction(text, first_kept_id, offer.tokens_before, details, usage)
+    first_kept_id = branch.entries[first_kept].id
+    return Compaction(text, first_kept_id, branch.pi_tokens(), details, unbilled_usage(summary))
+
+
+def _first_kept(branch: Branch, summary: Summary) -> int:
+    """Notes that follow may stop before the cut that has been made meanwhile."""
+    return max(summary.cut(branch).first_kept, branch.start)
 
 
 def paid_usage(summary: Summary, setup: Setup) -> Usage:

@@ -6,8 +6,10 @@ one finds something due, or while the state needs them. A compaction then takes 
     an event finds it due -> HandOff -> HandedOff -> (a job runs) -> Answer, with an offer
     -> Pi saves the entry -> a later snapshot shows it -> ReportCompaction
 
-Idle time has its own rules, in `idle`. Three more things are decided here.
+Idle time has its own rules, in `idle`. Four more things are decided here.
 
+- Notes that follow. Where the offer had only excerpts, the job goes on or is started again, and its
+  notes are offered as a revision at the next chance.
 - Rivals. Another extension may cancel a compaction, or write its summary.
 - Recovery. Pith mends a turn that was refused because of its own job, and an overflow in a window
   so small that Pi finds nothing to compact.
@@ -25,14 +27,12 @@ from pith.loop import effects, events, idle, trigger
 from pith.loop.effects import Answer, Effect
 from pith.loop.snapshot import Setup, Snapshot
 from pith.loop.state import (
-    Demand,
     Forks,
-    LeftToPi,
     Offered,
     Reason,
     Rival,
     Route,
-    Running,
+    Run,
     Server,
     State,
     Watchable,
@@ -41,8 +41,12 @@ from pith.loop.step import Step, turns_of_rest
 from pith.loop.trigger import Action
 from pith.summarize.model import is_rate_limit
 
+RETRY_SECONDS = 0.5  # An idle Pi that could not save the notes is offered them again after this.
 HANG_UP_SECONDS = 0.25  # A provider needs this long to notice that a request was cancelled.
 
+_CHANCES_TO_FOLLOW = (
+    events.Changed | events.LastMessage | events.RunEnded | events.Settled | events.Withdrawn
+)
 # Most 429s are about a limit for a minute or a day. Taking turns would not avoid those.
 _ALLOWANCE = re.compile(
     r"(?i)tokens?\b|\b(per|a|/) ?(min|hour|day|second)|\b[TR]P[MD]\b|quota|credit|usage limit"
@@ -57,18 +61,18 @@ def step(
     if not _handle_job_event(s, event):
         _handle_pi_event(s, event, is_on=_follow_branch(s))
     if (demand := state.waiting) and not s.state.waiting:
-        _answer(s, demand)
-    if any(isinstance(effect, effects.ReportCompaction) for effect in s.effects):
+        s.answer(demand)
+    if snapshot.awaited and snapshot.setup.mode == "on":
+        _let_notes_follow(s, event)
+    if s.has_emitted(effects.ReportCompaction, effects.ReportNotes):
         idle.prime(s)
     return s.state, s.effects
 
 
 def watched(state: State, setup: Setup) -> list[Watchable]:
     wanted = set(state.due)
-    if isinstance(state.phase, Offered):
+    if isinstance(state.offer, Offered):
         wanted |= {"turn_start", "agent_end"}
-    if state.offer_in_requests:
-        wanted |= {"context", "turn_end"}
     if setup.may_stop_run:
         wanted.add("tool_call")
     if state.run.failure:
@@ -84,8 +88,8 @@ def _handle_job_event(s: Step, event: events.Event) -> bool:
             s.demand("manual", "manual", "entry", instructions)
         case events.HandedOff():
             _handed_off(s, event)
-        case events.Connected(job_id, provider, model, level):
-            s.update_job(job_id, provider=provider, model=model, thinking_level=level)
+        case events.Connected():
+            s.name_model(event)
         case events.RequestStarted(request_id, is_shared):
             server = replace(s.state.server, request_id=request_id, is_shared=is_shared)
             s.set(server=replace(server, started_at=s.at, ended_at=math.inf))
@@ -111,20 +115,15 @@ def _handle_job_event(s: Step, event: events.Event) -> bool:
 def _handle_pi_event(s: Step, event: events.Event, *, is_on: bool) -> None:
     is_automatic = is_on and s.snapshot.setup.is_automatic
     match event:
-        case events.Changed() if is_automatic:
-            if s.state.offer_in_requests:
-                s.settle()
-            if s.snapshot.is_full:
-                _want(s, "context")
+        case events.Changed() if is_automatic and s.snapshot.is_full:
+            _want(s, "context")
         case events.RunStarting():
-            _set_run(
-                s, has_compacted=False, blocks_calls=None, failure=None, may_mend_overflow=True
-            )
+            s.set(run=Run(is_active=True, is_mid_run=s.state.run.is_mid_run))
         case events.Incoming():
             _incoming(s, is_automatic)
         case events.BeforeRequest():
             s.set(due=s.state.due - {"context"})
-            if is_on:
+            if is_on and s.snapshot.setup.can_save:
                 _before_request(s, is_automatic)
         case events.ToolCalled() if is_automatic:
             _tool_called(s)
@@ -138,14 +137,14 @@ def _handle_pi_event(s: Step, event: events.Event, *, is_on: bool) -> None:
             s.emit(Answer(message=_continue_after_compaction(s, tokens_after)))
         case events.PiAsks(reason, instructions):
             _pi_asks(s, reason, instructions)
-        case events.Settled() if is_on and not s.state.offer_in_requests:
+        case events.Settled() if is_on:
             s.settle()
         case events.BeforeRunEnds(is_aborted):
             _before_run_ends(s, may_retry=is_automatic and not is_aborted)
         case events.RunEnded():
             _set_run(s, is_active=False)
             idle.begin(s, is_automatic)
-        case events.TimerFired() if is_automatic and s.state.timer_at is not None:
+        case events.TimerFired() if is_on and s.state.timer_at is not None:
             idle.timer_fired(s)
         case events.Cancel() if s.state.jobs:
             s.cancel()
@@ -156,8 +155,8 @@ def _follow_branch(s: Step) -> bool:
     """Bring the state up to date, and say whether compaction is Pith's."""
     snapshot, mode = s.snapshot, s.snapshot.setup.mode
     # An invalid config must not discard work, but a compaction under way is still reported.
-    if snapshot.is_read and (mode == "on" or isinstance(s.state.phase, Offered | LeftToPi)):
-        offer = s.state.phase
+    if snapshot.is_read and (mode == "on" or s.state.offer):
+        offer = s.state.offer
         s.observe()
         if isinstance(offer, Offered):
             _continue_after_hook(s, offer)
@@ -169,13 +168,26 @@ def _follow_branch(s: Step) -> bool:
     return is_on
 
 
+def _let_notes_follow(s: Step, event: events.Event) -> None:
+    """A job that was stopped for an exit or for a prompt must not start again at its own events."""
+    if trigger.has_notes_to_bring(s.state, s.snapshot):
+        _want(s, "context", "turn_end")
+        if s.state.timer_at is None:
+            idle.commit_soon(s, RETRY_SECONDS if isinstance(event, events.Withdrawn) else 0)
+    elif isinstance(event, _CHANCES_TO_FOLLOW):
+        # Pi also compacts just before a prompt, and the server must then stay free.
+        is_idle = not (s.state.run.is_active or s.has_emitted(effects.ReportCompaction))
+        if awaited := trigger.overdue_notes(s.state, s.snapshot, is_idle=is_idle):
+            s.follow(awaited)
+
+
 # Before a request
 
 
 def _incoming(s: Step, is_automatic: bool) -> None:
     _set_run(s, has_answered=False, is_active=True)
     idle.end(s)
-    is_unawaited = isinstance(s.state.phase, Running) and not s.state.waiting
+    is_unawaited = s.state.running and not s.state.waiting
     if is_unawaited and not trigger.works_in_background(s.state, s.snapshot):
         s.stop()  # The server must be free for the conversation's request.
         s.emit(Answer(delay_seconds=HANG_UP_SECONDS))
@@ -184,14 +196,13 @@ def _incoming(s: Step, is_automatic: bool) -> None:
 
 
 def _before_request(s: Step, is_automatic: bool) -> None:
-    if offer := s.state.offer_in_requests:
-        s.emit(Answer(offer))
-    elif is_automatic and s.snapshot.is_full:
-        _act(s, trigger.decide(s.state, s.snapshot), "requests")
+    s.settle()
+    if is_automatic and s.snapshot.is_full:
+        _act(s, trigger.decide(s.state, s.snapshot), "entry")
     elif is_automatic and trigger.is_cold_return(s.state, s.snapshot, s.at):
-        s.demand("threshold", "cold return", "requests")
+        s.demand("threshold", "cold return", "entry")
     else:
-        _act(s, Action.NOTHING, "requests")
+        _act(s, Action.NOTHING, "entry")
 
 
 # The end of a turn
@@ -213,6 +224,7 @@ def _last_message(s: Step, event: events.LastMessage, is_on: bool) -> None:
     _set_run(
         s, is_mid_run=is_mid_run, has_answered=has_answered, has_compacted=False, blocks_calls=None
     )
+    _set_run(s, turns=run.turns + 1)
     if back_off.turns_left:
         s.set(back_off=replace(back_off, turns_left=back_off.turns_left - 1))
     if (rival := s.state.rival) and rival.turns_left:
@@ -229,13 +241,11 @@ def _last_message(s: Step, event: events.LastMessage, is_on: bool) -> None:
 
 def _turn_ended(s: Step, is_automatic: bool) -> None:
     snapshot = s.snapshot
-    if offer := s.state.offer_in_requests:
-        s.emit(Answer(offer))
+    s.settle()
+    if snapshot.pi_will_ask and not snapshot.budgets.overrules_pi and is_automatic:
+        s.answer()  # Pi's hook is answered instead, so that its events fire.
         return
-    # Where Pi will ask, its hook is answered instead, so that its events fire.
-    is_left_to_hook = snapshot.pi_will_ask and not snapshot.budgets.overrules_pi
-    acts = is_automatic and not is_left_to_hook
-    action = trigger.decide(s.state, snapshot) if acts else Action.NOTHING
+    action = trigger.decide(s.state, snapshot) if is_automatic else Action.NOTHING
     stops_run_first = snapshot.setup.may_stop_run and s.state.run.is_mid_run
     if action is Action.COMPACT and stops_run_first and not snapshot.is_full:
         action = Action.NOTHING
@@ -268,11 +278,14 @@ def _act(s: Step, action: Action, route: Route) -> None:
         cause = trigger.cause_at_trigger(s.snapshot, pi_asks=route == "hook")
         s.demand("threshold", cause, route)
         return
-    if action is Action.PREPARE:
+    if route != "hook" and trigger.may_bring_notes(s.state, s.snapshot):
+        s.bring_notes()
+    elif action is Action.PREPARE:
         s.prepare("ahead")
     elif action is Action.FUTILE:
         s.emit(effects.Warn("futile", s.snapshot.budgets.trigger))
-    s.emit(Answer(revises=route != "hook" and s.snapshot.is_revision_due))
+    if route != "hook":
+        s.answer()
 
 
 def _handed_off(s: Step, event: events.HandedOff) -> None:
@@ -288,7 +301,7 @@ def _handed_off(s: Step, event: events.HandedOff) -> None:
         s.settle()
         s.serve(demand)
         if not s.state.waiting:
-            _answer(s, demand)
+            s.answer(demand)
 
 
 def _yield_to_rival(s: Step, event: events.HandedOff) -> None:
@@ -303,21 +316,14 @@ def _yield_to_rival(s: Step, event: events.HandedOff) -> None:
         s.emit(effects.ReportRival(rival))
 
 
-def _answer(s: Step, demand: Demand) -> None:
-    phase = s.state.phase
-    if isinstance(phase, Offered):
-        s.emit(Answer(phase, retries_turn=demand.reason == "overflow"))
-    else:
-        revises = demand.route != "hook" and s.snapshot.is_revision_due
-        s.emit(Answer(revises=revises, leaves_to_pi=isinstance(phase, LeftToPi)))
-
-
 # Continuing
 
 
 def _continue_after_compaction(s: Step, tokens_after: int) -> str:
     """The user's `continuePrompt`, if the compaction fell in the middle of a run and made room."""
     snapshot, is_mid_run = s.snapshot, s.state.run.is_mid_run
+    if isinstance(offer := s.state.offer, Offered) and offer.demand.cause == "revision":
+        return ""
     _set_run(s, has_compacted=is_mid_run)
     goes_on = is_mid_run and not snapshot.setup.may_stop_run
     prompt = snapshot.policy.continue_prompt
@@ -359,7 +365,7 @@ def _request_ended(s: Step, event: events.RequestEnded) -> None:
     s.spend(event.spent)
     if (server := s.state.server).request_id == event.request_id:
         s.set(server=replace(server, ended_at=s.at))
-        is_unawaited = isinstance(s.state.phase, Running) and not s.state.waiting
+        is_unawaited = s.state.running and not s.state.waiting
         if is_unawaited and s.state.run.is_active and _is_clash(server, event.error):
             _give_way(s)
 

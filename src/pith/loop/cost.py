@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pith.budgets import LEAD, TYPICAL_SUMMARY_TOKENS, Budgets
 from pith.policy.policy import Style
 from pith.session.messages import FrozenRecord, Usage
-from pith.summarize.notes import expected_tokens
+from pith.summarize.model import expected_tokens
 from pith.summarize.providers import Lifetime
 
 EARLIEST_TOKENS = 100_000  # A smaller context is worth more to the agent than it costs.

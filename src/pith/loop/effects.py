@@ -4,13 +4,20 @@ from typing import Literal
 
 from msgspec import Struct
 
-from pith.errors import SummaryError
-from pith.loop.state import Demand, Offered, Plan, Reason, Rival
+from pith.errors import SummaryError, SummaryTimeoutError
+from pith.loop.snapshot import Plan
+from pith.loop.state import Demand, Offered, Reason, Rival
 from pith.summarize.jobs import Job, Spent, Summary
 
-Outcome = Literal["success", "extended", "cancelled", "failed", "timeout"]
-# A failure is followed by a later attempt, by the use of an earlier summary, or by `onError`.
-Consequence = Literal["retry", "earlier", "cancel", "default", "extractive"]
+# A job has "followed" if its notes took the place of excerpts, which is no further compaction.
+Outcome = Literal["success", "followed", "extended", "cancelled", "failed", "timeout"]
+# A failure is followed by a later attempt, with the history or with excerpts in the meantime, by
+# the use of an earlier summary, or by `onError`.
+Consequence = Literal["retry", "excerpts stay", "earlier", "cancel", "default", "extractive"]
+
+
+def outcome_of(error: SummaryError) -> Outcome:
+    return "timeout" if isinstance(error, SummaryTimeoutError) else "failed"
 
 
 class Answer(Struct, frozen=True):
@@ -90,6 +97,10 @@ class ReportCompaction(Struct, frozen=True):
     demand: Demand
 
 
+class ReportNotes(Struct, frozen=True):
+    """The branch's latest compaction entry has put notes in the place of excerpts."""
+
+
 class ReportRival(Struct, frozen=True):
     rival: Rival
 
@@ -112,6 +123,7 @@ Effect = (
     | SendMessage
     | ReportFailure
     | ReportCompaction
+    | ReportNotes
     | ReportRival
     | Warn
 )

@@ -7,6 +7,7 @@ from msgspec import Struct
 from pith.errors import SummaryError
 from pith.loop.state import Demand, Reason
 from pith.summarize.jobs import Content, Spent
+from pith.summarize.model import ModelUsed
 
 
 class Event(Struct, frozen=True):
@@ -21,7 +22,7 @@ class Decisive(Event, frozen=True):
 
 
 class Changed(Event, frozen=True):
-    """The session has begun, or its model or its branch has changed."""
+    """The session has begun, a command has run, or the model or the branch has changed."""
 
 
 class RunStarting(Event, frozen=True):
@@ -33,7 +34,7 @@ class Incoming(Event, frozen=True):
 
 
 class BeforeRequest(Decisive, frozen=True):
-    """A request is about to be sent, and no event that can save a compaction comes before it."""
+    """A request is about to be sent, and no turn's end comes before it."""
 
 
 class ToolCalled(Decisive, frozen=True):
@@ -122,9 +123,7 @@ class Connected(Event, frozen=True):
     """The job's model has been looked up."""
 
     job_id: str
-    provider: str
-    model: str
-    thinking_level: str
+    model: ModelUsed
 
 
 class RequestStarted(Event, frozen=True):

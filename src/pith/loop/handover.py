@@ -40,7 +40,7 @@ class Handover(NamedTuple):
 def hand_over(whole: Situation, offer: Offered, origin: Origin) -> Handover:
     """`whole` is from `Situation.without_tail`. The origin needs only its ids and first message."""
     branch, summary, cap_tokens = whole.branch, offer.summary, whole.budgets.summary
-    notes = summary.notes(branch) if summary.notebook or summary.text else previous_notes(branch)
+    notes = summary.notes(branch)
     notebook = _covering_all(branch, notes, cap_tokens)
     (changed, read), (words, left_out) = used_paths(branch), words_to_inherit(branch, cap_tokens)
     origin = replace(origin, words=words, words_left_out=left_out, changed=changed, read=read)

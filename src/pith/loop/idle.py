@@ -3,6 +3,8 @@
 A local server is free then. It writes the summary that the next run is likely to need, the summary
 is committed, and the server reads the new context, so that the next prompt waits for none of it.
 
+Notes that were to follow are committed as soon as they are written, on any server.
+
 For a hosted model with `saveCost`, a timer marks the last chance to fork before the cache expires.
 """
 
@@ -21,6 +23,8 @@ def begin(s: Step, is_automatic: bool) -> None:
     needs_summary = setup.prepares_only_when_idle and trigger.next_run_needs_summary(snapshot)
     # A summary that is committed at once has no time for its tail to grow.
     rule: CutRule = "due" if setup.uses_idle_time and not setup.policy.threshold else "ahead"
+    if snapshot.awaited and setup.lets_notes_follow:
+        return  # Those notes come first.
     if snapshot.turns_since_compaction == 0 and setup.uses_idle_time:
         prime(s)
     elif needs_summary and trigger.is_worth_preparing(s.state, snapshot, rule):
@@ -38,20 +42,25 @@ def end(s: Step) -> None:
         _set_priming(s, False)
 
 
-def commit_soon(s: Step) -> None:
-    """Only an event that someone waits for can be answered with an offer, and a timer's is one."""
-    if trigger.commits_while_idle(s.state, s.snapshot):
-        _set_timer(s, s.at)
+def commit_soon(s: Step, delay_seconds: float = 0) -> None:
+    """A job's end cannot be answered with an offer, so a timer is set, whose event can."""
+    state, snapshot, setup = s.state, s.snapshot, s.snapshot.setup
+    can_commit = setup.can_save and not (state.run.is_active or setup.is_headless)
+    has_notes = trigger.may_bring_notes(state, snapshot)
+    if can_commit and (has_notes or trigger.commits_while_idle(state, snapshot)):
+        _set_timer(s, s.at + delay_seconds)
 
 
 def timer_fired(s: Step) -> None:
     """Each refresh by Pi's cache warmer moves the moment, so this waits until Pi has stopped."""
     moment = s.snapshot.cache.last_chance_at(s.snapshot.setup.lifetime)
-    if moment is not None and moment > s.at:
-        _set_timer(s, moment)
-        return
     _set_timer(s, None)
-    if trigger.commits_while_idle(s.state, s.snapshot):
+    if trigger.may_bring_notes(s.state, s.snapshot):
+        s.bring_notes()
+        s.answer()
+    elif moment is not None and moment > s.at:
+        _set_timer(s, moment)
+    elif trigger.commits_while_idle(s.state, s.snapshot):
         s.demand("threshold", "idle", "entry")
     elif moment is not None and trigger.pays_to_prepare_for_return(s.state, s.snapshot, s.at):
         s.prepare("due")
@@ -60,7 +69,8 @@ def timer_fired(s: Step) -> None:
 def prime(s: Step) -> None:
     """This follows a compaction. It would pass by an extension that redacts each request."""
     setup = s.snapshot.setup
-    if setup.uses_idle_time and not (s.state.run.is_active or setup.has_request_filter):
+    is_busy = s.state.run.is_active or s.state.jobs
+    if setup.uses_idle_time and not (is_busy or setup.has_request_filter):
         _set_priming(s, True)
 
 

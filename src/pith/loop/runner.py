@@ -1,29 +1,30 @@
-"""Keeps the loop's state and runs its jobs, for Pi's engine and for the Python API alike."""
+"""Keeps the loop's state, runs its jobs, and lets an event wait for its answer."""
 
 import asyncio
 import os
 import time
+from functools import partial
 from typing import Protocol, TypeVar
 
 from msgspec.structs import replace
 
-from pith.errors import SummaryError, SummaryTimeoutError
+from pith.errors import SummaryError
 from pith.loop import events
 from pith.loop.control import step
 from pith.loop.effects import Answer, Effect, EndJob, HandOff, StartJob
 from pith.loop.situation import Situation
-from pith.loop.snapshot import Snapshot
-from pith.loop.state import Plan, State
+from pith.loop.snapshot import Plan, Snapshot
+from pith.loop.state import State
+from pith.loop.writing import write
 from pith.policy.policy import STYLES
 from pith.summarize.jobs import Content
 from pith.summarize.model import Summarizer
-from pith.summarize.texts import Writer
 
 E = TypeVar("E")
 
 
 class Surroundings(Protocol):
-    """What the loop runs in: Pi, or a program that uses the Python API."""
+    """What the loop runs in."""
 
     async def connect(self, plan: Plan) -> Summarizer: ...
 
@@ -39,7 +40,7 @@ class Runner:
         self.snapshot: Snapshot | None = None  # The latest event that had a situation came with it.
         self._surroundings = surroundings
         self._situation: Situation | None = None
-        self._tasks: dict[str, asyncio.Task[None]] = {}  # These are by job. At most one is running.
+        self._tasks: dict[str, asyncio.Future[Content | SummaryError]] = {}  # These are by job.
         self._waiters: list[asyncio.Future[Answer]] = []
 
     def send(self, event: events.Event, situation: Situation | None = None) -> list[Effect]:
@@ -58,8 +59,9 @@ class Runner:
         for effect in effects:
             match effect:
                 case StartJob(plan) if STYLES[plan.policy.style].uses_model:
-                    writer = _writer_for(plan, seen)
-                    self._tasks[plan.job.id] = asyncio.create_task(self._run(plan, writer))
+                    writing = asyncio.ensure_future(write(plan, seen, self._connect))
+                    writing.add_done_callback(partial(self._finished, plan, time.monotonic()))
+                    self._tasks[plan.job.id] = writing
                 case EndJob(job) if task := self._tasks.pop(job.id, None):
                     task.cancel()
         if was_waiting and not self.state.waiting:
@@ -96,33 +98,17 @@ class Runner:
             return Answer()
         return answer
 
-    async def _run(self, plan: Plan, writer: Writer | SummaryError) -> None:
-        started = time.monotonic()
-        result = writer if isinstance(writer, SummaryError) else await self._write(plan, writer)
-        del self._tasks[plan.job.id]
-        self.send(events.Finished(plan.job.id, result, round(1000 * (time.monotonic() - started))))
+    async def _connect(self, plan: Plan) -> Summarizer:
+        summarizer = await self._surroundings.connect(plan)
+        self.send(events.Connected(plan.job.id, summarizer.model))
+        return summarizer
 
-    async def _write(self, plan: Plan, writer: Writer) -> Content | SummaryError:
-        seconds = plan.policy.timeout_seconds
-        try:
-            async with asyncio.timeout(seconds):
-                summarizer = await self._surroundings.connect(plan)
-                self.send(events.Connected(plan.job.id, *summarizer.model))
-                return await writer.write(summarizer)
-        except TimeoutError:
-            return SummaryTimeoutError(f"the summary timed out after {seconds:g} s")
-        except SummaryError as error:
-            return error
-        except Exception as error:  # A bug must end the job like any failure, or it runs for ever.
-            return SummaryError(f"internal error: {error!r}")
-
-
-def _writer_for(plan: Plan, situation: Situation) -> Writer | SummaryError:
-    """It is made at once, since the branch may change before the job's task begins."""
-    try:
-        return situation.writer(plan)
-    except Exception as error:
-        return SummaryError(f"internal error: {error!r}")
+    def _finished(
+        self, plan: Plan, started: float, writing: asyncio.Future[Content | SummaryError]
+    ) -> None:
+        if self._tasks.pop(plan.job.id, None):  # Else the loop has ended the job.
+            duration_ms = round(1000 * (time.monotonic() - started))
+            self.send(events.Finished(plan.job.id, writing.result(), duration_ms))
 
 
 def _last(kind: type[E], effects: list[Effect]) -> E | None:

@@ -9,16 +9,32 @@ from pith.budgets import Budgets, cut_ahead, cut_now, cut_on_request
 from pith.checkpoint.notebook import has_backlog, previous_notes
 from pith.loop.corrections import needs_revision
 from pith.loop.cost import CacheUse
-from pith.loop.snapshot import CutIds, CutRule, Mark, SavedCompaction, Setup, Snapshot
-from pith.loop.state import Offered, Plan
+from pith.loop.snapshot import (
+    AwaitedNotes,
+    CutIds,
+    CutRule,
+    Mark,
+    Plan,
+    SavedCompaction,
+    Setup,
+    Snapshot,
+)
+from pith.loop.state import Offered
 from pith.policy.policy import STYLES
 from pith.session.branch import Branch
 from pith.session.cuts import Cut, pi_cut
 from pith.session.entries import CustomEntry, Entry, MessageEntry, UsageEntry
 from pith.session.messages import AssistantMessage, Message
-from pith.session.stored import details_of, position_of_new_cut, size_after_undo
+from pith.session.stored import (
+    Details,
+    details_of,
+    position_of_new_cut,
+    size_after_undo,
+    standing_summaries,
+)
 from pith.summarize.fork import SentRequest, still_holds
 from pith.summarize.jobs import CANCEL_ENTRY, Basis, Job, Summary, stored_summary, summary_in
+from pith.summarize.model import Brevity
 from pith.summarize.texts import TextWriter, Writer
 
 _RULES: tuple[CutRule, ...] = ("ahead", "due", "forced")
@@ -32,17 +48,17 @@ class Situation:
     request: SentRequest | None = None  # This is the conversation's last one.
     incoming: Message | None = None  # It counts already, but is not an entry yet.
     unread_tokens: int | None = None  # It is set while `branch` stands for one that is not read.
-    keeps_tail: bool = True
+    brevity: Brevity | None = None  # It is set for a summary of everything, which keeps no tail.
 
     def again(self) -> "Situation":
         """The same, for a branch that may have grown since."""
         return replace(self, incoming=None)
 
-    def without_tail(self) -> "Situation":
+    def without_tail(self, brevity: Brevity) -> "Situation":
         """For a summary of everything. A cut needs an entry to keep, so it gets an empty one."""
         setup, branch = self.setup, self.branch.followed_by([Entry(id="~end")])
         setup = replace(setup, pi_settings=setup.pi_settings._replace(keep_recent_tokens=0))
-        return replace(self, branch=branch, setup=setup, keeps_tail=False)
+        return replace(self, branch=branch, setup=setup, brevity=brevity)
 
     @cached_property
     def sizes(self) -> Snapshot:
@@ -78,7 +94,7 @@ class Situation:
         return self.sizes.budgets
 
     def cut(self, rule: CutRule) -> Cut | None:
-        if not self.keeps_tail:
+        if self.brevity:
             return Cut(len(self.branch) - 1, len(self.branch) - 1)
         if rule == "ahead":
             return cut_ahead(self.branch, self.budgets, self._due_cut)
@@ -99,11 +115,19 @@ class Situation:
             latest = SavedCompaction(entry.id, details.id, details.tokens_after)
         snapshot = self._with_cuts(stored) if with_cuts else sizes
         ids = {name for job in filter(None, [*jobs, stored]) for name in job.entry_ids}
+        newest = next(map(details_of, standing_summaries(branch)), Details())
+        awaited = None
+        if newest.notes_follow:
+            first_id = branch.entries[branch.start].id
+            awaited = AwaitedNotes(CutIds(first_id, first_id), newest.instructions or "")
+            ids.add(first_id)
         ids.update(*snapshot.cuts.values(), filter(None, [snapshot.forkable_leaf_id]))
         positions = {name: branch.positions[name] for name in ids if name in branch.positions}
         return replace(
             snapshot,
             latest_compaction=latest,
+            has_excerpts=newest.has_excerpts,
+            awaited=awaited,
             is_revision_due=needs_revision(branch, sizes),
             stored_summary=stored,
             cache=self._cache_use(),
@@ -127,15 +151,15 @@ class Situation:
         notes = base.notes(branch) if base else previous_notes(branch)
         request = self.request if plan.may_fork else None
         span = notes, cut.first_kept, self.budgets.summary
-        return NotesWriter.of(branch, *span, focus, request, is_brief=plan.is_brief)
+        return NotesWriter.of(branch, *span, focus, request, self.brevity)
 
     def _with_cuts(self, stored: Summary | None) -> Snapshot:
         branch, budgets, request = self.branch, self.budgets, self.request
         cuts = {rule: cut for rule in _RULES if (cut := self.cut(rule))}
-        starts = branch.user_positions[-_RECENT_RUNS:] if self.setup.shares_local_server else []
+        starts = branch.user_positions[-_RECENT_RUNS:] if self.setup.shares_own_server else []
         pi_tokens = branch.pi_tokens()
         # A fork cannot show history that has left the context.
-        is_covered = not stored.notes_end_entry_id if stored else not has_backlog(branch)
+        is_covered = not (stored.notes_end_entry_id if stored else has_backlog(branch))
         request = request if request and is_covered and still_holds(branch, request) else None
         return replace(
             self.sizes,

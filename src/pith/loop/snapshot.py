@@ -8,9 +8,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+import msgspec
+
 from pith.budgets import Budgets, Limits, PiSettings
 from pith.loop.cost import CacheUse, CostModel, Prices
-from pith.policy.policy import STYLES, Policy, Threshold
+from pith.policy.policy import CURRENT_MODEL, STYLES, Policy, Threshold
 from pith.session.tokens import count_tokens
 from pith.summarize.jobs import Basis, Job, Summary
 from pith.summarize.providers import UNKNOWN_LIFETIME, Lifetime
@@ -33,10 +35,11 @@ class Setup:
     lifetime: Lifetime = UNKNOWN_LIFETIME
     can_fork: bool = False  # The summarizer is the conversation's model, on an API for that.
     forks_only_short_runs: bool = False  # A question would cost the cache of the run before it.
-    shares_local_server: bool = False  # The summarizer and the conversation do.
+    shares_own_server: bool = False  # The summarizer and the conversation run on the user's own.
     has_request_filter: bool = False  # Something changes each request after the session.
     has_recall: bool = False
     is_headless: bool = False
+    can_save: bool = True  # Pi lets Pith save a compaction at any time, and not only as a draft.
     pi_retries: bool = True  # Pi sends a refused request again by itself.
     # Compaction is Pith's, or stock Pi's, or cancelled until the config is mended.
     mode: Literal["on", "stock", "invalid"] = "on"
@@ -47,19 +50,20 @@ class Setup:
         return self.mode == "on" and self.policy.enabled and self.pi_settings.enabled
 
     @property
-    def prepares_only_when_idle(self) -> bool:
-        return self.policy.background == "auto" and self.shares_local_server
+    def lets_notes_follow(self) -> bool:
+        """Whether the policy wants no waiting, and takes excerpts where there are no notes."""
+        policy = self.policy
+        accepts_excerpts = bool(policy.background) and policy.on_error == "extractive"
+        return self.mode == "on" and STYLES[policy.style].request == "notes" and accepts_excerpts
 
     @property
-    def costs_only_time(self) -> bool:
-        """Whether the server is the user's own. One that has prices is a gateway."""
-        return self.shares_local_server and not self.prices.is_known
+    def prepares_only_when_idle(self) -> bool:
+        return self.policy.background == "auto" and self.shares_own_server
 
     @property
     def uses_idle_time(self) -> bool:
         """Whether a compaction is also committed, and read by the server, before a prompt."""
-        is_own = self.prepares_only_when_idle and self.costs_only_time
-        return is_own and self.is_automatic and not self.is_headless
+        return self.prepares_only_when_idle and self.is_automatic and not self.is_headless
 
     @property
     def expects_fork(self) -> bool:
@@ -82,6 +86,23 @@ class CutIds(NamedTuple):
     turn_start_entry_id: str
 
 
+class AwaitedNotes(NamedTuple):
+    """Excerpts stand for the history up to this cut, and notes are to take their place."""
+
+    cut: CutIds
+    instructions: str
+
+
+class Plan(NamedTuple):
+    """A job, and what its summary is to be written from."""
+
+    job: Job
+    policy: Policy  # This is the configured one, or the fallback.
+    base: Summary | None  # The job extends this summary.
+    instructions: str
+    may_fork: bool
+
+
 class SavedCompaction(NamedTuple):
     entry_id: str
     job_id: str | None  # It is None if someone else made the compaction.
@@ -101,6 +122,8 @@ class Snapshot:
     density: float = 1  # The provider counts so many tokens for one that Pith estimates.
     turns_since_compaction: int | None = None
     latest_compaction: SavedCompaction | None = None
+    has_excerpts: bool = False  # They stand for some of the dropped history.
+    awaited: AwaitedNotes | None = None
     tokens_after_undo: int | None = None
     was_cancelled: bool = False  # The user has cancelled a job since the latest compaction.
     is_revision_due: bool = False
@@ -167,6 +190,47 @@ class Snapshot:
         if job.last_read_entry_id:
             end = max(end, self.marks[job.last_read_entry_id].position + 1)
         return self.basis.digest(end, policy)
+
+    def plan(
+        self,
+        job_id: str,
+        cut: CutIds,
+        policy: Policy,
+        base: Summary | None,
+        instructions: str = "",
+        fork_at: float | None = None,
+    ) -> Plan:
+        """With `fork_at`, the job forks the last request if that is still warm at this time."""
+        style = STYLES[policy.style]
+        leaf_id = self.warm_leaf_id(fork_at) if fork_at and style.request == "notes" else None
+        key = self.setup.model_key if policy.model == CURRENT_MODEL else policy.model
+        provider, _, model = (key if key and style.uses_model else "").partition("/")
+        job = Job(
+            job_id,
+            policy.style,
+            *cut,
+            basis="",
+            last_read_entry_id=leaf_id or (base.last_read_entry_id if base else None),
+            extends=base.id if base else None,
+            provider=provider,
+            model=model,
+        )
+        job = msgspec.structs.replace(job, basis=self.basis_of(job, policy))
+        return Plan(job, policy, base, instructions, may_fork=bool(leaf_id))
+
+    def warm_leaf_id(self, at: float) -> str | None:
+        """The last entry of the request that a job could fork now, if there is such a request."""
+        is_warm = self.setup.can_fork and self.cache.is_request_warm(self.setup.lifetime, at)
+        return self.forkable_leaf_id if is_warm else None
+
+    def is_awaited(self, job: Job) -> bool:
+        """Whether all of the job's history has left the context, so that excerpts stand for it."""
+        if self.awaited is None or (mark := self.marks.get(job.first_kept_entry_id)) is None:
+            return False
+        return mark.position <= self.marks[self.awaited.cut.first_kept_entry_id].position
+
+    def is_outgrown(self, job: Job) -> bool:
+        return self.tail_tokens(job) > 2 * self.budgets.tail
 
     def tail_tokens(self, job: Job) -> int:
         return self.marks[job.first_kept_entry_id].tail_tokens

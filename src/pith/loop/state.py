@@ -1,19 +1,18 @@
 """The state of the control loop. It holds only plain values, and only `control.step` changes it."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
 
 from pith.budgets import Cause
-from pith.loop.snapshot import SavedCompaction
+from pith.loop.snapshot import Plan, SavedCompaction
 from pith.policy.policy import Policy
 from pith.summarize.jobs import Job, Spent, Summary
 
 Reason = Literal["manual", "threshold", "overflow"]
-# An offer reaches Pi as the answer to its hook, as an entry to save, or in place of the history in
-# each request until there is a chance to save it.
-Route = Literal["hook", "entry", "requests"]
+# An offer reaches Pi as the answer to its hook, or as an entry to save.
+Route = Literal["hook", "entry"]
 # These events cost Pi time, so they are sent only while the loop watches them.
 Watchable = Literal[
     "turn_end", "turn_start", "agent_end", "agent_before_settle", "tool_call", "context"
@@ -32,49 +31,23 @@ class Demand(Struct, frozen=True):
     fallback_reason: str | None = None  # The summarizer has failed, and `onError` is serving it.
 
 
-class Plan(NamedTuple):
-    """A job, and what its summary is to be written from."""
-
-    job: Job
-    policy: Policy  # This is the configured one, or the fallback.
-    base: Summary | None  # The job extends this summary.
-    instructions: str
-    may_fork: bool
-    is_brief: bool = False  # The agent waits for a slow server, so the job reads and writes little.
-
-
-class Idle(Struct, frozen=True):
-    """There is no job and no summary."""
-
-
 class Running(Struct, frozen=True):
     """A model is writing a summary."""
 
     plan: Plan
-    earlier: Summary | None  # The job extends this stored summary, or will replace it.
+    reason: Reason
     demand: Demand | None  # It is set while someone waits.
     began_in_background: bool
 
 
-class Ready(Struct, frozen=True):
-    """A summary is finished, paid for and stored in the session."""
-
-    summary: Summary
-
-
 class Offered(Struct, frozen=True):
-    """A summary is on its way to Pi. It counts only once its entry is seen on the branch.
-
-    That may be a turn later, so it keeps the sizes that the context had when it was made.
-    """
+    """A summary is on its way to Pi. It counts only once its entry is seen on the branch."""
 
     summary: Summary
     policy: Policy
     demand: Demand
-    is_stored: bool
-    waited_ms: int
-    tokens_before: int
-    tail_tokens: int
+    waited_ms: int = 0
+    notes_follow: bool = False  # It has excerpts in place of the notes that a job is to write.
 
 
 class LeftToPi(Struct, frozen=True):
@@ -82,9 +55,6 @@ class LeftToPi(Struct, frozen=True):
 
     demand: Demand
     previous: SavedCompaction | None
-
-
-Phase = Idle | Running | Ready | Offered | LeftToPi
 
 
 class BackOff(Struct, frozen=True):
@@ -116,6 +86,7 @@ class Run(Struct, frozen=True):
     """How far the agent has come with the present prompt."""
 
     is_active: bool = False
+    turns: int = 0
     has_answered: bool = False  # The latest message is a final answer.
     is_mid_run: bool = False  # The last turn ended in tool results, so another will follow.
     has_compacted: bool = False  # That happened in the middle of the run, since the last turn.
@@ -138,7 +109,9 @@ class Server(Struct, frozen=True):
 
 
 class State(Struct, frozen=True, kw_only=True):
-    phase: Phase = Idle()
+    running: Running | None = None
+    summary: Summary | None = None  # It is finished, paid for and stored in the session.
+    offer: Offered | LeftToPi | None = None
     back_off: BackOff = BackOff()
     rival: Rival | None = None
     forks: Forks = Forks()
@@ -153,22 +126,11 @@ class State(Struct, frozen=True, kw_only=True):
     can_bill: bool = True  # Before Pi 1.8.0, only a compaction entry can carry usage.
 
     @property
-    def running(self) -> Running | None:
-        return self.phase if isinstance(self.phase, Running) else None
-
-    @property
-    def summary(self) -> Summary | None:
-        """The finished summary, if there is one."""
-        match self.phase:
-            case Running(earlier=summary) | Ready(summary=summary) | Offered(summary=summary):
-                return summary
-        return None
-
-    @property
     def jobs(self) -> list[Job]:
-        """The finished summary and the running job, as far as there are any."""
-        running = self.phase.plan.job if isinstance(self.phase, Running) else None
-        return [job for job in (self.summary, running) if job]
+        """Those that have begun and not ended: stored, running or on offer."""
+        offered = self.offer.summary if isinstance(self.offer, Offered) else None
+        jobs = [self.summary, self.running and self.running.plan.job, offered]
+        return list({job.id: job for job in jobs if job}.values())
 
     @property
     def unbilled(self) -> Spent | None:
@@ -180,10 +142,4 @@ class State(Struct, frozen=True, kw_only=True):
 
     @property
     def waiting(self) -> Demand | None:
-        return self.phase.demand if isinstance(self.phase, Running) else None
-
-    @property
-    def offer_in_requests(self) -> Offered | None:
-        """The offer that requests already use in place of the history, until a turn ends."""
-        phase = self.phase
-        return phase if isinstance(phase, Offered) and phase.demand.route == "requests" else None
+        return self.running.demand if self.running else None

@@ -1,30 +1,27 @@
 """One step of the loop, and what it can do to the life of a job.
 
-    Idle -> Running -> Ready -> Offered -> Idle        and LeftToPi
+A job is `running`, then its `summary` is stored, and then that is on `offer` until Pi has saved it.
+The state holds at most one of each.
 
-| From     | By                           | To                                                     |
-|----------|------------------------------|--------------------------------------------------------|
-| Idle     | `observe`, a stored summary  | Ready                                                  |
-| Idle     | `prepare`                    | Running                                                |
-| Idle     | `serve`                      | Running, or Offered in a style without a model         |
-| Running  | `serve`                      | Running with the demand, or Offered an earlier summary |
-| Running  | `finish`                     | Ready, or Offered if there is a demand                 |
-| Running  | `finish` with an error       | Back; with a demand, see `_serve_after_failure`        |
-| Running  | That, in Pi's hook           | LeftToPi, if `onError` is "default"                    |
-| Running  | `abort_wait`                 | Running if it began in the background, else back       |
-| Running  | `stop`, `observe` as stale   | Back                                                   |
-| Ready    | `prepare`                    | Running, to extend the summary                         |
-| Ready    | `serve`                      | Offered, or Running if the tail has grown too long     |
-| Ready    | `observe` as stale           | Idle                                                   |
-| Offered  | `observe` as saved           | Idle                                                   |
-| Offered  | `settle`                     | Ready, or Idle if it is stale                          |
-| LeftToPi | `observe` as saved, `settle` | Idle                                                   |
-| Any      | `cancel`                     | Idle                                                   |
+| The job is | By                        | It becomes                                              |
+|------------|---------------------------|---------------------------------------------------------|
+| Not begun  | `prepare`, `follow`       | Running, with nobody waiting                            |
+| Not begun  | `serve`                   | Running, or on offer if it needs no model               |
+| Running    | `serve`                   | Waited for, or it goes on beside an offer of excerpts   |
+| Running    | `finish`                  | Stored, or on offer if someone waits                    |
+| Running    | `finish` with an error    | Ended. If someone waits, see `_serve_after_failure`.    |
+| Running    | `abort_wait`              | Ended, unless it began in the background                |
+| Running    | `stop`, `observe` (stale) | Ended                                                   |
+| Stored     | `prepare`                 | The base of a new job, which ends it by finishing       |
+| Stored     | `serve`                   | On offer, or a base if its tail has grown too long      |
+| Stored     | `bring_notes`             | On offer, as a revision of the excerpts in its place    |
+| Stored     | `observe` (stale)         | Ended                                                   |
+| On offer   | `observe` (saved)         | Ended                                                   |
+| On offer   | `settle`                  | Stored, or ended if it is stale or cost nothing         |
+| Any        | `cancel`                  | Ended                                                   |
 
-"Back" is Ready if the job had an earlier summary, and else Idle. Each job has one `StartJob` and
-one `EndJob`. Its usage is either in `Bill` effects or on its compaction entry, never in both.
-
-A revision or an undo (`corrections`) needs no job, and comes here as any other saved compaction.
+Each job has one `StartJob` and one `EndJob`. Its usage is either in `Bill` effects or on its
+compaction entry, never in both. A pin, a forget or an undo (`corrections`) needs no job.
 """
 
 import dataclasses
@@ -32,25 +29,22 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pith.budgets import Cause
-from pith.errors import SummaryError, SummaryTimeoutError
+from pith.budgets import SAVING_CAUSES, Cause
+from pith.errors import SummaryError
 from pith.loop import effects, events, trigger
 from pith.loop.effects import Consequence, Effect, Outcome
-from pith.loop.snapshot import CutRule, Snapshot
+from pith.loop.snapshot import AwaitedNotes, CutIds, CutRule, Plan, Snapshot
 from pith.loop.state import (
     BackOff,
     Demand,
-    Idle,
     LeftToPi,
     Offered,
-    Plan,
-    Ready,
     Reason,
     Route,
     Running,
     State,
 )
-from pith.policy.policy import CURRENT_MODEL, STYLES, Policy
+from pith.policy.policy import STYLES, Policy
 from pith.summarize.jobs import Job, Spent, Summary, summary_settings
 
 BACK_OFF_TURNS = (8, 16, 32, 64)
@@ -69,59 +63,71 @@ class Step:
     def emit(self, effect: Effect) -> None:
         self.effects.append(effect)
 
+    def has_emitted(self, *kinds: type[Effect]) -> bool:
+        return any(isinstance(effect, kinds) for effect in self.effects)
+
     # Keeping in step with the branch
 
     def observe(self) -> None:
         """Notice a saved compaction, drop what no longer holds, and take up a stored summary."""
         snapshot, saved = self.snapshot, self.snapshot.latest_compaction
-        match self.state.phase:
-            case Offered(summary=summary, demand=demand) if saved and saved.job_id == summary.id:
-                self.set(phase=Idle())
-                self._end(replace(summary, billed=True), "success")  # Its entry has the usage.
-                self.emit(effects.ReportCompaction(demand))
+        match self.state.offer:
+            case Offered() as offer if saved and saved.job_id == offer.summary.id:
+                self._saved(offer)
             case LeftToPi(demand=demand, previous=previous) if saved != previous:
-                self.set(phase=Idle())
+                self.set(offer=None)
                 self.emit(effects.ReportCompaction(demand))
-            case Offered(summary=summary, policy=policy, demand=Demand(route="requests")):
-                if not snapshot.holds(summary, policy):
-                    self._drop_summary("cancelled")
-            case Running(demand=None, plan=plan) if not snapshot.holds(plan.job, snapshot.policy):
-                self.stop()
-        phase, stored = self.state.phase, snapshot.stored_summary
-        if isinstance(phase, Ready) and not snapshot.holds(phase.summary, snapshot.policy):
+        running, summary = self.state.running, self.state.summary
+        if running and not (running.demand or snapshot.holds(running.plan.job, snapshot.policy)):
+            self.stop()
+        if summary and not (self.state.offer or snapshot.holds(summary, snapshot.policy)):
             self._drop_summary("cancelled")
-        is_free = (
-            isinstance(self.state.phase, Idle) and stored and stored.id not in self.state.ended
-        )
-        if is_free and stored and snapshot.holds(stored, snapshot.policy):
-            self.set(phase=Ready(stored))
+        stored = None if self.state.jobs else snapshot.stored_summary
+        if stored and stored.id not in self.state.ended and snapshot.holds(stored, snapshot.policy):
+            self.set(summary=stored)
         if (back_off := self.state.back_off).failures:
             is_same = back_off.settings == summary_settings(snapshot.policy)
             self.set(back_off=back_off if is_same else BackOff())
         if orphan := self.state.orphan:
             self.set(orphan=None)
+            stored = snapshot.stored_summary
             if orphan.job_id not in (saved and saved.job_id, stored and stored.id):
                 self._bill(orphan)
 
     def settle(self) -> None:
         """An offer that has not been saved by now is kept for later, if it still holds."""
         self.observe()
-        match self.state.phase:
-            case LeftToPi():
-                self.set(phase=Idle())
-            case Offered(summary=summary, is_stored=is_stored):
-                if not (summary.model and self.snapshot.holds(summary, self.snapshot.policy)):
-                    self._drop_summary("cancelled")
-                elif is_stored:
-                    self.set(phase=Ready(summary))
-                else:
-                    self._store(summary)
+        if summary := self._withdraw_offer():
+            if summary.model and self.snapshot.holds(summary, self.snapshot.policy):
+                self._store(summary)
+            else:
+                self._end(summary, "cancelled")
+        self.observe()
+
+    def _saved(self, offer: Offered) -> None:
+        summary, is_revision = offer.summary, offer.demand.cause == "revision"
+        self.set(offer=None)
+        if (stored := self.state.summary) and stored.id == summary.id:
+            self.set(summary=None)
+        elif stored and stored.id == summary.extends:
+            self._drop_summary("extended")
+        # The entry has the usage, unless that was billed before.
+        self._end(replace(summary, billed=True), "followed" if is_revision else "success")
+        self.emit(effects.ReportNotes() if is_revision else effects.ReportCompaction(offer.demand))
+
+    def _withdraw_offer(self) -> Summary | None:
+        """Returns its summary, unless that is the stored one."""
+        offer = self.state.offer
+        self.set(offer=None)
+        is_unstored = isinstance(offer, Offered) and offer.summary not in self.state.jobs
+        return offer.summary if isinstance(offer, Offered) and is_unstored else None
 
     # Serving a demand
 
     def demand(self, reason: Reason, cause: Cause, route: Route, instructions: str = "") -> None:
         """Other extensions hear of it first, and are shown the cut that it is likely to have."""
-        demand, jobs = Demand(reason, cause, route, self.at, instructions), self.state.jobs
+        demand = Demand(reason, cause, route, self.at, instructions)
+        jobs = [job for job in self.state.jobs if not self.snapshot.is_awaited(job)]
         cut = jobs[0].entry_ids[:2] if jobs else self.snapshot.cuts.get(cut_rule(demand))
         if route == "hook":
             self.emit(effects.HandOff(demand, None, None))
@@ -129,145 +135,165 @@ class Step:
             self.emit(effects.HandOff(demand, *cut))
 
     def serve(self, demand: Demand) -> None:
-        state, summary = self.state, self.state.summary
+        state, snapshot, rule = self.state, self.snapshot, cut_rule(demand)
         if demand.instructions:  # Only a job that has read them will do.
             self.stop()
-            self._start("forced", demand, instructions=demand.instructions)
-        elif summary and trigger.is_good_enough(state, self.snapshot, summary, demand):
+        ready = None if demand.instructions else trigger.ready_summary(state, snapshot)
+        if ready and trigger.is_good_enough(state, snapshot, ready, demand):
             self.stop()
-            self._offer_stored(demand)
-        elif isinstance(state.phase, Running):
-            self.set(phase=replace(state.phase, demand=demand))
+            self._offer(ready, demand)
+        elif demand.cause in SAVING_CAUSES and trigger.works_in_background(state, snapshot):
+            self.prepare(rule)
+        elif trigger.lets_notes_follow(snapshot, demand):
+            self._offer_excerpts_first(demand)
+        elif (running := self.state.running) and not snapshot.is_awaited(running.plan.job):
+            self.set(running=replace(running, demand=demand))
         elif demand.reason == "threshold" and state.back_off.turns_left:
             self._serve_after_failure(demand)
-        elif not self._start(cut_rule(demand), demand):
-            self._offer_stored(demand)
+        else:
+            self._serve_with(snapshot.policy, demand)
+
+    def answer(self, demand: Demand | None = None) -> None:
+        """Give the offer, if there is one. Else an entry may still be due for a correction."""
+        if isinstance(offer := self.state.offer, Offered):
+            self.emit(effects.Answer(offer, retries_turn=offer.demand.reason == "overflow"))
+        else:
+            revises = self.snapshot.is_revision_due and not (demand and demand.route == "hook")
+            self.emit(effects.Answer(revises=revises, leaves_to_pi=offer is not None))
 
     def abort_wait(self) -> None:
-        if isinstance(running := self.state.phase, Running) and running.began_in_background:
-            self.set(phase=replace(running, demand=None))
+        if (running := self.state.running) and running.began_in_background:
+            self.set(running=replace(running, demand=None))
         else:
             self.stop()
 
+    def bring_notes(self) -> None:
+        """Nothing leaves the context, so other extensions are not asked."""
+        assert self.state.summary, "the notes must be there"
+        self._offer(self.state.summary, Demand("threshold", "revision", "entry", self.at))
+
+    def _offer_excerpts_first(self, demand: Demand) -> None:
+        """The job starts before the commit, while the last request can still be forked."""
+        if demand.instructions and self.state.summary:
+            self._drop_summary("cancelled")
+            self.emit(effects.StoreCancel())  # Else it would stand for these notes after a resume.
+        state, snapshot = self.state, self.snapshot
+        job = state.running and Summary.of(state.running.plan.job)
+        if job and trigger.is_good_enough(state, snapshot, job, demand):
+            cut: CutIds | None = CutIds(*job.entry_ids[:2])
+        else:
+            cut = self._new_cut(cut_rule(demand))
+        if cut is None:
+            self._offer_ready(demand)
+            return
+        if not job and trigger.may_start_at_commit(state, snapshot, demand):
+            self._run(self._plan(cut, snapshot.policy, demand.instructions), demand.reason)
+        excerpts = dataclasses.replace(snapshot.policy, style="extractive")
+        self._offer_at_once(self._plan(cut, excerpts), demand, notes_follow=True)
+
     def _serve_after_failure(self, demand: Demand) -> None:
         """A summary that is paid for comes first, even with a long tail. Then `onError` applies."""
-        consequence, rule = self._consequence(demand), cut_rule(demand)
+        consequence, policy = self._consequence(demand), self.snapshot.policy
         fallback = replace(demand, fallback_reason=self.state.last_error)
         if consequence == "earlier":
-            self._offer_stored(demand)
+            self._offer_ready(demand)
         elif consequence == "extractive":
-            if not self._start(
-                rule, fallback, dataclasses.replace(self.snapshot.policy, style="extractive")
-            ):
-                self._offer_stored(fallback)
+            self._serve_with(dataclasses.replace(policy, style="extractive"), fallback)
         elif consequence == "default":
             self._drop_summary("cancelled")
             if demand.route == "hook":
-                self.set(phase=LeftToPi(fallback, self.snapshot.latest_compaction))
+                self.set(offer=LeftToPi(fallback, self.snapshot.latest_compaction))
             else:
-                self._start(rule, fallback, Policy(), demand.instructions)
+                self._serve_with(Policy(), fallback)
 
     def _consequence(self, demand: Demand | None) -> Consequence:
         if demand is None:
-            return "retry"
+            return "excerpts stay" if self.snapshot.awaited or self.state.offer else "retry"
         on_error = trigger.fallback(self.state, self.snapshot, demand.cause)
-        summary = None if demand.instructions else self.state.summary
-        if summary and (on_error == "cancel" or trigger.leaves_room(summary, self.snapshot)):
+        ready = None if demand.instructions else trigger.ready_summary(self.state, self.snapshot)
+        if ready and (on_error == "cancel" or trigger.leaves_room(ready, self.snapshot)):
             return "earlier"
         return on_error
 
-    def _offer_stored(self, demand: Demand) -> None:
-        if isinstance(phase := self.state.phase, Ready):
-            self._offer(phase.summary, self.snapshot.policy, demand, is_stored=True)
+    def _serve_with(self, policy: Policy, demand: Demand) -> None:
+        """The demand gets a job of its own, unless that would cover nothing new."""
+        self.stop()
+        uses_model = STYLES[policy.style].uses_model
+        instructions = demand.instructions if uses_model else ""
+        if (cut := self._new_cut(cut_rule(demand), instructions)) is None:
+            self._offer_ready(demand)
+        elif uses_model:
+            self._run(self._plan(cut, policy, instructions), demand.reason, demand)
+        else:
+            self._offer_at_once(self._plan(cut, policy), demand)
 
-    def _offer_new(self, summary: Summary, policy: Policy, demand: Demand) -> None:
-        # Requests may use it for a long time before it is saved, and an exit must not lose it.
-        if is_stored := (demand.route == "requests" and bool(summary.model)):
-            summary = self._store(summary)
-        self._offer(summary, policy, demand, is_stored=is_stored)
+    def _offer_at_once(self, plan: Plan, demand: Demand, *, notes_follow: bool = False) -> None:
+        self.emit(effects.StartJob(plan, demand.reason, self.snapshot.pi_tokens))
+        summary = Summary.of_excerpts(plan.job, plan.base)
+        self._offer(summary, demand, plan.policy, notes_follow=notes_follow)
 
-    def _offer(self, summary: Summary, policy: Policy, demand: Demand, *, is_stored: bool) -> None:
-        waited_ms = max(round(1000 * (self.at - demand.at)), 0)
-        sizes = self.snapshot.pi_tokens, self.snapshot.tail_tokens(summary)
-        self.set(phase=Offered(summary, policy, demand, is_stored, waited_ms, *sizes))
+    def _offer_ready(self, demand: Demand) -> None:
+        if ready := trigger.ready_summary(self.state, self.snapshot):
+            self.stop()
+            self._offer(ready, demand)
+
+    def _offer(
+        self,
+        summary: Summary,
+        demand: Demand,
+        policy: Policy | None = None,
+        *,
+        notes_follow: bool = False,
+    ) -> None:
+        policy, waited_ms = policy or self.snapshot.policy, round(1000 * (self.at - demand.at))
+        self.set(offer=Offered(summary, policy, demand, max(waited_ms, 0), notes_follow))
 
     # Starting jobs
 
     def prepare(self, rule: CutRule) -> None:
-        if isinstance(self.state.phase, Idle | Ready):
-            self._start(rule, None)
+        if trigger.is_free(self.state, self.snapshot) and (cut := self._new_cut(rule)):
+            self._run(self._plan(cut, self.snapshot.policy), "threshold")
 
-    def _start(
-        self,
-        rule: CutRule,
-        demand: Demand | None,
-        policy: Policy | None = None,
-        instructions: str = "",
-    ) -> bool:
-        """False if the job would cover nothing new."""
-        state, earlier = self.state, self.state.summary
-        if (plan := self._plan(rule, policy or self.snapshot.policy, instructions)) is None:
-            return False
-        self.set(next_job_number=state.next_job_number + 1)
-        if demand and demand.reason != "manual" and self.snapshot.setup.costs_only_time:
-            plan = plan._replace(is_brief=True)
-        reason = demand.reason if demand else "threshold"
-        self.emit(effects.StartJob(plan, reason, self.snapshot.pi_tokens))
-        if STYLES[plan.policy.style].uses_model:
-            forks = replace(state.forks, to_skip=max(state.forks.to_skip - 1, 0))
-            self.set(phase=Running(plan, earlier, demand, demand is None), forks=forks)
-            return True
-        assert demand, "a style without a model has nothing to prepare"
-        summary = Summary.of(plan.job)
-        if earlier:  # Its notes stand, and excerpts cover the rest.
-            end_id = earlier.notes_end_entry_id or earlier.first_kept_entry_id
-            summary = replace(
-                summary, text=earlier.text, notebook=earlier.notebook, notes_end_entry_id=end_id
-            )
-        self._drop_summary("extended")
-        self._offer_new(summary, plan.policy, demand)
-        return True
+    def follow(self, awaited: AwaitedNotes) -> None:
+        """Start the job for notes that are overdue, as after a resume or a failure."""
+        self._run(self._plan(awaited.cut, self.snapshot.policy, awaited.instructions), "threshold")
 
-    def _plan(self, rule: CutRule, policy: Policy, instructions: str) -> Plan | None:
-        snapshot, style = self.snapshot, STYLES[policy.style]
+    def _new_cut(self, rule: CutRule, instructions: str = "") -> CutIds | None:
+        """None if a job with this cut would cover nothing new."""
         base = None if instructions else self.state.summary
-        if (cut := snapshot.cuts.get(rule)) is None:
-            return None
-        if base and not snapshot.droppable_tokens(rule, base):
-            return None
-        forks = style.request == "notes" and trigger.fork_leaf_id(self.state, snapshot, self.at)
-        key = snapshot.setup.model_key if policy.model == CURRENT_MODEL else policy.model
-        provider, _, model = (key if key and style.uses_model else "").partition("/")
-        job = Job(
-            f"{self.state.next_job_number % 2**64:016x}",
-            policy.style,
-            *cut,
-            basis="",
-            last_read_entry_id=forks or (base.last_read_entry_id if base else None),
-            extends=base.id if base else None,
-            provider=provider,
-            model=model,
-        )
-        job = replace(job, basis=snapshot.basis_of(job, policy))
-        return Plan(job, policy, base, instructions, may_fork=bool(forks))
+        is_new = base is None or self.snapshot.droppable_tokens(rule, base)
+        return self.snapshot.cuts.get(rule) if is_new else None
+
+    def _plan(self, cut: CutIds, policy: Policy, instructions: str = "") -> Plan:
+        state = self.state
+        self.set(next_job_number=state.next_job_number + 1)
+        job_id = f"{state.next_job_number % 2**64:016x}"
+        base = None if instructions else state.summary
+        fork_at = None if state.forks.to_skip else self.at
+        return self.snapshot.plan(job_id, cut, policy, base, instructions, fork_at)
+
+    def _run(self, plan: Plan, reason: Reason, demand: Demand | None = None) -> None:
+        forks = replace(self.state.forks, to_skip=max(self.state.forks.to_skip - 1, 0))
+        self.set(running=Running(plan, reason, demand, demand is None), forks=forks)
+        self.emit(effects.StartJob(plan, reason, self.snapshot.pi_tokens))
 
     # While a job runs, and when it ends
 
-    def update_job(self, job_id: str, **fields: Any) -> None:
-        if running := self._running(job_id):
-            plan = running.plan._replace(job=replace(running.plan.job, **fields))
-            self.set(phase=replace(running, plan=plan))
+    def name_model(self, event: events.Connected) -> None:
+        if running := self._running(event.job_id):
+            self._update(running, running.plan.job.with_model(*event.model))
 
     def spend(self, spent: Spent) -> None:
         if running := self._running(spent.job_id):
-            self.update_job(spent.job_id, usage=running.plan.job.usage + spent.usage)
+            job = running.plan.job
+            self._update(running, replace(job, usage=job.usage + spent.usage))
         else:
             self._bill(spent)
 
     def finish(self, event: events.Finished) -> None:
         if (running := self._running(event.job_id)) is None:
             return
-        self._go_back(running)
+        self.set(running=None)
         if isinstance(event.result, SummaryError):
             self._fail(running, event.result, event.duration_ms)
         else:
@@ -275,32 +301,32 @@ class Step:
 
     def stop(self) -> None:
         """The running job ends. A finished summary stays."""
-        if isinstance(running := self.state.phase, Running):
-            self._go_back(running)
+        if running := self.state.running:
+            self.set(running=None)
             self._end(Summary.of(running.plan.job), "cancelled")
 
     def cancel(self) -> None:
         self.stop()
+        if offered := self._withdraw_offer():
+            self._end(offered, "cancelled")
         self._drop_summary("cancelled")
 
     def _succeed(self, running: Running, summary: Summary) -> None:
         demand, policy, snapshot = running.demand, running.plan.policy, self.snapshot
-        self._drop_summary("cancelled" if demand and demand.instructions else "extended")
+        self._drop_summary("extended" if running.plan.base else "cancelled")
         if not (demand and demand.fallback_reason):
             self.set(back_off=BackOff())
         if demand is None:
             self._store(summary)
         elif not snapshot.holds(summary, policy):
             self._end(summary, "cancelled")
-        elif running.began_in_background:
-            # The wait may have begun long after the job, which may then be too old already.
-            if trigger.is_good_enough(self.state, snapshot, summary, demand):
-                self._offer_new(summary, policy, demand)
-            else:
-                self._store(summary)
-                self.serve(demand)
-        else:
-            self._offer_new(summary, policy, demand)
+        elif not running.began_in_background or trigger.is_good_enough(
+            self.state, snapshot, summary, demand
+        ):
+            self._offer(summary, demand, policy)
+        else:  # The wait began long after the job, which is too old already.
+            self._store(summary)
+            self.serve(demand)
 
     def _fail(self, running: Running, error: SummaryError, duration_ms: int) -> None:
         demand, before, first = running.demand, self.state.back_off, len(self.effects)
@@ -312,38 +338,32 @@ class Step:
             fallback_failed=was_fallback,
         )
         self.set(back_off=back_off, last_error=str(error))
-        outcome: Outcome = "timeout" if isinstance(error, SummaryTimeoutError) else "failed"
-        self._end(Summary.of(running.plan.job, "", duration_ms), outcome)
+        self._end(Summary.of(running.plan.job, "", duration_ms), effects.outcome_of(error))
         if demand:  # The earlier summary may have gone stale during the wait.
             self.observe()
-        tells_user = not before.failures or bool(demand and demand.reason == "manual")
+        tells_user = not before.failures or (demand or running).reason == "manual"
         report = effects.ReportFailure(running.plan, error, self._consequence(demand), tells_user)
         self.effects.insert(first, report)  # The log has the error before the job's end.
         if demand:
             self._serve_after_failure(demand)
 
     def _running(self, job_id: str) -> Running | None:
-        phase = self.state.phase
-        return phase if isinstance(phase, Running) and phase.plan.job.id == job_id else None
+        running = self.state.running
+        return running if running and running.plan.job.id == job_id else None
 
-    def _go_back(self, running: Running) -> None:
-        self.set(phase=Ready(running.earlier) if running.earlier else Idle())
+    def _update(self, running: Running, job: Job) -> None:
+        self.set(running=replace(running, plan=running.plan._replace(job=job)))
 
     def _drop_summary(self, outcome: Outcome) -> None:
-        """No job may be running."""
-        summary = self.state.summary
-        if not isinstance(self.state.phase, Idle):
-            self.set(phase=Idle())
-        if summary:
+        if summary := self.state.summary:
+            self.set(summary=None)
             self._end(summary, outcome)
 
-    def _store(self, summary: Summary) -> Summary:
+    def _store(self, summary: Summary) -> None:
         stored = replace(summary, billed=self.state.can_bill)
-        if not summary.billed:
-            self._bill(summary.spent)
-        self.set(phase=Ready(stored))
+        self._bill(summary.spent)
+        self.set(summary=stored)
         self.emit(effects.StoreSummary(stored))
-        return stored
 
     def _end(self, summary: Summary, outcome: Outcome) -> None:
         if not summary.billed:

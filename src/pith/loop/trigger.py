@@ -3,8 +3,9 @@
 1. Compaction is *urgent* when Pi asks for it or the context is full, and *due* when it is urgent,
    or the threshold is reached and the cooldown is over.
 2. Before it is due, a background job starts at the prepare line.
-3. When it is due, a finished summary is committed. A running job is waited for only if it is
-   urgent. Without background work the agent always waits, and with it an exit never does.
+3. When it is due, a finished summary is committed. Without one the agent goes on, unless it is
+   urgent or there is no background work. Then excerpts are committed and the notes follow, or the
+   agent waits if the policy does not allow that. With background work an exit never waits.
 4. A compaction that would free too little is not attempted, so a threshold that cannot be met
    causes no loop.
 5. During the back-off after a failure no job starts, and `onError` applies at once to a compaction
@@ -18,13 +19,15 @@
 from enum import Enum, auto
 
 from pith.budgets import SAVING_CAUSES, Cause
-from pith.loop.snapshot import CutRule, Snapshot
-from pith.loop.state import Demand, Idle, Ready, Running, State
+from pith.loop.snapshot import AwaitedNotes, CutRule, Snapshot
+from pith.loop.state import Demand, State
 from pith.policy.fields import OnError
 from pith.policy.policy import STYLES
 from pith.summarize.jobs import Summary
 
 MIN_GAIN_TOKENS = 500
+# A run of this many turns has lasted about as long as a job does, and is likely to go on as long.
+LONG_RUN_TURNS = 10
 
 
 class Action(Enum):
@@ -37,25 +40,27 @@ class Action(Enum):
 def decide(state: State, snapshot: Snapshot, *, pi_asks: bool = False) -> Action:
     """`pi_asks` says that Pi's own threshold is reached, which a later one of Pith's overrules."""
     must_compact = is_urgent(snapshot, pi_asks=pi_asks)
-    is_running, background = isinstance(state.phase, Running), works_in_background(state, snapshot)
+    is_running, background = state.running is not None, works_in_background(state, snapshot)
     if not (must_compact or (_has_reached_threshold(snapshot) and _may_ask_rival(state, snapshot))):
         is_near = background and snapshot.tokens >= snapshot.budgets.prepare
         starts = is_near and is_worth_preparing(state, snapshot, "ahead")
         return Action.PREPARE if starts else Action.NOTHING
-    if state.summary and (must_compact or not _saves_too_little(state, snapshot, state.summary)):
+    ready = ready_summary(state, snapshot)
+    if ready and (must_compact or not _saves_too_little(state, snapshot, ready)):
         return Action.COMPACT
     if background and _is_exiting(state, snapshot):
         return Action.NOTHING
-    if not is_running:
+    if not (state.running and not snapshot.is_awaited(state.running.plan.job)):
         droppable = snapshot.droppable_tokens("ahead" if background else "due", None)
         if not _frees_enough(snapshot, droppable):
             return Action.NOTHING if _gets_under_trigger(snapshot, droppable) else Action.FUTILE
         if state.back_off.turns_left:
             on_error = fallback(state, snapshot, cause_at_trigger(snapshot, pi_asks=pi_asks))
             return Action.NOTHING if on_error == "cancel" else Action.COMPACT
-    if must_compact or not background:
+    if must_compact or not (background or _must_not_wait_to_save(state, snapshot)):
         return Action.COMPACT
-    return Action.NOTHING if is_running else Action.PREPARE
+    starts = background and not (is_running or _may_be_cut_short(state, snapshot))
+    return Action.PREPARE if starts else Action.NOTHING
 
 
 def is_urgent(snapshot: Snapshot, *, pi_asks: bool) -> bool:
@@ -75,15 +80,24 @@ def works_in_background(state: State, snapshot: Snapshot) -> bool:
     return is_wanted and not (has_to_share or state.rival)
 
 
+def ready_summary(state: State, snapshot: Snapshot) -> Summary | None:
+    """The stored summary, if committing it would drop something."""
+    return None if state.summary is None or has_notes_to_bring(state, snapshot) else state.summary
+
+
+def is_free(state: State, snapshot: Snapshot) -> bool:
+    """Whether nothing is under way that a new job would have to wait for."""
+    return not (state.running or state.offer or has_notes_to_bring(state, snapshot))
+
+
 def is_worth_preparing(state: State, snapshot: Snapshot, rule: CutRule) -> bool:
     """Whether a job may start that nobody waits for, and would cover enough."""
     summary = state.summary
-    is_resting = state.back_off.turns_left or snapshot.was_cancelled or state.rival
     return (
-        isinstance(state.phase, Idle | Ready)
+        is_free(state, snapshot)
         and STYLES[snapshot.policy.style].uses_model
-        and not (is_resting or _is_exiting(state, snapshot))
-        and (summary is None or _is_outgrown(summary, snapshot))
+        and not _is_resting(state, snapshot)
+        and (summary is None or snapshot.is_outgrown(summary))
         and snapshot.droppable_tokens(rule, summary) >= _worthwhile_tokens(snapshot)
     )
 
@@ -103,20 +117,13 @@ def commits_while_idle(state: State, snapshot: Snapshot) -> bool:
 
     A threshold that the user has set is the only early trigger.
     """
-    phase, setup = state.phase, snapshot.setup
+    ready, setup = ready_summary(state, snapshot), snapshot.setup
     is_wanted = setup.uses_idle_time and not (setup.policy.threshold or state.rival)
-    if not (is_wanted and isinstance(phase, Ready)) or state.run.is_active:
+    if not (is_wanted and ready and is_free(state, snapshot)) or state.run.is_active:
         return False
-    frees = snapshot.tokens - snapshot.tokens_after(phase.summary) >= _worthwhile_tokens(snapshot)
+    frees = snapshot.tokens - snapshot.tokens_after(ready) >= _worthwhile_tokens(snapshot)
     is_due = next_run_needs_summary(snapshot) and snapshot.tokens >= snapshot.resting_tokens
-    return is_due and frees and not _is_outgrown(phase.summary, snapshot)
-
-
-def fork_leaf_id(state: State, snapshot: Snapshot, at: float) -> str | None:
-    """The last entry of the request that a job could fork now, if there is such a request."""
-    setup = snapshot.setup
-    is_possible = setup.can_fork and snapshot.cache.is_request_warm(setup.lifetime, at)
-    return snapshot.forkable_leaf_id if is_possible and not state.forks.to_skip else None
+    return is_due and frees and not snapshot.is_outgrown(ready)
 
 
 def fallback(state: State, snapshot: Snapshot, cause: Cause) -> OnError:
@@ -134,9 +141,11 @@ def is_good_enough(state: State, snapshot: Snapshot, summary: Summary, demand: D
     A long tail is worth a wait if someone expects one anyway, if it leaves no room, or if there
     is no background work and the wait would only come a few turns later.
     """
+    if snapshot.is_awaited(summary):
+        return False
     if demand.cause == "cost" and _saves_too_little(state, snapshot, summary):
         return False
-    if not _is_outgrown(summary, snapshot):
+    if not snapshot.is_outgrown(summary):
         return True
     is_small = snapshot.tokens_after(summary) < snapshot.budgets.prepare
     lasts = is_small or works_in_background(state, snapshot)
@@ -145,6 +154,39 @@ def is_good_enough(state: State, snapshot: Snapshot, summary: Summary, demand: D
 
 def leaves_room(summary: Summary, snapshot: Snapshot) -> bool:
     return snapshot.tokens_after(summary) < snapshot.budgets.ceiling
+
+
+# Notes that follow
+
+
+def lets_notes_follow(snapshot: Snapshot, demand: Demand) -> bool:
+    """Whether excerpts may meet this demand. After a headless command, Pi exits."""
+    is_last_chance = snapshot.setup.is_headless and demand.reason == "manual"
+    is_needed = demand.cause not in SAVING_CAUSES
+    return snapshot.setup.lets_notes_follow and is_needed and not is_last_chance
+
+
+def may_start_at_commit(state: State, snapshot: Snapshot, demand: Demand) -> bool:
+    """A server that takes one request at a time is free only if no turn is about to follow."""
+    if demand.reason == "manual":
+        return True
+    is_run_over = state.run.is_active and state.run.has_answered
+    return not state.back_off.turns_left and (works_in_background(state, snapshot) or is_run_over)
+
+
+def overdue_notes(state: State, snapshot: Snapshot, *, is_idle: bool) -> AwaitedNotes | None:
+    """The notes that are awaited, if no job is writing them and one may start now."""
+    has_server = is_idle or works_in_background(state, snapshot)
+    may_start = has_server and not (state.jobs or state.offer or _is_resting(state, snapshot))
+    return snapshot.awaited if snapshot.setup.lets_notes_follow and may_start else None
+
+
+def has_notes_to_bring(state: State, snapshot: Snapshot) -> bool:
+    return state.summary is not None and snapshot.is_awaited(state.summary)
+
+
+def may_bring_notes(state: State, snapshot: Snapshot) -> bool:
+    return has_notes_to_bring(state, snapshot) and not (state.running or state.offer)
 
 
 # The cold return
@@ -160,7 +202,8 @@ def pays_to_prepare_for_return(state: State, snapshot: Snapshot, at: float) -> b
     """This is asked just before the cache expires."""
     if not (allows_cold_return(snapshot) and is_worth_preparing(state, snapshot, "due")):
         return False
-    costs = snapshot.cost_model(can_fork=fork_leaf_id(state, snapshot, at) is not None)
+    can_fork = snapshot.warm_leaf_id(at) is not None and not state.forks.to_skip
+    costs = snapshot.cost_model(can_fork=can_fork)
     tokens = snapshot.tokens_after(state.summary) if state.summary else snapshot.tokens
     dropped = snapshot.droppable_tokens("due", state.summary)
     return costs.is_worth_preparing_for_return(tokens, dropped)
@@ -172,11 +215,9 @@ def is_cold_return(state: State, snapshot: Snapshot, at: float) -> bool:
     if state.rival or not (is_cold and allows_cold_return(snapshot)):
         return False
     costs = snapshot.cost_model(can_fork=False)
-    if isinstance(state.phase, Ready | Running) and state.summary:
-        saves = costs.cold_return_saving(snapshot.tokens) > 0
-        return saves and leaves_room(state.summary, snapshot)
-    is_free = isinstance(state.phase, Idle) and not costs.style.uses_model
-    return is_free and snapshot.tokens > 1.5 * costs.tokens_after
+    if ready := ready_summary(state, snapshot):
+        return costs.cold_return_saving(snapshot.tokens) > 0 and leaves_room(ready, snapshot)
+    return not (state.jobs or costs.style.uses_model) and snapshot.tokens > 1.5 * costs.tokens_after
 
 
 # What a driver may leave out, because the loop would do nothing
@@ -200,14 +241,28 @@ def _is_exiting(state: State, snapshot: Snapshot) -> bool:
     return snapshot.setup.is_headless and state.run.has_answered
 
 
+def _may_be_cut_short(state: State, snapshot: Snapshot) -> bool:
+    """A headless Pi exits when its run ends. Only a threshold justifies a job in a short one."""
+    is_short = state.run.turns < LONG_RUN_TURNS and not snapshot.policy.threshold
+    return snapshot.setup.is_headless and (is_short or state.run.has_answered)
+
+
+def _is_resting(state: State, snapshot: Snapshot) -> bool:
+    """Whether no job may start unasked."""
+    is_held_back = state.back_off.turns_left or snapshot.was_cancelled or state.rival
+    return bool(is_held_back) or _may_be_cut_short(state, snapshot)
+
+
+def _must_not_wait_to_save(state: State, snapshot: Snapshot) -> bool:
+    """Someone who has asked for background work, and cannot have it, pays rather than waits."""
+    is_wanted = bool(snapshot.policy.background) and STYLES[snapshot.policy.style].uses_model
+    return is_wanted and snapshot.budgets.cause in SAVING_CAUSES and not state.rival
+
+
 def _may_ask_rival(state: State, snapshot: Snapshot) -> bool:
     if (rival := state.rival) is None:
         return True
     return not rival.turns_left if rival.cancels else snapshot.budgets.cause not in SAVING_CAUSES
-
-
-def _is_outgrown(summary: Summary, snapshot: Snapshot) -> bool:
-    return snapshot.tail_tokens(summary) > 2 * snapshot.budgets.tail
 
 
 def _saves_too_little(state: State, snapshot: Snapshot, summary: Summary) -> bool:

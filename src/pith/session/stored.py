@@ -13,7 +13,7 @@ from pith.session.branch import Branch
 from pith.session.entries import MISFIT, CompactionEntry
 from pith.session.messages import FrozenRecord, Usage
 
-FORMAT = 3  # This is the version of `Details`, and of a stored summary.
+FORMAT = 4  # This is the version of `Details`, and of a stored summary.
 
 
 class Details(FrozenRecord, frozen=True, omit_defaults=True):
@@ -29,6 +29,7 @@ class Details(FrozenRecord, frozen=True, omit_defaults=True):
     notebook: dict[str, Any] | None = None
     through: str | UnsetType | None = UNSET
     shortfall: str | None = None
+    notes_follow: bool | None = None  # Excerpts stand in until a revision brings the notes.
     narrative: str | None = None  # Format 1 has this in place of notes.
     # These say whether the summary needs a revision, and let one be written alike.
     corrections: int | None = None
@@ -36,7 +37,7 @@ class Details(FrozenRecord, frozen=True, omit_defaults=True):
     recall: bool | None = None
     pins_at: int | None = None
     # These are the figures of the report line.
-    tokens_before: int | None = None  # Pi sizes a draft when it saves it, which may be a turn late.
+    tokens_before: int | None = None  # Format 3 has this where Pi saved the entry a turn late.
     tokens_after: int | None = None
     usage: Usage | None = None
     fallback: bool | None = None
@@ -50,6 +51,15 @@ class Details(FrozenRecord, frozen=True, omit_defaults=True):
     def is_correction(self) -> bool:
         """A revision or an undo only shows again what an earlier compaction made."""
         return self.cause in ("revision", "undo")
+
+    @property
+    def has_excerpts(self) -> bool:
+        return self.style == "extractive" or bool(self.shortfall or self.notes_follow)
+
+    @property
+    def brings_notes(self) -> bool:
+        """Whether this is the revision that puts a job's notes in the place of excerpts."""
+        return self.cause == "revision" and self.id is not None
 
 
 _NO_DETAILS = Details()
@@ -84,6 +94,12 @@ def standing_compactions(branch: Branch, start: int) -> Iterator[CompactionEntry
 
 def is_correction(compaction: CompactionEntry) -> bool:
     return details_of(compaction).is_correction
+
+
+def standing_summaries(branch: Branch) -> Iterator[CompactionEntry]:
+    """Those that brought something new, and that have not been undone, newest first."""
+    standing = standing_compactions(branch, branch.start)
+    return (c for c in standing if not is_correction(c) or details_of(c).brings_notes)
 
 
 def latest_with_new_cut(branch: Branch) -> CompactionEntry | None:

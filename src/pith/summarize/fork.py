@@ -54,7 +54,7 @@ class ForkPlan(NamedTuple):
     before_task: str
     after_task: str
     prompt_tokens: int  # The cache should have so many.
-    reply_tokens: int  # The window leaves this much room for notes.
+    reply_tokens: int  # The window leaves this much room for the reply.
     has_images: bool
     least_tokens: int  # A server that reports far fewer has not read the whole history.
     follows_result: bool  # The request ends in a tool's result, and not in a user's message.
@@ -100,7 +100,7 @@ def plan_fork(
     has_images = any(branch.size(position).images for position in range(branch.start, end))
     shown = [message for _, message in branch.history(base.end, end, whole=False)]
     least = sum(least_tokens(m.text) for m in shown if isinstance(m, ContentMessage))
-    sizes = prompt_tokens, limit * 3 // 4
+    sizes = prompt_tokens, limit
     follows_result = bool(shown) and isinstance(shown[-1], ToolResult)
     return ForkPlan(request, before, after, *sizes, has_images, least, follows_result)
 

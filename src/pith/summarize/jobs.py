@@ -5,14 +5,22 @@ from typing import NamedTuple
 
 import msgspec
 
-from pith.checkpoint.notebook import CoveringNotes, Notebook, summary_as_notes, without_forgotten
+from pith.checkpoint.notebook import (
+    CoveringNotes,
+    Notebook,
+    lasting_ids,
+    previous_notes,
+    renumbered,
+    summary_as_notes,
+    without_forgotten,
+)
 from pith.checkpoint.pins import forgotten_history
 from pith.policy.policy import STYLES, Policy, SavedPrompt, StyleName
 from pith.session.branch import Branch
 from pith.session.cuts import Cut
 from pith.session.entries import MISFIT, CustomEntry, Replacement
 from pith.session.messages import FrozenRecord, Usage
-from pith.session.stored import FORMAT, latest_with_new_cut, position_of_new_cut
+from pith.session.stored import FORMAT, details_of, standing_summaries
 
 # Pith's `custom` entries have these types.
 SUMMARY_ENTRY = "pith-job"
@@ -30,15 +38,17 @@ class Spent(FrozenRecord, frozen=True):
     usage: Usage
 
 
-class ShortNotes(NamedTuple):
-    """Notes that are too few to stand for the history that their writer read."""
+class Notes(NamedTuple):
+    """What a job in the `pith` style has written."""
 
     notebook: Notebook
-    uncovered_entry_id: str
-    shortfall: str
+    first_new_number: int = 0
+    # These are set if the notes are too few to stand for the history that their writer read.
+    uncovered_entry_id: str | None = None
+    shortfall: str = ""
 
 
-Content = str | Notebook | ShortNotes
+Content = str | Notes
 
 
 class Job(FrozenRecord, frozen=True):
@@ -68,6 +78,11 @@ class Job(FrozenRecord, frozen=True):
         ids = self.first_kept_entry_id, self.turn_start_entry_id
         return (*ids, self.last_read_entry_id) if self.last_read_entry_id else ids
 
+    def with_model(self, provider: str, model: str, thinking_level: str) -> "Job":
+        """A router, or Pi's choice of a thinking level, may differ from what was planned."""
+        used = {"provider": provider, "model": model, "thinking_level": thinking_level}
+        return msgspec.structs.replace(self, **used)
+
     def cut(self, branch: Branch) -> Cut:
         positions = branch.positions
         return Cut(positions[self.first_kept_entry_id], positions[self.turn_start_entry_id])
@@ -79,6 +94,7 @@ class Summary(Job, frozen=True):
     version: int = FORMAT
     text: str = ""
     notebook: Notebook | None = None  # The `pith` style has this in place of `text`.
+    first_new_number: int = 0  # The job's own notes begin with this one. Format 3 lacks it.
     # If `notebook` stops before the cut, this is the first entry that it does not cover.
     notes_end_entry_id: str | None = None
     shortfall: str = ""  # This says why, if the summarizer wrote too little.
@@ -90,27 +106,50 @@ class Summary(Job, frozen=True):
         summary = cls(**msgspec.structs.asdict(job), duration_ms=duration_ms)
         if isinstance(content, str):
             return msgspec.structs.replace(summary, text=content)
-        if isinstance(content, Notebook):
-            return msgspec.structs.replace(summary, notebook=content)
-        notebook, end_id, shortfall = content
         return msgspec.structs.replace(
-            summary, notebook=notebook, notes_end_entry_id=end_id, shortfall=shortfall
+            summary,
+            notebook=content.notebook,
+            first_new_number=content.first_new_number,
+            notes_end_entry_id=content.uncovered_entry_id,
+            shortfall=content.shortfall,
         )
 
+    @classmethod
+    def of_excerpts(cls, job: Job, base: "Summary | None") -> "Summary":
+        """For a job without a model. The notes of `base` stand, and excerpts cover the rest."""
+        if base is None:
+            return cls.of(job)
+        end_id = base.notes_end_entry_id or base.first_kept_entry_id
+        fields = {name: getattr(base, name) for name in ("text", "notebook", "first_new_number")}
+        return msgspec.structs.replace(cls.of(job), **fields, notes_end_entry_id=end_id)
+
     def notes(self, branch: Branch) -> CoveringNotes:
-        """Its content as notes. A text, such as a narrative of format 1, becomes one note."""
+        """The notes with this summary's. A text, such as a narrative of format 1, is one note."""
+        if not (self.notebook or self.text):
+            return previous_notes(branch)
         end = branch.positions[self.notes_end_entry_id or self.first_kept_entry_id]
         notebook = self.notebook or summary_as_notes(branch, self.text)
+        if self.first_new_number:
+            notebook = renumbered(branch, notebook, self.first_new_number)
         return CoveringNotes(without_forgotten(branch, notebook), end)
 
 
 def stored_summary(branch: Branch) -> Summary | None:
     """The newest since the latest compaction, unless the user has cancelled it.
 
-    An older one is never used: the newer one extended it or took its place.
+    An older one is never used: the newer one extended it or took its place. A correction, or a
+    compaction that did not wait for its notes, counts only if it has taken this summary in.
     """
-    entries = branch.custom_since(position_of_new_cut(branch), SUMMARY_ENTRY, CANCEL_ENTRY)
-    return summary_in(entries[-1]) if entries else None
+    since, taken_in = 0, set()
+    for compaction in reversed(branch.compactions):
+        own = details_of(compaction)
+        if not (own.notes_follow or own.is_correction):
+            since = branch.positions[compaction.id]
+            break
+        taken_in |= {own.id, own.extends}
+    entries = branch.custom_since(since, SUMMARY_ENTRY, CANCEL_ENTRY)
+    summary = summary_in(entries[-1]) if entries else None
+    return summary if summary and summary.id not in taken_in else None
 
 
 def summary_in(entry: CustomEntry) -> Summary | None:
@@ -140,6 +179,7 @@ def summary_settings(policy: Policy) -> tuple[object, ...]:
 class Basis(NamedTuple):
     """A job holds only for as long as these stay the same, beside the settings."""
 
+    # A compaction that did not wait for its notes does not count, since its job goes on.
     previous_compaction_id: str | None = None
     # Each has the position and the id of an entry that someone has edited, and the replacement.
     edits: tuple[tuple[int, str, Replacement | None], ...] = ()
@@ -151,8 +191,12 @@ class Basis(NamedTuple):
             (branch.positions[edit.target_id], edit.target_id, edit.replacement)
             for edit in branch.edits_before(len(branch))
         )
-        latest = latest_with_new_cut(branch)
-        return cls(latest.id if latest else None, edits, tuple(forgotten_history(branch)))
+        made = ((entry, details_of(entry)) for entry in standing_summaries(branch))
+        latest = next((e for e, own in made if own.brings_notes or not own.notes_follow), None)
+        forgotten = forgotten_history(branch)
+        harmless = lasting_ids(latest) if latest and forgotten else set()
+        forgotten = [name for name in forgotten if name not in harmless]
+        return cls(latest.id if latest else None, edits, tuple(forgotten))
 
     def digest(self, end: int, policy: Policy) -> str:
         """It is for a job that reads the entries before position `end`."""

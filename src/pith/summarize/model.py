@@ -1,11 +1,13 @@
 """The one way to a model, and the test that a reply must pass before it replaces history."""
 
+import math
 import re
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from pith.budgets import Limits
+from pith.checkpoint.notebook import LINE_WEIGHT
 from pith.errors import CutOffError, SummaryError, TooLongError
 from pith.masking import mask
 from pith.session.messages import Message
@@ -13,10 +15,36 @@ from pith.session.tokens import CHARS_PER_TOKEN, PI_CHARS_PER_TOKEN, head, weigh
 from pith.summarize.fork import ForkPlan
 from pith.summarize.transcript import Piece
 
+MIN_LINES = 4
+# A model that writes straight off gives about this share of the lines that it is asked for.
+WRITTEN_SHARE = 0.8
+_TOKENS_PER_LINE = 120  # No history has more to say than one line for this many tokens.
+
+
+def lines_deserved(history_tokens: int) -> int:
+    """240 lines for 100,000 tokens, and 120 for 25,000: a short history repeats itself less."""
+    lines = min(24 * math.sqrt(history_tokens / 1000), history_tokens / _TOKENS_PER_LINE)
+    return max(round(lines), MIN_LINES)
+
+
+def expected_tokens(history_tokens: int, cap_tokens: int) -> int:
+    """The likely size of one reply with notes."""
+    written = lines_deserved(history_tokens) * WRITTEN_SHARE * LINE_WEIGHT / CHARS_PER_TOKEN
+    return min(round(written), cap_tokens // 2)
+
+
+class Brevity(NamedTuple):
+    """Someone waits for the notes, so the model is asked for a share of the usual lines."""
+
+    share: float
+    next_message: str = ""  # The agent will be sent this after the notes.
+
 
 class Prompt(NamedTuple):
     system: str
     user: str
+    asked_lines: int = 0  # This is set if it asks for notes.
+    span: tuple[float, float] = (0, 1)  # It holds this part of the job's history.
 
 
 class NativeRequest(NamedTuple):

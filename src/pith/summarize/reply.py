@@ -68,12 +68,20 @@ def parse_reply(text: str) -> NotesReply:
     reply = reader.reply
     reply.notes = [
         (section, note)
-        for section, note in dict.fromkeys(reply.notes)
+        for section, note in _without_repeats(reply.notes)
         if note
         and not _SAME.fullmatch(note)
         and (section == "Open" or not _NOTHING.fullmatch(note))
     ]
     return reply
+
+
+def _without_repeats(notes: list[tuple[Heading, str]]) -> list[tuple[Heading, str]]:
+    """A weak model lists the same facts under several headings. Open may restate the goal."""
+    first: dict[tuple[bool, str], tuple[Heading, str]] = {}
+    for section, text in notes:
+        first.setdefault((section == "Open", text.lower().rstrip(". ")), (section, text))
+    return list(first.values())
 
 
 class _Reader:

@@ -2,6 +2,8 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Callable
+from functools import partial
 from itertools import accumulate, islice
 from typing import NamedTuple
 
@@ -57,18 +59,12 @@ def abridged_transcript(items: list[Item]) -> list[Piece]:
     return pieces
 
 
-def whole_transcript(items: list[Item], is_brief: bool = False) -> list[Piece]:
-    """Everything but thinking and images, with credentials masked.
-
-    A brief one has as much of a tool's result as Pi shows its own summarizer, from both its ends.
-    """
+def whole_transcript(items: list[Item]) -> list[Piece]:
+    """Everything but thinking and images, with credentials masked."""
     pieces = []
     for _, message in items:
-        room = RESULT_CHARS if is_brief and isinstance(message, ToolResult) else MESSAGE_WEIGHT
-        lines = (
-            f"[{label}] {_unlabelled(shortened(body, room))}" for label, body in _whole(message)
-        )
-        pieces.append(Piece("\n".join(lines)))
+        parts = ((label, shortened(body, MESSAGE_WEIGHT)) for label, body in _whole(message))
+        pieces.append(Piece("\n".join(f"[{label}] {_unlabelled(body)}" for label, body in parts)))
     return [piece for piece in pieces if piece.text]
 
 
@@ -144,32 +140,29 @@ def _unlabelled(text: str) -> str:
 
 # The history that no notes cover, as a transcript of bounded size.
 #
-# Where excerpts stood in for notes, the next job reads that history again. It reads no more of this
-# backlog than an ordinary job reads in all, so a long run of failures leads to no large bill.
+# Where excerpts stood in for notes, the next job reads that history again. It reads this backlog
+# only up to a few times what a compaction drops, so a long run of failures leads to no large bill.
 
 _LEAST_TOKENS = 30_000  # So much costs too little to be worth shortening.
-_EXCERPTS_SHARE = 1 / 3
+_WHOLE_SPANS = 3
+_EXCERPTS_SHARE = 1 / 3  # The older history gets this share of one span.
 
 
-def uncovered_transcript(
-    branch: Branch, start: int, end: int, is_brief: bool = False
-) -> list[Piece]:
-    """The entries between two positions. The oldest part of a long backlog is only excerpts."""
-    allowed = _ordinary_tokens(branch, end)
-    if branch.span_tokens(start, branch.start) <= allowed:
-        return whole_transcript(branch.history(start, end), is_brief)
-    sizes = (branch.span_tokens(p, p + 1) for p in range(branch.start - 1, start - 1, -1))
-    whole_from = branch.start - bisect_left([*accumulate(sizes)], allowed * (1 - _EXCERPTS_SHARE))
-    room = int(allowed * _EXCERPTS_SHARE * CHARS_PER_TOKEN / branch.scale.density)
-    words = user_words_section(branch, whole_from, room // 3)
-    happened = activity_section(branch, start, whole_from, room - len(words))
-    excerpts = Piece(f"[Excerpts of the history before the next message]\n{words}\n\n{happened}")
-    return [excerpts, *whole_transcript(branch.history(whole_from, end), is_brief)]
-
-
-def _ordinary_tokens(branch: Branch, end: int) -> int:
-    """The larger of what this compaction drops and what the one before it dropped."""
+def uncovered_transcript(branch: Branch, start: int, end: int) -> Callable[[], list[Piece]]:
+    """Renders the entries between two positions, whatever has been compacted by then."""
     made = (c for c in standing_compactions(branch, branch.start) if not is_correction(c))
     earlier = next(map(branch.first_kept, islice(made, 1, None)), 0)
     spans = branch.span_tokens(earlier, branch.start), branch.span_tokens(branch.start, end)
-    return max(*spans, _LEAST_TOKENS)
+    return partial(_bounded_transcript, branch, start, end, max(*spans, _LEAST_TOKENS))
+
+
+def _bounded_transcript(branch: Branch, start: int, end: int, span_tokens: int) -> list[Piece]:
+    if branch.span_tokens(start, end) <= _WHOLE_SPANS * span_tokens:
+        return whole_transcript(branch.history(start, end))
+    sizes = (branch.span_tokens(p, p + 1) for p in range(end - 1, start - 1, -1))
+    whole_from = end - bisect_left([*accumulate(sizes)], _WHOLE_SPANS * span_tokens)
+    room = int(span_tokens * _EXCERPTS_SHARE * CHARS_PER_TOKEN / branch.scale.density)
+    words = user_words_section(branch, whole_from, room // 3)
+    happened = activity_section(branch, start, whole_from, room - len(words))
+    excerpts = Piece(f"[Excerpts of the history before the next message]\n{words}\n\n{happened}")
+    return [excerpts, *whole_transcript(branch.history(whole_from, end))]

@@ -102,7 +102,7 @@ async def _state(call: CommandCall) -> str:
         return f"Pith has no config, so Pi compacts as usual; {HOW_TO_TURN_ON}."
     if session.config_error:
         return session.config_complaint
-    return "\n".join(overview(session, await call.observe(), call.runner.state))
+    return "\n".join(overview(session, await call.observe(), call.pi))
 
 
 async def _turn_on(call: CommandCall) -> None:

@@ -12,7 +12,7 @@ from pith.host.session import PiSession
 from pith.loop.situation import Situation
 from pith.policy.policy import STYLES, StyleName
 from pith.session.tokens import count_tokens
-from pith.summarize.notes import expected_tokens
+from pith.summarize.model import expected_tokens
 from pith.summarize.texts import TextWriter
 
 

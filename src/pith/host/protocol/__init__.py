@@ -17,7 +17,7 @@ from pith.session.entries import parse_message
 from pith.session.messages import AssistantMessage, Record
 from pith.summarize.jobs import Spent
 
-VERSION = 4
+VERSION = 5
 
 R = TypeVar("R")
 Json = dict[str, Any]  # An object in one of Pi's own formats.

@@ -138,7 +138,7 @@ class AfterOffer(Call[None], tag="after_offer"):
 
 
 class BeforeRequest(Call[Compaction | None], tag="before_request"):
-    """The answer is saved at once. Where that cannot be done, it serves for this request."""
+    """The answer is saved at once, and this request is made from it."""
 
 
 class Blocked(Record):
@@ -195,6 +195,11 @@ class RequestStarted(Message, tag="request_start"):
     request: JobRequest
 
 
+class RequestProgressed(Message, tag="request_progress"):
+    request: JobRequest
+    characters: int  # The reply's text is so long by now. It is 0 while the model thinks.
+
+
 class RequestEnded(Message, tag="request_end"):
     request: JobRequest
     reply: ModelReply
@@ -222,4 +227,4 @@ Event = (
     | Command
     | Complete
 )
-Report = RequestStarted | RequestEnded
+Report = RequestStarted | RequestProgressed | RequestEnded

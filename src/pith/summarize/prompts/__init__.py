@@ -16,6 +16,11 @@ def tagged(tag: str, text: str) -> str:
     return f"<{tag}>\n{inert}\n</{tag}>"
 
 
+def without_tagged(request: str) -> str:
+    """What Pith itself says in a request."""
+    return re.sub(r"(?ms)^<(conversation|notes|quote)>$.*?^</\1>$", "", request)
+
+
 @cache
 def _template(name: str) -> Template:
     return Template((Path(__file__).parent / f"{name}.md").read_text("utf-8").strip())
