@@ -4,10 +4,12 @@ import math
 import time
 from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 from in_pi import world_with
 
-from rig.realistic import finish_run, set_system_prompt, summarizer, synthetic_runs
+from pith.policy.files import RECOMMENDED
+from rig.realistic import RecordedPace, finish_run, set_system_prompt, summarizer, synthetic_runs
 from rig.scripts import replay, steps
 from rig.world import eventually
 
@@ -15,47 +17,65 @@ PRICES = {"input": 5, "output": 25, "cacheRead": 0.5, "cacheWrite": 6.25}
 CHEAP_READS = PRICES | {"cacheRead": 0.25}
 WINDOWS, SYSTEM_PROMPTS = (64_000, 128_000, 200_000, 1_000_000), (4000, 30_000, 60_000)
 SYNTHETIC_TURNS = 240
-# With the recording's own pauses, time runs this much faster, and the cache lasts 2 s for 5 min.
+TUNED_TOKENS = 110_000  # Pith compacts at about this size in a large window.
+# For the cache to expire in pauses, time runs this much faster, and 2 s stand for 5 minutes.
 TIME_SCALE, CACHE_SECONDS = 150, 2
 
 
-def priced_world(world, window, prices, cache_seconds=300):
-    lifetime = {"short": cache_seconds}
-    world.add_model("main/chat", window, name="Claude", cost=prices, promptCache=lifetime)
-    world.provider.cache.seconds = cache_seconds
-    world.provider.summarize = summarizer(world.provider)
+class Conditions(NamedTuple):
+    window: int = 1_000_000
+    system_tokens: int = 4000
+    prices: dict = PRICES
+    thinking_tokens: int = 0  # Each summary has so many, on both sides.
+    can_fork: bool = True
+    cache_expires: bool = False
+    stock_compacts_at: int | None = None
+    threshold: int | None = None  # Pith has this one.
+
+
+def start(world, policy, how):
+    seconds = world.provider.cache.seconds = CACHE_SECONDS if how.cache_expires else 300
+    for key in ("main/chat", "side/sum"):
+        world.add_model(
+            key, how.window, name="Claude", cost=how.prices, promptCache={"short": seconds}
+        )
+    set_system_prompt(world, how.system_tokens)
+    if policy == "stock" and how.stock_compacts_at:
+        world.settings(compaction={"reserveTokens": how.window - how.stock_compacts_at})
+    if policy != "stock":
+        auto = RECOMMENDED["auto"] | ({"thresholdTokens": how.threshold} if how.threshold else {})
+        model = {} if how.can_fork else {"model": "side/sum"}
+        world.configure(**RECOMMENDED | model | {"auto": auto})
     return world.start()
 
 
-def session_bill(runs, policy, window, system_tokens, prices=PRICES, has_pauses=False):
+def session_bill(runs, policy, how):
     """Dollars, and the number of compactions. A session that gets stuck has no bill."""
     with world_with(policy) as world:
-        set_system_prompt(world, system_tokens)
-        pi = priced_world(world, window, prices, CACHE_SECONDS if has_pauses else 300)
-        provider, before = world.provider, None
+        pi, provider, before = start(world, policy, how), world.provider, None
+        pace = RecordedPace(provider, how.thinking_tokens)
         for prompt, replies in runs():
             sent = [reply.recorded_at for reply in replies if reply.recorded_at]
-            if has_pauses and before:
+            pace.advance_to(min(sent, default=0))
+            if how.cache_expires and before:
                 # Past two lifetimes, a longer pause changes nothing.
                 time.sleep(min(max(sent[0] - before, 0) / TIME_SCALE, 2.5 * CACHE_SECONDS))
-            if not finish_run(pi, provider, prompt, replies):
+            if not finish_run(pi, provider, prompt, replies, pace):
                 return math.nan, len(pi.compactions())
             before = sent and sent[-1]
             pi.events.clear()
         eventually(lambda: all(request.ended for request in provider.requests))
         assert policy == "stock" or not provider.rejected
-        dollars = sum(request.cost(prices) for request in provider.requests)
+        dollars = sum(request.cost(how.prices) for request in provider.requests)
         return dollars, len(pi.compactions())
 
 
-def compared(name, runs, *how):
-    stock, _ = session_bill(runs, "stock", *how)
-    ours, compactions = session_bill(runs, "recommended", *how)
-    return {
-        f"{name}: stock, $": stock,
-        f"{name}: Pith, $": ours,
-        f"{name}: Pith, % of that, in {compactions} compactions": 100 * ours / stock,
-    }
+def compared(name, runs, how):
+    stock, _ = session_bill(runs, "stock", how)
+    ours, compactions = session_bill(runs, "recommended", how)
+    yield f"{name}: stock, $", stock
+    yield f"{name}: Pith, $", ours
+    yield f"{name}: Pith, % of that, in {compactions} compactions", 100 * ours / stock
 
 
 def sessions(recordings):
@@ -64,40 +84,41 @@ def sessions(recordings):
 
 
 def by_window(recordings):
-    figures = {}
-    for (name, runs), window, system in product(
-        sessions(recordings).items(), WINDOWS, SYSTEM_PROMPTS
-    ):
+    cells = product(sessions(recordings).items(), WINDOWS, SYSTEM_PROMPTS)
+    for (name, runs), window, system in cells:
         if system < window / 2:
-            figures |= compared(
-                f"{name}, {window // 1000}k, {system // 1000}k", runs, window, system
-            )
-    return figures
+            label = f"{name}, {window // 1000}k, {system // 1000}k"
+            yield from compared(label, runs, Conditions(window, system))
 
 
-def by_price(recordings):
-    figures = {}
-    for path in recordings:
-        name, runs = path.stem[:16], partial(replay, path, 10**9)
-        figures |= compared(f"{name}, cheap reads", runs, 1_000_000, 4000, CHEAP_READS)
-        figures |= compared(f"{name}, pauses", runs, 1_000_000, 4000, PRICES, True)
-    return figures
+def by_conditions(recordings):
+    """On the first two recordings."""
+    harder = {"thinking": {"thinking_tokens": 4000}, "no fork": {"can_fork": False}}
+    cases = {
+        "tuned stock": Conditions(stock_compacts_at=TUNED_TOKENS),
+        "both at 60k": Conditions(stock_compacts_at=60_000, threshold=60_000),
+        "cheap reads": Conditions(prices=CHEAP_READS),
+        "pauses": Conditions(cache_expires=True),
+    }
+    for (label, fields), window in product(harder.items(), WINDOWS):
+        cases[f"{label}, {window // 1000}k"] = Conditions(window, **fields)
+    for (label, how), path in product(cases.items(), recordings[:2]):
+        yield from compared(f"{path.stem[:16]}, {label}", partial(replay, path, 10**9), how)
 
 
 def cold_return(_, rounds=3):
     """From a prompt to its request, after the cache of a 95k context has expired."""
-    figures = {}
     for policy in ("stock", "recommended"):
         waits = []
         for _ in range(rounds):
             with world_with(policy) as world:
-                pi = priced_world(world, 1_000_000, PRICES, CACHE_SECONDS)
+                world.provider.summarize = summarizer(TIME_SCALE)
+                pi = start(world, policy, Conditions(system_tokens=1000, cache_expires=True))
                 pi.prompt("go", *steps(47, 2000))
                 time.sleep(2.5 * CACHE_SECONDS)
                 sent = time.perf_counter()
                 pi.prompt("I am back")
                 request = world.provider.chat_requests[-1]
                 waits.append(1000 * (request.started - sent))
-        figures[f"cold return, {policy}: first request, tokens"] = request.tokens
-        figures[f"cold return, {policy}: wait, ms"] = sorted(waits)[rounds // 2]
-    return figures
+        yield f"cold return, {policy}: first request, tokens", request.tokens
+        yield f"cold return, {policy}: wait, ms", sorted(waits)[rounds // 2]

@@ -9,7 +9,6 @@ import random
 import signal
 import tempfile
 import time
-from collections import defaultdict
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import pairwise, product
 from pathlib import Path
@@ -18,18 +17,13 @@ from statistics import median
 from large import write_large
 
 from pith.policy.files import RECOMMENDED
-from rig.provider import SUMMARY, Call, Reply, enough
-from rig.scripts import filler, replay, steps
+from rig.provider import Call, Reply
+from rig.realistic import summarizer
+from rig.scripts import filler, steps
 from rig.world import World
 
-# The rig's server is local, and "auto" would take it for one that serves one request at a time.
-POLICIES = {
-    "stock": None,
-    "native": {"auto": {"background": True}},
-    "recommended": RECOMMENDED | {"auto": RECOMMENDED["auto"] | {"background": True}},
-    "extractive": {"style": "extractive"},
-}
-TURN_SECONDS, SUMMARY_SECONDS = 0.2, 2.0
+POLICIES = {"stock": None, "recommended": RECOMMENDED}
+TIME_SCALE = 100  # Models write this much faster than they really do.
 COMMANDS = [
     "/pith preview",
     "/pith compact",
@@ -49,6 +43,7 @@ def world_with(policy):
             world.uninstall()
         else:
             world.configure(**POLICIES[policy])
+        world.provider.summarize = summarizer(TIME_SCALE)
         yield world
 
 
@@ -59,33 +54,6 @@ def pauses(requests):
         grew = later.messages[: len(earlier.messages)] == earlier.messages
         (ordinary if grew else compacting).append(1000 * (later.started - earlier.ended))
     return compacting, ordinary
-
-
-def compaction_pauses(name, make_runs, rounds=3):
-    """Each figure is the median of several rounds, in which the policies take turns."""
-    taken = defaultdict(list)
-    for _, policy in product(range(rounds), POLICIES):
-        with world_with(policy) as world:
-            world.provider.summarize = enough(SUMMARY, delay=SUMMARY_SECONDS)
-            pi = world.start()
-            for prompt, replies in make_runs():
-                pi.prompt(prompt, *replies)
-            assert not (pi.failed_turns() or pi.complaints() or world.provider.rejected)
-            compacting, ordinary = pauses(world.provider.chat_requests)
-        taken[f"{name}, {policy}: compactions"].append(len(compacting))
-        taken[f"{name}, {policy}: longest pause at one, ms"].append(max(compacting))
-        taken[f"{name}, {policy}: median other pause, ms"].append(median(ordinary))
-        sent = sum(request.tokens for request in world.provider.summary_requests)
-        taken[f"{name}, {policy}: summarizer tokens, unused jobs too"].append(sent)
-    return {label: median(figures) for label, figures in taken.items()}
-
-
-def recorded_replay(recordings):
-    return compaction_pauses("replay", lambda: replay(recordings[0], 130, delay=TURN_SECONDS))
-
-
-def tool_loop(_):
-    return compaction_pauses("tool loop", lambda: [("go", steps(100, 1200, delay=TURN_SECONDS))])
 
 
 def ordinary_turns(recordings, pairs=4, rounds=6):

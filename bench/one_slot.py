@@ -9,7 +9,6 @@ from itertools import product
 
 from in_pi import world_with
 
-from pith.policy.files import RECOMMENDED
 from rig.realistic import finish_run, set_system_prompt, summarizer, synthetic_runs
 from rig.world import PRICES, eventually
 
@@ -31,8 +30,6 @@ def wait_until_idle(world):
 def waits(policy, window, drops_thinking, run_turns):
     """The tokens read, the tokens written, and the compactions."""
     with world_with(policy) as world:
-        if policy != "stock":
-            world.configure(**RECOMMENDED)
         compat = {"chatTemplateKwargs": {"preserve_thinking": not drops_thinking}}
         free = dict.fromkeys(PRICES, 0)
         world.add_model("main/chat", window, cost=free, reasoning=True, compat=compat)
@@ -41,7 +38,7 @@ def waits(policy, window, drops_thinking, run_turns):
             world.settings(compaction={"reserveTokens": 8192, "keepRecentTokens": 8000})
         provider = world.provider
         provider.cache.has_one_slot, provider.drops_run_thinking = True, drops_thinking
-        provider.summarize = summarizer(provider, seconds=0)
+        provider.summarize = summarizer(time_scale=1000)
         pi, read, written, opening = world.start(), 0, 0, None
         for prompt, replies in synthetic_runs(TURNS, run_turns, 700, thinking_tokens=200):
             first = len(provider.requests)

@@ -11,12 +11,12 @@ import one_slot
 import project
 import python_api
 import views
+import waits
 
 PARTS = {
-    "replay": in_pi.recorded_replay,
-    "loop": in_pi.tool_loop,
+    "waits": waits.measure,
     "bill": bill.by_window,
-    "prices": bill.by_price,
+    "conditions": bill.by_conditions,
     "cold": bill.cold_return,
     "local": one_slot.measure,
     "turns": in_pi.ordinary_turns,
@@ -38,8 +38,9 @@ def main():
     arguments = parser.parse_args()
     for part in arguments.only or PARTS:
         print(f"## {part}", flush=True)
-        for name, figure in PARTS[part]([p.resolve() for p in arguments.sessions]).items():
-            print(f"{name:<64}{figure:>12,.{0 if isinstance(figure, int) else 2}f}", flush=True)
+        figures = PARTS[part]([path.resolve() for path in arguments.sessions])
+        for name, figure in figures.items() if isinstance(figures, dict) else figures:
+            print(f"{name:<64}{figure:>12,.{0 if isinstance(figure, int) else 3}f}", flush=True)
 
 
 if __name__ == "__main__":

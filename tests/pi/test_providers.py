@@ -149,7 +149,7 @@ def test_a_tight_window_costs_no_more_than_in_stock_pi(tmp_path, window, system_
         world.add_model("main/chat", window)
         world.extension("router", ROUTER)
         set_system_prompt(world, system_tokens)
-        world.provider.summarize = summarizer(world.provider)
+        world.provider.summarize = summarizer(time_scale=1000)
         [(prompt, replies)] = synthetic_runs(160)
         world.start("--model", model).prompt(prompt, *replies)
         world.close()

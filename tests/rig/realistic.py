@@ -4,40 +4,75 @@ import json
 import random
 import re
 import time
+from dataclasses import replace
 from itertools import count
 
 from rig.provider import Call, Reply, Until, message_text
+from rig.rpc import eventually
 from rig.scripts import filler
 
-LINE_CHARACTERS = 160  # Models write fewer lines than are asked for, and this one writes all.
-# In the probe test, Pi's summary had about 1,600 tokens at first and 3,600 at the sixth compaction.
-STOCK_TOKENS, STOCK_GROWTH, STOCK_MOST, TURN_PREFIX_TOKENS = 1200, 400, 3200, 400
+TOKENS_PER_SECOND = 60  # In recorded sessions, models write between 44 and 100.
+# In the probe test, models wrote this share of the lines that Pith asked for, at this length.
+WRITTEN_SHARE, LINE_CHARACTERS = 0.85, 150
+# Pi's own summary had about 1,900 tokens there at first, and 3,600 at the sixth compaction.
+STOCK_TOKENS, STOCK_GROWTH, STOCK_MOST, TURN_PREFIX_TOKENS = 1500, 400, 3200, 400
+MADE_UP_TURN_SECONDS = 10
 MOST_NUDGES = 50
-SUMMARY_TURNS = 6  # The agent takes so many turns while a summary is written.
+_STILL_SECONDS = 1.5  # An agent that sends nothing for so long is waiting.
 
 
-def summarizer(provider, seconds=0.4):
-    """It takes `SUMMARY_TURNS` turns of the agent, unless it stands still for these seconds."""
+def summarizer(time_scale, thinking_tokens=0):
+    """It writes as much and as slowly as a real model, where time runs this much faster."""
     numbers, updates = count(), count()
 
     def summarize(request):
         question = message_text(request.messages[-1])
         if asked := re.search(r"Write at least (\d+) lines", question):
-            text = _notes(request, question, int(asked[1]), numbers)
+            text = _notes(request, question, round(int(asked[1]) * WRITTEN_SHARE), numbers)
         elif "## Original Request" in question[-1500:]:
             text = f"## Original Request\n{filler('prefix', TURN_PREFIX_TOKENS)}"
         else:
             tokens = min(STOCK_TOKENS + STOCK_GROWTH * next(updates), STOCK_MOST)
             text = f"## Goal\n{filler('summary', tokens)}"
-        turns = len(provider.chat_requests) + SUMMARY_TURNS
-
-        def is_written():
-            is_still = time.perf_counter() > provider.requests[-1].started + seconds
-            return is_still or len(provider.chat_requests) >= turns
-
-        return Reply(text, hold=Until(is_written))
+        thinking = filler("thought", thinking_tokens)
+        return Reply(text, thinking=thinking, speed=TOKENS_PER_SECOND * time_scale)
 
     return summarize
+
+
+class RecordedPace:
+    """A clock that the replayed turns set to their recorded times, however fast they really go.
+
+    Notes are finished once that clock has allowed them their time, or when the agent stands still.
+    """
+
+    def __init__(self, provider, thinking_tokens=0):
+        self._provider, self._summarize = provider, summarizer(1, thinking_tokens)
+        self._now, self._writing = 0, []
+        provider.summarize = self._summary
+
+    def take_turn(self, reply):
+        self.advance_to(reply.recorded_at or self._now + MADE_UP_TURN_SECONDS)
+
+    def advance_to(self, moment):
+        self._now = max(self._now, moment)
+        if due := [request for request, end in self._writing if end <= self._now]:
+            eventually(lambda: all(request.ended for request in due))
+            time.sleep(0.15)  # Pith takes the notes in.
+        self._writing = [(request, end) for request, end in self._writing if not request.ended]
+
+    def _summary(self, request):
+        reply = self._summarize(request)
+        if "Write at least" not in message_text(request.messages[-1]):
+            return replace(reply, speed=None)  # Stock Pi always stands still.
+        end = self._now + reply.tokens / TOKENS_PER_SECOND
+        self._writing.append((request, end))
+
+        def is_written():
+            last_at = self._provider.requests[-1].started
+            return self._now >= end or time.perf_counter() > last_at + _STILL_SECONDS
+
+        return replace(reply, speed=None, hold=Until(is_written))
 
 
 def _notes(request, question, lines, numbers):
@@ -72,7 +107,7 @@ def synthetic_runs(turns, run_turns=None, result_tokens=1500, thinking_tokens=0)
     return [(prompt, [*replies, Reply(filler("answer", 300))]) for prompt, replies in runs]
 
 
-def finish_run(pi, provider, prompt, replies):
+def finish_run(pi, provider, prompt, replies, pace=None):
     """False if the session is stuck. Both sides of a comparison must do the same work.
 
     So a reply that a full window cuts off is given again, and a run that ends early is continued.
@@ -82,6 +117,8 @@ def finish_run(pi, provider, prompt, replies):
         def answer(request):
             if request.reply_limit and reply.tokens > request.reply_limit:
                 provider.chat.appendleft(answer)
+            if pace:
+                pace.take_turn(reply)
             return reply
 
         return answer
