@@ -165,3 +165,16 @@ def test_the_notes_of_format_3_may_cover_nothing_and_name_kept_texts():
     details = {"version": 3, "style": "codex", "pinsAt": 10}
     built.compaction("A summary.\n\n## Pinned", "00000004", details={"pith": details})
     assert built_on(built) == ([(4, "Summary", "A summary.")], 3)
+
+
+def test_excerpts_of_format_4_await_their_notes_until_a_revision_brings_them():
+    def awaited(built):
+        return Situation(built.branch(), Setup()).snapshot([], with_cuts=False).awaited
+
+    built = session()
+    first = {"version": 4, "id": "1", "style": "extractive", "notesFollow": True}
+    built.compaction("Excerpts.", "00000004", details={"pith": first | {"instructions": "flags"}})
+    assert awaited(built) == (("00000004", "00000004"), "flags")
+    notes = DETAILS_2 | {"version": 4, "cause": "revision"}
+    built.compaction("The whole checkpoint.", "00000004", details={"pith": notes})
+    assert (awaited(built), built_on(built)) == (None, ([(3, "Goal", "Ship it.")], 3))
