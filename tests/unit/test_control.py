@@ -3,13 +3,15 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
+import msgspec
 import pytest
 
 from pith.budgets import Limits
 from pith.errors import SummaryError
 from pith.loop import effects, events
 from pith.loop.control import step
-from pith.loop.cost import Prices, Tier
+from pith.loop.cost import CacheUse, Prices, Tier
+from pith.loop.state import Rival
 from pith.policy.policy import Policy, Threshold
 from pith.summarize.providers import UNKNOWN_LIFETIME, Lifetime
 from rig.lifecycle import HOSTED, NOTES, Lifecycle
@@ -168,6 +170,20 @@ def test_a_return_keeps_the_history_if_the_fork_has_renewed_the_cache():
 def test_nothing_is_bought_or_dropped_for_a_cache_that_may_still_be_warm(lifetime):
     life = away(seconds=35 * 60, lifetime=lifetime)
     assert (life.prompt().offer, starts(life)) == (None, [])
+
+
+def test_between_the_two_bounds_of_a_lifetime_the_cache_is_neither_warm_nor_cold():
+    use, lifetime = CacheUse(used_at=0, request_at=0), Lifetime(300, 600)
+    seen = [(use.is_request_warm(lifetime, at), use.is_cold(lifetime, at)) for at in (1, 400, 700)]
+    assert seen == [(True, False), (False, False), (False, True)]
+    assert use.last_chance_at(lifetime) == 285
+
+
+@pytest.mark.parametrize("has_rival", [False, True])
+def test_beside_a_rival_a_cold_return_keeps_the_history(has_rival):
+    life = away(seconds=4000)
+    life.state = msgspec.structs.replace(life.state, rival=Rival("x", True) if has_rival else None)
+    assert bool(life.prompt().offer) != has_rival
 
 
 def test_a_refresh_by_pis_warmer_counts_after_a_resume():
@@ -402,6 +418,13 @@ def test_an_overflow_is_mended_once_and_not_after_pis_own_attempt_or_an_abort():
     life.send(overflow)
     life.send(events.PiAsks("overflow"))
     assert "agent_before_settle" not in life.watch
+
+
+@pytest.mark.parametrize(("tokens", "is_overflow"), [(10_000, False), (60_000, True)])
+def test_a_reply_that_is_cut_off_means_an_overflow_only_in_a_crowded_window(tokens, is_overflow):
+    life = hosted(tokens, window=100_000)
+    life.send(events.LastMessage("cut off", life.clock, overflowed=True))
+    assert ("agent_before_settle" in life.watch) == is_overflow
 
 
 def test_what_a_killed_engine_had_not_billed_is_billed_once():
