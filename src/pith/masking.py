@@ -1,8 +1,42 @@
-"""What a value looks like: a stand-in for a credential, a piece of code, or a random string."""
+"""Masking credentials, for checkpoints, transcripts, messages and the log.
+
+A credential is known by its form, such as an issuer's prefix or its place in a line, or by the name
+in front of it. What is masked by mistake is lost to the summarizer, so both rules leave alone what
+could as well be code or prose.
+
+Mask first and shorten afterwards: half a key no longer has its shape.
+"""
 
 import re
 from collections.abc import Iterator
 from functools import cache
+
+MASK = "[masked]"
+_MAX_PASSES = 4  # The limit keeps the time linear.
+
+
+def mask(text: str) -> str:
+    """`text` with each credential replaced by `[masked]`. Masking it again changes nothing."""
+    # A pattern looks only so far ahead, and a long key that is masked can bring another in reach.
+    for _ in range(_MAX_PASSES):
+        if (masked := _masked_once(text)) == text:
+            break
+        text = masked
+    return text
+
+
+def _masked_once(text: str) -> str:
+    parts, copied = [], 0
+    for start, end in sorted([*_shaped_credentials(text), *_named_credentials(text)]):
+        if MASK in text[start:end]:
+            continue
+        if start >= copied:
+            parts += [text[copied:start], MASK]
+        copied = max(copied, end)
+    return "".join([*parts, text[copied:]])
+
+
+# What a value looks like: a stand-in for a credential, a piece of code, or a random string.
 
 # A variable, a template, a format or a blank: $KEY, ${key}, {{ key }}, <key>, %s, ***, your-key.
 _PLACEHOLDER = (
@@ -25,48 +59,48 @@ _EXPRESSION = (
 )
 
 
-def is_placeholder(value: str) -> bool:
+def _is_placeholder(value: str) -> bool:
     return bool(re.match(_PLACEHOLDER, value))
 
 
-def is_vocabulary(value: str) -> bool:
+def _is_vocabulary(value: str) -> bool:
     return bool(re.match(_VOCABULARY, value))
 
 
-def is_style(value: str) -> bool:
+def _is_style(value: str) -> bool:
     """A colour, a length or a step on a palette, such as "#f0a", "1.5rem" or "gray-100"."""
     style = r"#[\da-fA-F]{3,8}|-?[\d.]+(?:px|r?em|pt|v[hw]|m?s|%)|(?:[a-z]+[.-])+(?:[1-9]00|50)"
     return bool(re.fullmatch(style, value))
 
 
-def is_words(value: str) -> bool:
+def _is_words(value: str) -> bool:
     """It is a name of several words, such as "test_v2_export" or "parseV2Header"."""
     return bool(re.search(r"[A-Za-z\d][_./-][A-Za-z]|[a-z]{3}[A-Z]", value))
 
 
-def is_path(value: str) -> bool:
+def _is_path(value: str) -> bool:
     return bool(re.match(r"(?:~|\.{1,2})/|/[a-z]+(?:/|$)|/Users/|[A-Z]:(?:\\|$)", value))
 
 
-def is_expression(value: str) -> bool:
+def _is_expression(value: str) -> bool:
     """An attribute, a call, a subscript or an operator with its operand."""
-    return bool(re.match(_EXPRESSION, value)) and not is_random(value)
+    return bool(re.match(_EXPRESSION, value)) and not _is_random(value)
 
 
-def is_mixed(value: str) -> bool:
+def _is_mixed(value: str) -> bool:
     """It has letters and digits, as "hunter2" does, and so it is no ordinary word."""
     is_one_word = len(value) >= 6 and " " not in value
     return is_one_word and bool(re.search(r"\d", value) and re.search(r"[A-Za-z]", value))
 
 
-def is_random(value: str) -> bool:
+def _is_random(value: str) -> bool:
     """It is long, and digits and letters alternate more often than they do in a name."""
     return bool(
         re.fullmatch(r"[\w+/=.~:-]{16,}", value) and len(re.findall(r"\d[A-Za-z]", value)) >= 2
     )
 
 
-# Credentials that are known by their form: an issuer's prefix, or their place in a line.
+# Credentials that are known by their form.
 
 _KEY_START = r"-----BEGIN[A-Z ]{0,24}PRIVATE KEY(?: BLOCK)?-----"
 _KEY_END = _KEY_START.replace("BEGIN", "END")
@@ -209,7 +243,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.ASCII)
 
 
-def shaped_credentials(text: str) -> Iterator[tuple[int, int]]:
+def _shaped_credentials(text: str) -> Iterator[tuple[int, int]]:
     """Where each starts and ends."""
     for shape in _SHAPES + _OPTIONS if " -" in text else _SHAPES:
         if shape[0] in text:
@@ -220,7 +254,7 @@ def shaped_credentials(text: str) -> Iterator[tuple[int, int]]:
                 reach, previous = max(previous, match.start() - _REACH), match.start()
                 if front and not _compiled(rf"{front[0]}\Z").search(text, reach, match.start()):
                     continue
-                if not (is_placeholder(match[group]) or is_vocabulary(match[group])):
+                if not (_is_placeholder(match[group]) or _is_vocabulary(match[group])):
                     yield match.span(group)
 
 
@@ -304,7 +338,7 @@ class _Candidate:
         self.long_name = head.lower().replace("-", "_").replace(" ", "_")[-24:]
 
 
-def named_credentials(text: str) -> Iterator[tuple[int, int]]:
+def _named_credentials(text: str) -> Iterator[tuple[int, int]]:
     """Where each starts and ends."""
     # Searching a lower-case copy is several times faster than ignoring case. In ASCII, the copy
     # has the same offsets.
@@ -323,7 +357,7 @@ def named_credentials(text: str) -> Iterator[tuple[int, int]]:
 
 def _is_worth_judging(match: re.Match[str]) -> bool:
     """Most matches are prose, such as "the token count", and this turns them away quickly."""
-    if match["assigns"] or match["tag"] or is_mixed(match["quoted"] or match["bare"]):
+    if match["assigns"] or match["tag"] or _is_mixed(match["quoted"] or match["bare"]):
         return True
     return "--" in match.string[max(0, match.start() - 16) : match.start()]
 
@@ -341,20 +375,20 @@ def _is_credential(found: _Candidate) -> bool:
     is_sure = bool(re.search(_SURE_NAME, found.long_name))
     if not (is_sure or re.search(_LIKELY_NAME, found.long_name)):
         is_key = found.is_variable or found.before.endswith(("?", "&"))
-        return is_key and is_random(value)
-    if is_placeholder(value) or found.after.startswith("...") or _is_code(found):
+        return is_key and _is_random(value)
+    if _is_placeholder(value) or found.after.startswith("...") or _is_code(found):
         return False
-    if _is_about_something_else(found, is_sure) and not is_random(value):
+    if _is_about_something_else(found, is_sure) and not _is_random(value):
         return False
     if not found.is_assignment:
-        return is_random(value) or (is_sure and is_mixed(value))
+        return _is_random(value) or (is_sure and _is_mixed(value))
     if not (is_sure or found.is_variable or found.is_option):
-        return is_mixed(value)
+        return _is_mixed(value)
     if value.isdigit():
         return is_sure and len(value) >= 4
     if found.is_quoted or found.is_element:
         return not _is_label(value)
-    return is_mixed(value) or _is_literal_word(found)
+    return _is_mixed(value) or _is_literal_word(found)
 
 
 def _is_about_something_else(found: _Candidate, is_sure: bool) -> bool:
@@ -364,13 +398,13 @@ def _is_about_something_else(found: _Candidate, is_sure: bool) -> bool:
         name.endswith("secret") and re.search(r"-(?:tls|certs?|creds|credentials|auth)$", value)
     )
     # A variable of the environment is as likely to hold the secret, so its value has to be a name.
-    if is_reference and (not found.is_variable or is_words(value) or value.isalpha()):
+    if is_reference and (not found.is_variable or _is_words(value) or value.isalpha()):
         return bool(re.fullmatch(r"[a-z\d][a-z\d_./-]*|[A-Z_]+", value))
     is_css = found.is_option and found.separator.startswith(":")
-    if is_style(value) and (is_css or not is_sure):
+    if _is_style(value) and (is_css or not is_sure):
         return True
     if not is_sure and (is_css or re.search(_DESIGN_NAME, name)):
-        return name != "__token" or not is_mixed(value)
+        return name != "__token" or not _is_mixed(value)
     return name in ("pass", "token", "secret") and _is_prose(found)
 
 
@@ -386,11 +420,11 @@ def _is_prose(found: _Candidate) -> bool:
         return False
     # What looks like "hunter2" is still a credential, unless a test or a parser is speaking.
     is_spoken = re.search(_SPEAKER, found.before)
-    return bool(is_spoken) or is_words(value) or not is_mixed(value)
+    return bool(is_spoken) or _is_words(value) or not _is_mixed(value)
 
 
 def _is_code(found: _Candidate) -> bool:
-    if is_vocabulary(found.value) or is_path(found.value):
+    if _is_vocabulary(found.value) or _is_path(found.value):
         return True
     if found.is_quoted:
         # The quote may close an earlier string, or the name may be one result of `a ? b : c`.
@@ -399,7 +433,7 @@ def _is_code(found: _Candidate) -> bool:
     if found.is_element:
         return False
     is_name = re.fullmatch(r"\w+(?:Token|Credentials?|Key)", found.value)  # It may hold digits.
-    return bool(is_name) or found.after.startswith("<") or is_expression(found.value)
+    return bool(is_name) or found.after.startswith("<") or _is_expression(found.value)
 
 
 def _is_label(value: str) -> bool:
@@ -431,36 +465,3 @@ def _is_identifier(found: _Candidate) -> bool:
     if found.is_variable or (value == "secret" and not found.long_name.endswith(value)):
         return False
     return bool(re.fullmatch(_CREDENTIAL_WORD, value))
-
-
-# Masking credentials, for checkpoints, transcripts, messages and the log.
-#
-# A credential is known by its form (`shapes`) or by the name in front of it (`named`). What is
-# masked by mistake is lost to the summarizer, so both leave alone what could as well be code or
-# prose.
-#
-# Mask first and shorten afterwards: half a key no longer has its shape.
-
-MASK = "[masked]"
-_MAX_PASSES = 4  # The limit keeps the time linear.
-
-
-def mask(text: str) -> str:
-    """`text` with each credential replaced by `[masked]`. Masking it again changes nothing."""
-    # A pattern looks only so far ahead, and a long key that is masked can bring another in reach.
-    for _ in range(_MAX_PASSES):
-        if (masked := _masked_once(text)) == text:
-            break
-        text = masked
-    return text
-
-
-def _masked_once(text: str) -> str:
-    parts, copied = [], 0
-    for start, end in sorted([*shaped_credentials(text), *named_credentials(text)]):
-        if MASK in text[start:end]:
-            continue
-        if start >= copied:
-            parts += [text[copied:start], MASK]
-        copied = max(copied, end)
-    return "".join([*parts, text[copied:]])

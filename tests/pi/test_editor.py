@@ -174,29 +174,27 @@ def test_prompts_are_written_in_place_at_sixty_columns(world):
 def test_the_editor_repairs_survives_a_failed_save_and_closes_with_its_engine(world):
     broken = '{"defaults": {"recall": true;}}'
     path = world.write("compaction.json", broken)
-    world.write("auto-compact.json", {"compactAtPercent": 20, "cooldownTurns": 2})
+    world.write("auto-compact.json", {"compactAtPercent": 20})
     world.write(
         "keybindings.json", {"tui.select.down": ["down", "ctrl+n"], "tui.select.cancel": "ctrl+q"}
     )
     pi = Terminal(world)
-    open_editor(pi)
-    pi.see("compaction.json is invalid", "found ';'", "ctrl+q back")
-    pi.choose("Edit the file")
-    pi.press(LEFT, LEFT, BACKSPACE, ENTER, ENTER, ENTER, "\x0e" * 4, ENTER, "60%", ENTER)
-    pi.see("auto-compact.json overrides this")
-    pi.choose("Remove it")
+    open_editor(pi, "Global")
+    pi.see("compaction.json is invalid", "found ';'", "ctrl+q close")
+    pi.press(LEFT, LEFT, BACKSPACE, ENTER, ENTER, "\x0e" * 4, ENTER, "60%", ENTER)
+    pi.see("auto-compact.json overrides this value. /autocompact changes it.")
     lock = world.agent_dir / "pith/settings.lock"
-    lock.mkdir(parents=True)
+    lock.unlink(missing_ok=True)
+    lock.mkdir()
     pi.press(CTRL_S)
     pi.see("cannot save", "still pending", "Context threshold * 60%")
-    assert path.read_text() == broken
+    assert path.with_name("compaction.json.bak").read_text() == broken
     lock.rmdir()
-    close(pi, CTRL_S, "auto-compact @60% used")
+    close(pi, CTRL_S, "auto.threshold 20%")
     assert world.read("compaction.json")["defaults"] == {
         "recall": True,
         "auto": {"thresholdPercent": 60},
     }
-    assert world.read("auto-compact.json") == {"cooldownTurns": 2}
 
     open_editor(pi, "Global")
     os.kill(world.engines()[0], signal.SIGKILL)

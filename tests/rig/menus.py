@@ -3,9 +3,8 @@
 import types
 
 from pith.budgets import Limits
+from pith.host.editor import run_editor
 from pith.host.editor.catalogue import PricedCatalogue
-from pith.host.editor.draft import Draft
-from pith.host.editor.flow import run_editor
 from pith.host.protocol import Catalogue, Model
 from pith.host.protocol.screens import CANCEL, CONFIRM, Answer
 from pith.loop.situation import Situation
@@ -27,11 +26,10 @@ def catalogue_of(session=None, scoped=(), models=MODELS):
 
 
 class Editor:
-    """`screen` is what is shown, or None once the editor has closed."""
+    """`screen` is what is shown, until the editor has closed. Then there is its `draft`."""
 
     def __init__(self, places, catalogue=None):
-        self.draft = Draft(places)
-        self._flow = run_editor(self, self.draft, catalogue or catalogue_of())
+        self._flow = run_editor(self, places, catalogue or catalogue_of())
         self._answer(None)
 
     @types.coroutine
@@ -42,6 +40,13 @@ class Editor:
     def rows(self):
         """Each row's value and note, by its label."""
         return {row.label: f"{row.value} {row.note}".strip() for row in self.screen.rows}
+
+    @property
+    def said(self):
+        return " ".join(self.draft.notes)
+
+    def loses_changes_on_quitting(self):
+        return self.press("ctrl+c").draft.is_changed
 
     def choose(self, *labels):
         for label in labels:
@@ -74,4 +79,4 @@ class Editor:
         try:
             self.screen = self._flow.send(answer)
         except StopIteration as end:
-            self.screen, self.result = None, end.value
+            self.screen, self.draft = None, end.value

@@ -19,7 +19,7 @@ from zipfile import ZipFile
 
 from filelock import FileLock
 
-from pith.install.environment import requirements
+from pith.install.__main__ import requirements
 from pith.policy.files import RECOMMENDED
 from rig.scripts import steps
 from rig.world import NODE, eventually

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pith.host.editor.editor import EDITABLE
+from pith.host.editor.policies import EDITABLE
 from pith.policy.files import RECOMMENDED
 from pith.policy.places import Places
 from pith.policy.policy import FIELDS
@@ -84,7 +84,7 @@ def test_global_defaults_have_explicit_choices_in_place_of_inherit(home):
     for field in (field for field in EDITABLE if not field.typed):
         assert "Inherit" not in editor.choose(field.label).rows
         editor.choose(field.unset_option.label)
-    assert not editor.draft.is_changed
+    assert not editor.loses_changes_on_quitting()
 
 
 def test_only_a_trusted_project_is_offered(home):
@@ -126,7 +126,7 @@ def test_a_star_marks_a_change_until_the_value_is_restored(home):
     assert "Defaults *" in editor.rows
     assert editor.choose("Defaults").rows["Reasoning effort *"] == "high"
     assert editor.choose("Reasoning effort", "low").rows["Reasoning effort"] == "low"
-    assert not editor.draft.is_changed
+    assert not editor.loses_changes_on_quitting()
 
 
 def test_an_inherited_field_shows_what_applies_and_where_it_comes_from(home):
@@ -191,7 +191,7 @@ def test_policies_are_removed_from_the_picker_or_from_their_editor(home):
     editor.press("delete", "a/2", checked=["a/0", "a/1"]).press(
         "delete", "a/3", view="Added models"
     )
-    assert (editor.screen.views["Added models"], editor.screen.at) == (["a/2", "a/4", "a/5"], "a/4")
+    assert editor.screen.views["Added models"] == ["a/2", "a/4", "a/5"]
     editor.check("a/4").choose("Remove policies", "Edit models").check("a/5").press("delete")
     assert len(saved(home)["models"]) == 6
     editor.save()
@@ -226,60 +226,30 @@ def test_a_model_shows_its_window_its_price_and_the_cost_of_compacting_now(home)
     assert editor.back().choose("main").rows["chat"].split()[-1] == "≈$0.63"
 
 
-def test_a_threshold_that_auto_compact_overrides_can_be_taken_out_of_it(home):
-    content = {"compactAtPercent": 20, "cooldownTurns": 3, "models": {"chat": 10}, "mine": 1}
-    home.write("auto-compact.json", content)
+def test_a_file_that_overrides_an_edit_is_named_with_its_command_and_left_alone(home):
+    content = {"compactAtPercent": 20, "cooldownTurns": 3}
+    path = home.write("auto-compact.json", content)
+    home.write("compact-model.json", CHOICE)
     editor = defaults(home).choose("Context threshold").type("60%")
-    editor.choose("Keep auto-compact.json as it is")
     assert editor.rows["Context threshold *"] == "60% → 20% · auto-compact.json"
-    editor.choose("Context threshold").type("60%").choose("Remove it from auto-compact.json")
-    assert editor.rows["Context threshold *"] == "60%"
-    editor.back().choose(BY_MODEL, "Add models").check("main/chat").choose("Context threshold")
-    editor.type("9k").choose("Remove it from auto-compact.json")
-    assert saved(home, name="auto-compact.json") == content
+    overrides = "auto-compact.json overrides this value."
+    assert editor.screen.problem == f"{overrides} /autocompact changes it."
+    assert editor.choose("Cooldown").type("2").screen.problem == f"{overrides} Change it in {path}."
+    editor.choose("Compaction model", "Use conversation model")
+    assert editor.screen.problem.endswith("overrides this value. /compact-model changes it.")
+    editor.back().choose(BY_MODEL, "Add models").check("main/chat")
+    assert editor.choose("Context threshold").type("9k").screen.problem == ""
     editor.save()
-    assert saved(home, name="auto-compact.json") == {"cooldownTurns": 3, "models": {}, "mine": 1}
+    assert saved(home, name="auto-compact.json") == content
 
 
-def test_removing_a_file_that_names_the_model_keeps_what_else_it_decided(home):
-    paths = [home.write(name, CHOICE) for name in ("compact-model.json", "pi-cpt.json")]
-    editor = defaults(home).choose("Reasoning effort", "high", "Remove compact-model.json")
-    editor.choose("Remove pi-cpt.json", "Save changes")
-    assert [path for path in paths if path.exists()] == []
-    policy = home.policy()
-    assert (policy.model, policy.effort, policy.on_error) == ("side/sum", "high", "cancel")
+def test_no_command_is_named_for_a_projects_file(home):
+    path = home.write("auto-compact.json", {"compactAtPercent": 20}, "project")
+    editor = defaults(home, "This project").choose("Context threshold").type("60%")
+    assert editor.screen.problem == f".pi/{path.name} overrides this value. Change it in {path}."
 
 
 def test_a_stock_choice_is_written_out_where_a_small_file_implies_another(home):
     home.write("pi-cpt.json", CHOICE)
     defaults(home).choose("On failure", "Cancel compaction").save()
     assert home.policy().on_error == "cancel"
-
-
-@pytest.mark.parametrize(
-    ("answer", "auto"),
-    [
-        ("Yes, 70% of the window", {"thresholdPercent": 70}),
-        ("No, 70 tokens", {"thresholdTokens": 70}),
-    ],
-)
-def test_a_bare_70_is_asked_about(home, answer, auto):
-    editor = defaults(home).choose("Context threshold").type("70")
-    assert editor.screen.title == "Did you mean 70%?"
-    editor.choose(answer).save()
-    assert saved(home)["defaults"] == {"auto": auto}
-
-
-def test_a_prompt_is_deleted_at_the_save_and_only_once_no_policy_uses_it(home):
-    path = home.places.path("compaction-prompts/short.md")
-    path.parent.mkdir(parents=True)
-    path.write_text("---\ntitle: Short\n---\nBe short.\n")
-    policy = {"style": "custom", "prompt": "global/short"}
-    home.places.path("compaction.json").write_text(json.dumps({"defaults": policy}))
-    editor = Editor(home.places).choose("Global", "Saved prompts", "Delete a prompt", "Short")
-    assert "must have another style or prompt first" in editor.screen.problem
-    editor.back().choose("Defaults", "Compaction style", "Pith checkpoint").back()
-    editor.choose("Saved prompts", "Delete a prompt", "Short")
-    assert ("Short" in editor.rows, path.exists()) == (False, True)
-    editor.save()
-    assert (path.exists(), saved(home)["defaults"]) == (False, {"style": "pith"})

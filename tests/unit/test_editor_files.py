@@ -6,6 +6,7 @@ import os
 
 import pytest
 
+from pith.errors import ConfigError
 from pith.policy.prompts import load_prompt
 from rig.menus import Editor
 
@@ -46,12 +47,6 @@ def test_a_save_with_no_change_creates_no_file(home):
     )
 
 
-def test_both_scopes_are_saved_together(home):
-    editor = Editor(home.places).choose("Global", "Defaults", "Recall tool", "On", "Back", "Scope")
-    editor.choose("This project", "Defaults", "Reasoning effort", "low").save()
-    assert (home.policy().recall, home.policy().effort) == (True, "low")
-
-
 def test_a_prompt_made_from_the_picker_is_selected_and_gets_a_free_name(home):
     home.write("compaction-prompts/review.md", REVIEW)
     editor = with_new_prompt(home)
@@ -69,8 +64,8 @@ def test_the_picker_lists_both_scopes_and_reports_invalid_files(home):
     assert (rows["Review"], rows["别的"]) == ("global/review Findings", "project/other Findings")
     assert "bad.md" in editor.screen.problem
     editor.choose("Review", "Compaction style", "Inherit")
-    assert not editor.draft.is_changed
     assert "Review" not in editor.back().choose("Saved prompts").rows
+    assert not editor.loses_changes_on_quitting()
 
 
 def test_an_inline_prompt_outlives_a_change_of_style(home):
@@ -80,22 +75,22 @@ def test_an_inline_prompt_outlives_a_change_of_style(home):
     assert home.policy().prompt.system == "a"
 
 
-def test_editing_a_prompt_keeps_its_name_its_other_fields_and_changes_made_meanwhile(home):
+def test_editing_a_prompt_keeps_its_name_and_its_other_fields(home):
     path = home.write("compaction-prompts/review.md", REVIEW)
     editor = Editor(home.places).choose("Global", "Saved prompts", "Review")
     assert editor.screen.value == "Review"
     editor.type("Audit: 2", "")
     editor.type(editor.screen.value)
-    path.write_text(REVIEW.replace("List", "Count"))
     editor.save()
-    assert path.read_text() == "---\ntitle: 'Audit: 2'\nauthor: me\n---\n\nCount the findings.\n"
+    assert path.read_text() == "---\ntitle: 'Audit: 2'\nauthor: me\n---\n\nList the findings.\n"
+    assert list(on_disk(home)) == ["review.md"]
 
 
 def test_a_prompt_with_a_comment_in_its_front_matter_is_copied_before_a_save(home):
     text = REVIEW.replace("---\n", "---\n# From the wiki.\n", 1)
     path = home.write("compaction-prompts/review.md", text)
     editor = Editor(home.places).choose("Global", "Saved prompts", "Review")
-    assert "review.md.bak" in str(editor.press("ctrl+s", "Audit").result)
+    assert "review.md.bak" in editor.press("ctrl+s", "Audit").said
     assert path.with_name("review.md.bak").read_text() == text
 
 
@@ -106,20 +101,20 @@ def test_ctrl_s_in_a_prompt_saves_an_edit_but_not_half_a_new_one(home):
     editor = Editor(home.places).choose("Global", "Saved prompts", "Create a prompt")
     assert "empty" in editor.type(" ").screen.problem
     editor.type("Half").press("ctrl+s", "way")
-    assert '"Half"' in str(editor.result) and list(on_disk(home)) == ["review.md"]
+    assert list(on_disk(home)) == ["review.md"]
 
 
 def test_cancelling_a_prompt_undoes_its_earlier_steps(home):
     home.write("compaction-prompts/review.md", REVIEW)
     editor = Editor(home.places).choose("Global", "Saved prompts", "Review").type("Audit").back()
-    assert not editor.choose("Create a prompt").type("New", "").back().draft.is_changed
+    assert not editor.choose("Create a prompt").type("New", "").back().loses_changes_on_quitting()
 
 
-def test_a_new_prompt_gives_way_to_a_file_that_took_its_name_meanwhile(home):
+def test_a_prompt_that_was_written_meanwhile_is_copied_before_a_save(home):
     editor = with_new_prompt(home)
-    theirs = home.write("compaction-prompts/review.md", REVIEW)
-    editor.save()
-    assert (theirs.read_text(), home.policy().prompt.body) == (REVIEW, "Mine.")
+    home.write("compaction-prompts/review.md", REVIEW)
+    assert "changed meanwhile, so it is kept as" in editor.save().said
+    assert (on_disk(home)["review.md.bak"], home.policy().prompt.body) == (REVIEW.encode(), "Mine.")
 
 
 def test_a_save_keeps_the_schema_the_link_and_what_changed_meanwhile(home):
@@ -138,7 +133,7 @@ def test_a_file_that_became_invalid_stops_the_save_and_the_draft_waits(home):
     editor = with_new_prompt(home)
     path = home.write("compaction.json", BROKEN)
     assert "trailing comma" in editor.save().screen.problem
-    assert on_disk(home) == {"compaction.json": BROKEN.encode()}
+    assert path.read_text() == BROKEN
     path.write_text(BROKEN.replace(",", ""))
     editor.save()
     assert (home.policy().effort, home.policy().style) == ("low", "custom")
@@ -161,45 +156,32 @@ def test_a_save_that_fails_half_way_can_be_repeated(home, monkeypatch):
     assert home.policy().prompt.id == "global/review"
 
 
-def test_a_small_file_that_changed_meanwhile_is_not_removed(home):
-    path = home.write("pi-cpt.json", {"provider": "side", "model": "sum"})
-    editor = Editor(home.places).choose("Global", "Defaults", "Compaction model", "main", "chat")
-    editor.choose("Remove pi-cpt.json")
-    home.write("pi-cpt.json", {"provider": "side", "model": "tiny"})
-    assert "not removed" in str(editor.save().result) and path.exists()
-
-
-def test_an_invalid_file_opens_to_its_error_and_is_checked_as_it_is_repaired(home):
+def test_an_invalid_file_opens_to_its_error_and_is_saved_with_a_copy_once_it_is_valid(home):
     path = home.write("compaction.json", BROKEN)
-    editor = Editor(home.places)
-    assert "trailing comma" in editor.screen.problem
-    assert editor.choose("Edit the file").screen.value == BROKEN
-    assert 'did you mean "effort"' in editor.type('{"defaults": {"efort": 1}}').screen.problem
-    editor.type(BROKEN.replace(",", "")).choose("Global", "Defaults", "Recall tool", "On")
-    assert path.read_text() == BROKEN
-    editor.save()
-    assert json.loads(path.read_text()) == {"defaults": {"effort": "low", "recall": True}}
-
-
-def test_starting_again_keeps_a_copy_of_the_invalid_file(home):
-    home.write("compaction.json", b"\xff{")
     home.write("compaction.json.bak", "older")
-    editor = Editor(home.places)
-    assert "Edit the file" not in editor.rows
-    editor.choose("Start again").save()
-    copies = {"compaction.json.bak": b"older", "compaction.json.bak1": b"\xff{"}
-    assert on_disk(home) == {"compaction.json": b"{}\n", **copies}
+    editor = Editor(home.places).choose("Global")
+    assert editor.screen.value == BROKEN and "trailing comma" in editor.screen.problem
+    assert 'did you mean "effort"' in editor.type('{"defaults": {"efort": 1}}').screen.problem
+    assert path.read_text() == BROKEN
+    editor.type(BROKEN.replace(",", "")).choose("Defaults", "Recall tool", "On").save()
+    assert json.loads(path.read_text()) == {"defaults": {"effort": "low", "recall": True}}
+    assert "compaction.json.bak1" in editor.said
+    copies = [on_disk(home)[f"compaction.json.{end}"].decode() for end in ("bak", "bak1")]
+    assert copies == ["older", BROKEN]
 
 
-def test_an_invalid_file_is_left_alone_unless_a_repair_is_chosen(home):
+def test_an_invalid_file_that_is_not_mended_stays_and_keeps_no_other_scope_from_being_edited(home):
     path = home.write("compaction.json", BROKEN)
-    editor = Editor(home.places).choose("Leave it as it is", "Recommended policy")
-    editor.choose("Leave it as it is", "This project", "Defaults", "Recall tool", "On").save()
-    assert path.read_text() == BROKEN and home.files().compaction["project"].defaults.recall
+    with pytest.raises(ConfigError, match="trailing comma"):
+        Editor(home.places).choose("Recommended policy").back()
+    editor = Editor(home.places).choose("This project")
+    assert "trailing comma" in editor.screen.problem
+    editor.choose("Defaults", "Recall tool", "On").save()
+    assert path.read_text() == BROKEN
+    assert home.files().compaction == {"project": {None: {"recall": True}}}
 
 
-def test_a_repair_gives_way_to_one_made_meanwhile(home):
-    home.write("compaction.json", BROKEN)
-    editor = Editor(home.places).choose("Start again")
-    home.configure(effort="high")
-    assert "repair was left out" in str(editor.save().result) and home.policy().effort == "high"
+def test_a_file_that_is_not_utf8_is_not_opened_for_mending(home):
+    home.write("compaction.json", b"\xff{")
+    with pytest.raises(ConfigError, match="save it as UTF-8"):
+        Editor(home.places).choose("Global")

@@ -12,9 +12,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from pith.errors import PithError
-from pith.install.__main__ import command_text
+from pith.install.__main__ import build_environment, command_text, requirements
 from pith.install.cache import Cache
-from pith.install.environment import build_environment, requirements
 from pith.install.loader import pith_packages
 from pith.policy.places import Places
 from rig.packaging import ROOT, UV, script
@@ -51,7 +50,7 @@ def test_a_full_disk_is_named_once_and_set_up_gives_back_the_space(tmp_path, mon
     cache = Cache(tmp_path)
     cache.log.symlink_to("/dev/full")
     with pytest.raises(PithError) as failure:
-        build_environment(cache, [], lambda step: None)
+        build_environment(cache, [])
     assert str(failure.value).count(f"a disk is full. Free 50 MB for {tmp_path}") == 1
     assert list(cache.environments.iterdir()) == []
 

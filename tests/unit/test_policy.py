@@ -3,7 +3,8 @@
 import pytest
 
 from pith.errors import ConfigError
-from pith.policy.compat import rejected_by_pi_compaction, still_installed
+from pith.install.loader import still_installed
+from pith.policy.compat import rejected_by_pi_compaction
 from pith.policy.fields import InlinePrompt
 from pith.policy.files import describe, load_policy, read_files
 from pith.policy.places import Places, default_agent_dir

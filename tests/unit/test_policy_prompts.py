@@ -79,7 +79,7 @@ def test_a_listing_has_the_valid_prompts_and_the_fault_of_each_other_file(home):
     for name in ("9_a-B.md", "_first.md", "my prompt.md", "notes.txt"):
         home.write(f"compaction-prompts/{name}", REVIEW)
     home.write("compaction-prompts/untitled.md", "Body")
-    prompts, problems = list_prompts(home.places, "global")
+    prompts, problems = list_prompts(home.places)
     assert [prompt.id for prompt in prompts] == ["global/9_a-B"]
     assert ["a name starts with" in problem for problem in problems] == [True, True, False]
 

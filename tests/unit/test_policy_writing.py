@@ -6,7 +6,6 @@ import resource
 import stat
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -14,8 +13,8 @@ from hypothesis import strategies as st
 
 from pith.errors import ConfigError
 from pith.policy import writing
-from pith.policy.reading import comments_in, parse_object
-from pith.policy.writing import OWNER_ONLY, editing, patched, settings_lock
+from pith.policy.reading import parse_object
+from pith.policy.writing import OWNER_ONLY, comments_in, editing, settings_lock, write_json
 
 # Adds keys, one save each, once its stdin closes.
 SAVER = """
@@ -66,8 +65,9 @@ COMMENTED = """\
   "b": 2,
   "c": 3, // About c.
   "models": {},
-  "list": [1, 2] // Last.
+  "list": [1, 2], // Last.
 }
+// The end.
 """
 SAVED = """\
 // Mine.
@@ -78,16 +78,20 @@ SAVED = """\
   "models": {
     "x/y": 30
   },
-  "list": [1, 2], // Last.
+  "list": [ // Last.
+    1,
+    2
+  ],
   "new": {
     "é": 1
   }
 }
+// The end.
 """
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_a_save_changes_a_commented_file_only_where_its_values_change(home, newline):
+def test_a_save_keeps_each_comment_at_its_key(home, newline):
     path = home.write("auto-compact.json", COMMENTED.replace("\n", newline))
     with editing(home.places, path) as document:
         del document["b"], document["c"]
@@ -104,24 +108,24 @@ VALUES = st.recursive(
 GAPS = st.sampled_from(["", " ", "\n", "\n\t", ' // a "b, }\n', "\n  // c\n  "])
 
 
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory):
+    return tmp_path_factory.mktemp("saves") / "saved.json"
+
+
 @given(st.dictionaries(KEYS, VALUES), st.dictionaries(KEYS, VALUES), st.data())
-def test_any_change_to_any_layout_keeps_every_comment(before, after, data):
+def test_any_change_to_any_layout_keeps_every_comment(scratch, before, after, data):
     text = previous = ""
     for token in re.findall(r'"(?:\\.|[^"])*"|[\w.]+|\S', json.dumps(before)):
         if token in "]}" and previous not in "[{":
             text += data.draw(st.sampled_from(["", ","]))
         text += data.draw(GAPS) + token + data.draw(GAPS)
         previous = token
-    assert patched(text, before, "  ") == text
-    result = patched(text, after, "  ")
-    saved = parse_object(Path("saved.json"), result.encode())
-    assert json.dumps(saved, sort_keys=True) == json.dumps(after, sort_keys=True)
-    assert comments_in(result) == comments_in(text)
-
-
-def test_a_key_that_is_written_twice_is_changed_where_it_counts_and_removed_everywhere():
-    text = '{"a": 1, "b": 1, "a": 2, "b": 2} // Twice.'
-    assert patched(text, {"a": 3}, "  ") == '{"a": 1, "a": 3 } // Twice.'
+    write_json(scratch, after, like=text.encode())
+    result = scratch.read_text()
+    assert json.dumps(parse_object(scratch, result.encode())) == json.dumps(after)
+    for comment in ('// a "b, }', "// c"):
+        assert " ".join(comments_in(result)).count(comment) == text.count(comment)
 
 
 def test_a_new_file_is_owner_only_and_an_old_one_keeps_its_mode_unless_told(home):

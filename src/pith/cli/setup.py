@@ -8,8 +8,14 @@ from typing import Any, NamedTuple
 from pith.errors import ConfigError
 from pith.host.commands.doctor import HOW_TO_TURN_ON, diagnose
 from pith.install.cache import find_cache, running_version
-from pith.install.loader import is_our_loader, loader_path, loader_text, pith_packages
-from pith.policy.compat import is_installed, rejected_by_pi_compaction, still_installed
+from pith.install.loader import (
+    is_our_loader,
+    loader_path,
+    loader_text,
+    pith_packages,
+    still_installed,
+)
+from pith.policy.compat import rejected_by_pi_compaction
 from pith.policy.files import (
     RECOMMENDED,
     WHAT_RECOMMENDED_DOES,
@@ -69,7 +75,8 @@ def uninstall() -> Report:
         if (cache := find_cache().folder).exists():
             lines.append(f"You can delete {cache}, which only Pith's Pi package uses.")
     rejected = []
-    if is_installed(places, "pi-compaction") and "global" in read_files(places).compaction:
+    goes_back = any(warning.startswith("pi-compaction ") for warning in still_installed(places))
+    if goes_back and "global" in read_files(places).compaction:
         rejected = rejected_by_pi_compaction(parse_object(config, read_bytes(config) or b"{}"))
     lines.append("Your config, saved prompts and log are kept.")
     if rejected:

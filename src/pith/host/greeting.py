@@ -12,7 +12,7 @@ from pith.host.protocol.services import GetTyped
 from pith.host.session import PiSession
 from pith.host.status import report_line
 from pith.host.ui import open_ui
-from pith.policy.compat import still_installed
+from pith.install.loader import still_installed
 from pith.policy.files import RECOMMENDED, WHAT_RECOMMENDED_DOES
 from pith.policy.places import COMPACTION, Places, has_pi_folder
 from pith.policy.policy import CURRENT_MODEL, STYLES, Policy
@@ -113,7 +113,7 @@ def _is_saved(hello: Hello) -> bool:
 
 
 def _state_line(session: PiSession) -> str:
-    """A config from before `auto.saveCost` lacks it, and nothing else would tell its owner."""
+    """It also points to what the config has not chosen yet, as nothing else would."""
     policy, sizes = session.policy, session.unread().sizes
     start = "from" if sizes.budgets.cause == "cost" else "at"  # It is later in a fast session.
     when = f"{start} {short_tokens(sizes.budgets.trigger)} tokens"

@@ -15,7 +15,6 @@ import shutil
 import sys
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 SOURCE = Path(__file__).parents[2]  # The folder from which `pith` was imported.
@@ -23,26 +22,13 @@ SOURCE = Path(__file__).parents[2]  # The folder from which `pith` was imported.
 _UNUSED_SECONDS = 7 * 24 * 3600
 
 
-@dataclass(frozen=True)
 class Cache:
-    folder: Path
-
-    @property
-    def environments(self) -> Path:
-        return self.folder / "environments"
-
-    @property
-    def command(self) -> Path:
-        return self.folder / "bin" / ("pith.cmd" if sys.platform == "win32" else "pith")
-
-    @property
-    def log(self) -> Path:
-        return self.folder / "setup.log"
-
-    @property
-    def failure(self) -> Path:
-        """This holds the reason why the last set-up failed, if it did."""
-        return self.folder / "failure.txt"
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.environments = folder / "environments"
+        self.command = folder / "bin" / ("pith.cmd" if sys.platform == "win32" else "pith")
+        self.log = folder / "setup.log"
+        self.failure = folder / "failure.txt"  # Why the last set-up failed, if it did.
 
     def last_failure(self) -> str | None:
         try:

@@ -1,4 +1,7 @@
-"""The loader: the one file that `pith install` puts into Pi's `extensions` folder."""
+"""What is installed in Pi: Pith's loader or package, and the extensions that Pith replaces.
+
+The loader is the one file that `pith install` puts into Pi's `extensions` folder.
+"""
 
 import json
 import os
@@ -7,14 +10,23 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from pith.errors import ConfigError
 from pith.install.cache import find_cache, running_version
-from pith.policy.places import PI_SETTINGS, Places
-from pith.policy.reading import packages, read_bytes
+from pith.policy.places import PI_SETTINGS, Places, Scope
+from pith.policy.reading import read_bytes, read_settings
 
 BRIDGE = Path(__file__).parent.parent / "bridge"
 MARK = "// Written by `pith install`. `pith uninstall` removes it."
+_BRIDGE = "src/pith/bridge"  # Inside a Pi package.
+# This matches the name at the end of a package source or a path, before any version or suffix.
+_REPLACED = re.compile(
+    r"(?:^|[/\\:])((?:pi-)?(?:auto-compact|compact-model)|pi-compaction|pi-cpt)"
+    r"(?:\.git|\.[jt]s|[/\\](?:src[/\\])?index\.[jt]s)?(?:[@#][^\\]*)?[/\\]?$"
+)
 
 # Pi exits if an extension throws while loading, so a bridge that is gone must not.
 _TEMPLATE = """{mark}
@@ -72,17 +84,12 @@ def missing_paths(loader: Path) -> list[str]:
     return [path for path in named if not Path(path).exists()]
 
 
-# Whether Pith is installed as a Pi package, and how the user can run this copy's command.
-
-_BRIDGE = "src/pith/bridge"
-
-
 def pith_packages(places: Places) -> list[str]:
     """The sources of the Pi packages that are Pith, as `pi remove` takes them."""
     return [
         source
         for scope in places.scopes
-        for source in packages(places, scope)
+        for source in _packages(places, scope)
         if _is_pith(source, places.path(PI_SETTINGS, scope).parent)
     ]
 
@@ -105,3 +112,41 @@ def pith_command() -> str:
         return "pith"
     words = [str(script)] if script.exists() else [sys.executable, "-m", "pith"]
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
+def still_installed(places: Places) -> list[str]:
+    """A warning for each extension that Pith replaces, which says how to remove it."""
+    return [
+        f"{match[1]} is still installed, and Pith replaces it. {fix}"
+        for source, fix in _extensions(places)
+        if (match := _REPLACED.search(source))
+    ]
+
+
+def _extensions(places: Places) -> Iterator[tuple[str, str]]:
+    """The source of every extension that Pi loads, and how to remove it."""
+    for scope in places.scopes:
+        command = "pi remove -l" if scope == "project" else "pi remove"
+        for source in _packages(places, scope):
+            yield source, f"Run: {command} {shlex.quote(source)}"
+        settings = places.path(PI_SETTINGS, scope)
+        for source in map(str, _list_setting(settings, "extensions")):
+            if not source.startswith(("!", "-")):  # These exclude a path.
+                yield source, f'Remove "{source}" from "extensions" in {settings}'
+        for file in places.path("extensions", scope).glob("*"):
+            yield str(file), f"Delete {file}"
+
+
+def _packages(places: Places, scope: Scope) -> Iterator[str]:
+    path = places.path(PI_SETTINGS, scope)
+    for package in _list_setting(path, "packages"):
+        source = str(package.get("source") if isinstance(package, dict) else package)
+        yield str((path.parent / source).resolve()) if source.startswith(".") else source
+
+
+def _list_setting(path: Path, key: str) -> list[Any]:
+    try:
+        value = read_settings(path).get(key)
+    except ConfigError:
+        return []  # Pi itself tells the user what is wrong with its settings.
+    return value if isinstance(value, list) else []

@@ -1,6 +1,6 @@
-"""The kinds of value that config files hold, with their limits.
+"""What a policy's field is declared with: the kinds of value, and how the editor offers them.
 
-Each description completes the sentence "It must be ...", because errors quote it.
+The description of each kind completes the sentence "It must be ...", because errors quote it.
 """
 
 import dataclasses
@@ -63,12 +63,6 @@ PromptChoice = Annotated[
 ]
 
 
-# What the declaration of a policy field consists of. The declarations are in `policy.py`.
-
-
-_NUMBER = r"([0-9]{1,3}(?:,[0-9]{3})+|[0-9]*\.?[0-9]+)"
-
-
 class Option(Struct, frozen=True):
     """A value that the editor offers in a list."""
 
@@ -88,47 +82,19 @@ class TypedInput(Struct, frozen=True):
     unit: str = ""  # A plural noun, shown after the number.
 
 
-class UnitKey(Struct, frozen=True):
-    """One of the keys of a field that compaction.json spells differently for each unit."""
-
-    unit: Literal["percent", "tokens"]
-    key: str
-    accepts: Any
-    title: str
-
-
 class Field(Struct, frozen=True, kw_only=True):
     name: str  # The attribute of `Policy`.
     default: Any
+    key: str  # In compaction.json, such as "recall", or "auto.enabled" inside the "auto" object.
+    accepts: Any = None  # The kind of value. The threshold has a key for each kind instead.
+    help: str  # For the editor and the schema.
+    unset_text: str = ""  # What `pith config show` prints for a value that is None or empty.
 
-    # In compaction.json and its schema
-
-    key: str  # Such as "recall", or "auto.enabled" for a key inside the "auto" object.
-    accepts: Any = None  # The type and its limits, as in `values.py`.
-    title: str = ""  # What the field is for.
-    unit_keys: tuple[UnitKey, ...] = ()  # If there are any, the file has these in place of `key`.
-
-    # In `pith config show` and `/compaction-settings show`
-
-    unset_text: str = ""  # Shown for a value that is None or empty.
-
-    # In the editor
-
+    # The rest is for the editor.
     label: str = ""  # A field without a label has no row.
-    help: str = ""
     options: tuple[Option, ...] = ()
     typed: TypedInput | None = None
-    is_free_text: bool = False  # Any text can be written, besides the options.
     unset_label: str = ""  # Needed unless the default is shown as one of the options.
-
-    @property
-    def group(self) -> str:
-        """The object inside a policy that holds the key. It is empty for the policy itself."""
-        return self.key.rpartition(".")[0]
-
-    @property
-    def key_in_group(self) -> str:
-        return self.key.rpartition(".")[2]
 
     @property
     def unset_option(self) -> Option:
@@ -143,14 +109,6 @@ def declare(*, default: T, **attributes: Any) -> T:
     return dataclasses.field(default=default, metadata=attributes)
 
 
-def declared_fields(policy_class: Any) -> dict[str, Field]:
-    return {
-        attribute.name: Field(name=attribute.name, default=attribute.default, **attribute.metadata)
-        for attribute in dataclasses.fields(policy_class)
-        if attribute.metadata
-    }
-
-
 def parse_tokens(text: str) -> float:
     if not (match := re.fullmatch(r"(.*?)\s*([km]?)\s*(?:tokens?)?", text.lower())):
         raise ValueError(text)
@@ -158,7 +116,7 @@ def parse_tokens(text: str) -> float:
 
 
 def parse_number(text: str, factor: int = 1) -> float:
-    if not re.fullmatch(_NUMBER, text.strip()):
+    if not re.fullmatch(r"[0-9]{1,3}(?:,[0-9]{3})+|[0-9]*\.?[0-9]+", text.strip()):
         raise ValueError(text)
     # With floats, 1.1k would come out near 1100 and be refused as a fraction.
     number = Decimal(text.replace(",", "")) * factor

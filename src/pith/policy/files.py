@@ -1,4 +1,8 @@
-"""The format of compaction.json, which is generated from the fields that `Policy` declares."""
+"""From the config files to one policy, and to the words that say where each value came from.
+
+There are four tiers, and each overrides those before it field by field: global defaults, project
+defaults, global per-model, project per-model. Inside a tier, compaction.json ranks lowest.
+"""
 
 import json
 import os
@@ -6,14 +10,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
 from msgspec import UNSET, Meta, Struct
 
 from pith.errors import ConfigError
-from pith.policy.compat import COMPAT_FORMATS, CompatFiles
-from pith.policy.fields import AnyText, InlinePrompt, ModelKey, Omittable, Strict
+from pith.policy import compat
+from pith.policy.compat import AUTO_COMPACT, COMPACT_MODEL, CPT, CompatFiles
+from pith.policy.fields import AnyText, InlinePrompt, ModelKey, Omittable, Percent, Strict, Tokens
 from pith.policy.places import COMPACTION, PROMPTS, Places, Scope, has_pi_folder
 from pith.policy.policy import (
     CURRENT_MODEL,
@@ -27,7 +32,10 @@ from pith.policy.policy import (
     Values,
 )
 from pith.policy.prompts import load_prompt
-from pith.policy.reading import FileFormat, misspellings, parse_object, read_bytes, validate
+from pith.policy.reading import misspellings, parse_object, read_bytes, validate
+
+Target = str | None  # A conversation model's key, or None for the defaults.
+Policies = dict[Target, Values]  # What a compaction.json sets. The defaults always have an entry.
 
 RECOMMENDED = {
     "style": "pith",
@@ -41,45 +49,42 @@ WHAT_RECOMMENDED_DOES = (
     "That usually lowers the bill of a long session, but can pay for a summary that is never used "
     "(about $0.25 at $5/$25 a million tokens).",
 )
-_THRESHOLD_KEYS = [unit_key.key for unit_key in FIELDS["threshold"].unit_keys]
+# The threshold is one field of a policy, but the "auto" object has a key for each unit.
+THRESHOLD_KEYS: dict[Literal["percent", "tokens"], str] = {
+    "percent": "thresholdPercent",
+    "tokens": "thresholdTokens",
+}
 
 
-def _key_types(group: str) -> Iterator[tuple[str, Any]]:
-    """Each key of the group, with its type. "auto" stands where its first field is declared."""
-    for field in FIELDS.values():
-        if field.group == group and field.unit_keys:
-            for unit_key in field.unit_keys:
-                yield unit_key.key, Annotated[unit_key.accepts, Meta(title=unit_key.title)]
-        elif field.group == group:
-            yield field.key_in_group, Annotated[field.accepts, Meta(title=field.title)]
-        elif not group:
-            yield field.group, _GROUPS[field.group]
-
-
-def _generate_struct(name: str, group: str, **namespace: Any) -> type[Struct]:
-    """A struct whose attributes are named as the keys in the file, and may all be left out."""
-    keys = [(key, kind, UNSET) for key, kind in dict(_key_types(group)).items()]
+def _declared_struct(name: str, group: str, more: dict[str, Any], **namespace: Any) -> type[Struct]:
+    """An object of compaction.json, with the keys that `Policy` declares for it and some more."""
+    kinds = {
+        field.key.removeprefix(f"{group}."): Annotated[field.accepts, Meta(title=field.help)]
+        for field in FIELDS.values()
+        if field.accepts and field.key.rpartition(".")[0] == group
+    }
+    keys = [(key, kind, UNSET) for key, kind in (kinds | more).items()]
     return msgspec.defstruct(name, keys, bases=(Strict,), module=__name__, namespace=namespace)
 
 
 def _refuse_two_thresholds(auto: Struct) -> None:
-    if all(getattr(auto, key) is not UNSET for key in _THRESHOLD_KEYS):
-        raise ValueError(f"sets both {' and '.join(_THRESHOLD_KEYS)}; remove one")
+    if all(getattr(auto, key) is not UNSET for key in THRESHOLD_KEYS.values()):
+        raise ValueError(f"sets both {' and '.join(THRESHOLD_KEYS.values())}; remove one")
 
 
-AutoFields = _generate_struct(
+AutoFields = _declared_struct(
     "AutoFields",
     "auto",
+    {THRESHOLD_KEYS["percent"]: Percent, THRESHOLD_KEYS["tokens"]: Tokens},
     __doc__="When compaction happens without being asked for.",
     __post_init__=_refuse_two_thresholds,
 )
-_GROUPS = {"auto": AutoFields}
 
 if TYPE_CHECKING:  # A type checker cannot use a generated class in an annotation.
     PolicyFields: TypeAlias = Struct
 else:
-    PolicyFields = _generate_struct(
-        "PolicyFields", "", __doc__="A policy. A field that is left out is inherited."
+    PolicyFields = _declared_struct(
+        "PolicyFields", "", {"auto": AutoFields}, __doc__="A field that is left out is inherited."
     )
 
 
@@ -93,117 +98,106 @@ class CompactionFile(Strict):
     )
 
 
-def values_of(policy: PolicyFields | Mapping[str, Any]) -> Values:
-    """The fields that a valid policy sets. It may be given as a struct or as plain JSON."""
-    groups = {"": _written_keys(policy)}
-    groups |= {group: _written_keys(groups[""].get(group, {})) for group in _GROUPS}
-    values: Values = {}
-    for field in FIELDS.values():
-        written = groups[field.group]
-        if field.key_in_group in written:
-            values[field.name] = written[field.key_in_group]
-        for unit_key in field.unit_keys:
-            if unit_key.key in written:
-                values[field.name] = Threshold(written[unit_key.key], unit_key.unit)
+class FileFormat(NamedTuple):
+    struct: type[Struct]
+    in_projects: bool  # A trusted project can have one too, besides the global one.
+    cancels_if_invalid: bool  # Otherwise an invalid file is ignored, with a warning.
+
+
+FORMATS = {
+    COMPACTION: FileFormat(CompactionFile, in_projects=True, cancels_if_invalid=True),
+    AUTO_COMPACT: FileFormat(compat.AutoCompactFile, in_projects=True, cancels_if_invalid=False),
+    CPT: FileFormat(compat.CptFile, in_projects=False, cancels_if_invalid=False),
+    COMPACT_MODEL: FileFormat(compat.CompactModelFile, in_projects=False, cancels_if_invalid=True),
+}
+
+
+def values_of(policy: Mapping[str, Any]) -> Values:
+    """The fields that a valid policy in compaction.json sets."""
+    auto = policy.get("auto", {})
+    written = {**policy, **{f"auto.{key}": value for key, value in auto.items()}}
+    values = {name: written[field.key] for name, field in FIELDS.items() if field.key in written}
+    for unit, key in THRESHOLD_KEYS.items():
+        if key in auto:
+            values["threshold"] = Threshold(auto[key], unit)
+    if isinstance(values.get("prompt"), dict):
+        values["prompt"] = InlinePrompt(**values["prompt"])
     return values
-
-
-def _written_keys(group: Struct | Mapping[str, Any]) -> Mapping[str, Any]:
-    if not isinstance(group, Struct):
-        return group
-    return {k: value for k, value in msgspec.structs.asdict(group).items() if value is not UNSET}
 
 
 def json_schema() -> dict[str, Any]:
     """The JSON Schema of compaction.json, which is published as compaction.schema.json."""
     schema = msgspec.json.schema(CompactionFile)
-    schema["$defs"]["AutoFields"]["not"] = {"required": list(_THRESHOLD_KEYS)}
+    schema["$defs"]["AutoFields"]["not"] = {"required": list(THRESHOLD_KEYS.values())}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
-
-
-# Finding and reading all config files.
-
-FORMATS = (
-    FileFormat(COMPACTION, CompactionFile, in_projects=True, cancels_if_invalid=True),
-    *COMPAT_FORMATS,
-)
 
 
 class Files(Struct):
     """The valid config files that exist, and what is wrong with the others."""
 
     places: Places
+    compaction: dict[Scope, Policies]
     compat: CompatFiles
-    compaction: dict[Scope, CompactionFile] = msgspec.field(default_factory=dict)
-    warnings: list[str] = msgspec.field(default_factory=list)
-    errors: list[str] = msgspec.field(default_factory=list)  # Any of these cancels compaction.
-
-    @property
-    def has_config(self) -> bool:
-        return bool(self.compaction) or self.compat.has_config
+    has_config: bool
+    warnings: list[str]
+    errors: list[str]  # Any of these cancels compaction.
 
     @property
     def model_keys(self) -> list[str]:
         """The conversation models that have settings of their own."""
-        keys = [key for file in self.compaction.values() for key in file.models]
+        keys = [key for policies in self.compaction.values() for key in policies if key]
         return sorted({*keys, *self.compat.model_keys})
 
 
 def read_files(places: Places) -> Files:
-    files = Files(places, CompatFiles(places))
-    for file_format, scope in _locations(places):
-        path = places.path(file_format.name, scope)
+    found: dict[str, dict[Scope, Any]] = {name: {} for name in FORMATS}
+    warnings, errors = [], []
+    for name, scope in _locations(places):
+        path = places.path(name, scope)
         try:
-            if (content := read_bytes(path)) is None:
-                continue
-            file, warnings = _parse(path, content, file_format.struct)
+            if (content := read_bytes(path)) is not None:
+                found[name][scope], remarks = parse_file(path, content)
+                warnings += remarks
         except ConfigError as error:
-            if file_format.cancels_if_invalid:
-                files.errors.append(str(error))
+            if FORMATS[name].cancels_if_invalid:
+                errors.append(str(error))
             else:
-                files.warnings.append(f"{error}. The file is ignored.")
-            continue
-        files.warnings += warnings
-        if isinstance(file, CompactionFile):
-            files.compaction[scope] = file
-        else:
-            files.compat.add(scope, file)
-    return files
-
-
-def config_paths(places: Places) -> list[Path]:
-    """Every path at which a config file would be read, whether or not there is one."""
-    return [places.path(file_format.name, scope) for file_format, scope in _locations(places)]
-
-
-def has_project_files(project: Path) -> bool:
-    names = [*(file_format.name for file_format in FORMATS if file_format.in_projects), PROMPTS]
-    return has_pi_folder(project) and any(os.path.lexists(project / ".pi" / n) for n in names)
-
-
-def _locations(places: Places) -> Iterator[tuple[FileFormat, Scope]]:
-    for scope in places.scopes:
-        yield from ((file_format, scope) for file_format in FORMATS if file_format.in_projects)
-    yield from ((file_format, "global") for file_format in FORMATS if not file_format.in_projects)
+                warnings.append(f"{error}. The file is ignored.")
+    cpt, compact_model = found[CPT].get("global"), found[COMPACT_MODEL].get("global")
+    older = CompatFiles(places, found[AUTO_COMPACT], cpt, compact_model)
+    return Files(places, found[COMPACTION], older, any(found.values()), warnings, errors)
 
 
 @lru_cache(maxsize=16)
-def _parse(path: Path, content: bytes, kind: type[Struct]) -> tuple[Struct, list[str]]:
-    """Files are read at every turn, and parsed only when their bytes change."""
-    document = parse_object(path, content)
+def parse_file(path: Path, content: bytes) -> tuple[Policies | Struct, list[str]]:
+    """What a file sets, and warnings. It is read at every turn, and parsed only if it changed."""
+    document, kind = parse_object(path, content), FORMATS[path.name].struct
     parsed = validate(path, document, kind)
-    wildcards = [
+    warnings = misspellings(path, document, kind) + [
         f'{path}: models["{key}"] matches nothing; name each model, as there are no wildcards'
         for key in getattr(parsed, "models", ())
         if "*" in key
     ]
-    return parsed, misspellings(path, document, kind) + wildcards
+    if kind is not CompactionFile:
+        return parsed, warnings
+    written = {None: document.get("defaults", {}), **document.get("models", {})}
+    return {target: values_of(policy) for target, policy in written.items()}, warnings
 
 
-# Merging the config files into one policy.
-#
-# There are four tiers, and each overrides those before it field by field: global defaults, project
-# defaults, global per-model, project per-model. Inside a tier, compaction.json ranks lowest.
+def config_paths(places: Places) -> list[Path]:
+    """Every path at which a config file would be read, whether or not there is one."""
+    return [places.path(name, scope) for name, scope in _locations(places)]
+
+
+def has_project_files(project: Path) -> bool:
+    names = [*(name for name in FORMATS if FORMATS[name].in_projects), PROMPTS]
+    return has_pi_folder(project) and any(os.path.lexists(project / ".pi" / n) for n in names)
+
+
+def _locations(places: Places) -> Iterator[tuple[str, Scope]]:
+    for scope in places.scopes:
+        yield from ((name, scope) for name in FORMATS if FORMATS[name].in_projects)
+    yield from ((name, "global") for name in FORMATS if not FORMATS[name].in_projects)
 
 
 def load_policy(files: Files, model: str | None, /, **overrides: Any) -> Policy:
@@ -226,9 +220,7 @@ def load_policy(files: Files, model: str | None, /, **overrides: Any) -> Policy:
 
 def policy_errors(files: Files) -> list[str]:
     """Each different error that would cancel compaction, for the defaults or for any model."""
-    if files.errors:
-        return list(files.errors)
-    errors = []
+    errors = list(files.errors)
     for model in [None, *files.model_keys]:
         try:
             load_policy(files, model)
@@ -241,27 +233,19 @@ def merge(files: Files, model: str | None) -> Policy:
     """The values of the valid files, with their sources. Without a model, only defaults count."""
     values: Values = {}
     sources: dict[str, Source] = {}
-    layers = [*_layers(files, model or ""), *files.compat.layers(model or "")]
-    for layer in sorted(layers, key=_tier):  # The sort keeps the order inside a tier.
+    layers = [
+        Layer(scope, Source(files.places.path(COMPACTION, scope), target), policies[target])
+        for scope, policies in files.compaction.items()
+        for target in {None, model} & policies.keys()
+    ]
+    layers += files.compat.layers(model or "")
+    # This sorts them into the tiers, and keeps the order inside each.
+    layers.sort(key=lambda layer: (layer.source.model_key is not None, layer.scope == "project"))
+    for layer in layers:
         values |= layer.values
         sources |= dict.fromkeys(layer.values, layer.source)
-    return files.compat.add_implied(Policy(**values, sources=sources))
-
-
-def _layers(files: Files, model: str) -> Iterator[Layer]:
-    for scope, file in files.compaction.items():
-        path = files.places.path(COMPACTION, scope)
-        if file.defaults is not UNSET:
-            yield Layer(scope, Source(path), values_of(file.defaults))
-        if model in file.models:
-            yield Layer(scope, Source(path, model), values_of(file.models[model]))
-
-
-def _tier(layer: Layer) -> tuple[bool, bool]:
-    return layer.source.model_key is not None, layer.scope == "project"
-
-
-# A policy in words: each resolved value, and the file that it came from.
+    files.compat.add_implied(values, sources)
+    return Policy(**values, sources=sources)
 
 
 def value_text(policy: Policy, name: str) -> str:
@@ -276,7 +260,7 @@ def value_text(policy: Policy, name: str) -> str:
             return "inline"
         case float(number):
             return f"{number:g}"
-        case str(text) if FIELDS[name].is_free_text:
+        case str(text) if FIELDS[name].accepts is AnyText:
             return json.dumps(text, ensure_ascii=False)
         case value if name == "model" and value == CURRENT_MODEL:
             return "current (the conversation's)"

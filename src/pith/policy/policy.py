@@ -1,10 +1,14 @@
-"""The styles of summary. Code asks a style's record what it does, and never tests its name."""
+"""The one policy that all config files resolve to, and the declaration of each of its fields.
 
-from dataclasses import dataclass, field
+A field is declared here and nowhere else. Its validation, its entry in the JSON Schema, its line
+in `pith config show` and its row in the editor all follow from the declaration.
+"""
+
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from pith.policy.fields import (
     OFF,
@@ -12,22 +16,19 @@ from pith.policy.fields import (
     AnyText,
     Background,
     Effort,
+    Field,
     InlinePrompt,
     ModelChoice,
     OnError,
     Option,
-    Percent,
     PromptChoice,
     Recall,
     Seconds,
     Switch,
     ThinkingLevel,
-    Tokens,
     Turns,
     TypedInput,
-    UnitKey,
     declare,
-    declared_fields,
     one_of,
     parse_number,
     parse_tokens,
@@ -35,9 +36,14 @@ from pith.policy.fields import (
 from pith.policy.places import Scope
 
 StyleName = Literal["native", "claude-code", "codex", "custom", "pith", "extractive"]
+Values = dict[str, Any]  # By `Policy`'s field names. A field that is not set is left out.
+
+CURRENT_MODEL = "current"
 
 
 class Style(NamedTuple):
+    """Code asks this record what a style does, and does not test its name."""
+
     name: StyleName
     label: str
     description: str
@@ -53,55 +59,15 @@ class Style(NamedTuple):
         return self.request is not None
 
 
-STYLES: dict[StyleName, Style] = {
-    style.name: style
-    for style in (
-        Style("native", "Native Pi", "Pi's own prompt and format.", "pi"),
-        Style(
-            "claude-code",
-            "Claude Code-style",
-            "A long account of requests, files and errors.",
-            "prompt",
-        ),
-        Style(
-            "codex",
-            "Codex-style",
-            "A short note on progress, constraints and next steps.",
-            "prompt",
-        ),
-        Style(
-            "custom",
-            "Saved prompt",
-            "A prompt of your own, kept as a Markdown file.",
-            "prompt",
-            takes_prompt=True,
-        ),
-        Style(
-            "pith",
-            "Pith checkpoint",
-            "A model's notes, with your own words and the files.",
-            "notes",
-            is_checkpoint=True,
-        ),
-        Style(
-            "extractive",
-            "Extractive checkpoint",
-            "Only what code keeps. No model is called.",
-            None,
-            is_checkpoint=True,
-        ),
-    )
-}
-
-
-# The one policy that all config files resolve to, and the declaration of each of its fields.
-#
-# A field is declared here and nowhere else. Its validation, its entry in the JSON Schema, its line
-# in `pith config show` and its row in the editor all follow from the declaration.
-
-CURRENT_MODEL = "current"
-
-Values = dict[str, Any]  # By `Policy`'s field names. A field that is not set is left out.
+_STYLES = (
+    Style("native", "Native Pi", "Pi's own prompt and format.", "pi"),
+    Style("claude-code", "Claude Code-style", "A long account of the work so far.", "prompt"),
+    Style("codex", "Codex-style", "A short note on progress and next steps.", "prompt"),
+    Style("custom", "Saved prompt", "A Markdown file of your own.", "prompt", takes_prompt=True),
+    Style("pith", "Pith checkpoint", "Notes, your words and files.", "notes", is_checkpoint=True),
+    Style("extractive", "Extractive checkpoint", "No model is called.", None, is_checkpoint=True),
+)
+STYLES = {style.name: style for style in _STYLES}
 
 
 class Threshold(NamedTuple):
@@ -133,7 +99,7 @@ class Source(NamedTuple):
         return f"implied by {place}" if self.implied else place
 
 
-class Layer(Struct, frozen=True):
+class Layer(NamedTuple):
     """The values that one part of one file sets: its defaults, or its entry for a model."""
 
     scope: Scope
@@ -156,7 +122,6 @@ class Policy:
         default="native",
         key="style",
         accepts=Annotated[StyleName, one_of(StyleName)],
-        title="The kind of summary",
         label="Compaction style",
         help="The kind of summary that replaces the history.",
         options=tuple(Option(s.name, s.label, s.description) for s in STYLES.values()),
@@ -167,14 +132,13 @@ class Policy:
         default=None,
         key="prompt",
         accepts=PromptChoice,
-        title="The prompt of the custom style",
+        help="The prompt of the custom style.",
         unset_text="none",
     )
     model: str = declare(
         default=CURRENT_MODEL,
         key="model",
         accepts=ModelChoice,
-        title="The model that summarizes",
         label="Compaction model",
         help="The model that reads the history and writes the summary.",
         options=(Option(CURRENT_MODEL, "Use conversation model"),),
@@ -183,7 +147,6 @@ class Policy:
         default=None,
         key="effort",
         accepts=ThinkingLevel,
-        title="The summarizer's thinking level",
         unset_text="the conversation's",
         label="Reasoning effort",
         help="The summarizer's thinking level, or the nearest that it has.",
@@ -194,7 +157,6 @@ class Policy:
         default=True,
         key="auto.enabled",
         accepts=Switch,
-        title="At the threshold and on overflow",
         label="Automatic compaction",
         help="At the threshold and on overflow. If Pi's own switch is off, it wins.",
         options=(ON, OFF),
@@ -203,10 +165,6 @@ class Policy:
     threshold: Threshold | None = declare(
         default=None,
         key="auto.threshold",
-        unit_keys=(
-            UnitKey("percent", "thresholdPercent", Percent, "Percent of the window used"),
-            UnitKey("tokens", "thresholdTokens", Tokens, "Tokens of context used"),
-        ),
         unset_text="Pi's",
         label="Context threshold",
         help="Compaction starts when the context reaches this size.",
@@ -220,7 +178,6 @@ class Policy:
         default=False,
         key="auto.background",
         accepts=Annotated[Background, Meta(description='true, false or "auto"')],
-        title="Summarize while the agent works",
         label="Background summary",
         help="Summarize while the agent works, so that it does not wait.",
         options=(OFF, ON, Option("auto", "Auto", "On, unless both models share one local server.")),
@@ -229,7 +186,6 @@ class Policy:
         default=False,
         key="auto.saveCost",
         accepts=Switch,
-        title="Compact earlier where that is cheaper",
         label="Save cost",
         help="Compact from 100k tokens where that is cheaper, and after the cache has expired.",
         options=(OFF, ON),
@@ -238,7 +194,6 @@ class Policy:
         default=1,
         key="auto.cooldownTurns",
         accepts=Turns,
-        title="Least turns between compactions",
         label="Cooldown",
         help="The least number of turns between two automatic compactions.",
         typed=TypedInput("a whole number of turns, 0 or more", parse_number, "turns"),
@@ -248,7 +203,6 @@ class Policy:
         default=True,
         key="auto.continueAfterCompact",
         accepts=Switch,
-        title="Let the run go on",
         label="After compaction",
         help="What a run does when a compaction falls in the middle of it.",
         options=(Option(True, "Continue the run"), Option(False, "End the run")),
@@ -257,29 +211,24 @@ class Policy:
         default="",
         key="auto.continuePrompt",
         accepts=AnyText,
-        title="Sent as the run goes on",
         unset_text="none",
         label="Continue prompt",
         help="Sent to the agent when a run goes on after a compaction.",
         options=(Option("", "No message"),),
-        is_free_text=True,
     )
     instructions: str = declare(
         default="",
         key="instructions",
         accepts=AnyText,
-        title="Added to every summary request",
         unset_text="none",
         label="Summary instructions",
         help="Sent with every summary request, ahead of those of /compact.",
         options=(Option("", "No additional instructions"),),
-        is_free_text=True,
     )
     on_error: OnError = declare(
         default="cancel",
         key="onError",
         accepts=Annotated[OnError, one_of(OnError)],
-        title="If a summary fails",
         label="On failure",
         help="What happens when the summary cannot be made.",
         options=(
@@ -294,7 +243,6 @@ class Policy:
         accepts=Annotated[
             int, Meta(ge=100, lt=2**53, description="a whole number of tokens, 100 or more")
         ],
-        title="Cap on a checkpoint's size",
         unset_text="20,000 (extractive: 12,000), or a tenth of the window",
         label="Checkpoint size",
         help="The cap on a Pith or extractive checkpoint. "
@@ -306,7 +254,6 @@ class Policy:
         default=None,
         key="timeoutSeconds",
         accepts=Seconds,
-        title="Time limit of one attempt",
         unset_text="none",
         label="Time limit",
         help="For one attempt at a summary, with all its requests.",
@@ -317,7 +264,6 @@ class Policy:
         default=False,
         key="recall",
         accepts=Annotated[Recall, Meta(description='true, false or "project"')],
-        title="Give the agent the pith_recall tool",
         label="Recall tool",
         help="Lets the agent search the dropped history.",
         options=(
@@ -335,4 +281,8 @@ class Policy:
     sources: dict[str, Source] = field(default_factory=dict, compare=False)
 
 
-FIELDS = declared_fields(Policy)
+FIELDS = {
+    declared.name: Field(name=declared.name, default=declared.default, **declared.metadata)
+    for declared in fields(Policy)
+    if declared.metadata
+}

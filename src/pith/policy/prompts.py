@@ -13,9 +13,10 @@ from pith.policy.fields import PROMPT_NAME
 from pith.policy.places import PROMPTS, Places, Scope
 from pith.policy.policy import SavedPrompt
 from pith.policy.reading import decode_text, read_bytes
-from pith.policy.writing import write_text
+from pith.policy.writing import back_up, write_text
 
 _FRONT_MATTER = r"(?ms)\s*^---[ \t]*\n(.*?)^---[ \t]*$(.*)"
+_NAME_RULE = "a name starts with a letter or digit, then letters, digits, _ and -"
 # In characters. There is a limit because the YAML reader is slow, and a turn may wait for it.
 MAX_FRONT_MATTER = 4096
 
@@ -35,18 +36,17 @@ def load_prompt(places: Places, prompt_id: str) -> SavedPrompt:
     return _parse(prompt_id, path, content)
 
 
-def list_prompts(places: Places, scope: Scope) -> tuple[list[SavedPrompt], list[str]]:
-    """The valid prompts of a scope, and what is wrong with each of the others."""
+def list_prompts(places: Places) -> tuple[list[SavedPrompt], list[str]]:
+    """The valid prompts of every scope, and what is wrong with each of the others."""
     prompts, problems = [], []
-    for path in sorted(places.path(PROMPTS, scope).glob("*.md")):
-        try:
-            if not re.fullmatch(PROMPT_NAME, path.stem):
-                raise ConfigError(
-                    f"{path}: a name starts with a letter or digit, then letters, digits, _ and -"
-                )
-            prompts.append(load_prompt(places, f"{scope}/{path.stem}"))
-        except ConfigError as error:
-            problems.append(str(error))
+    for scope in places.scopes:
+        for path in sorted(places.path(PROMPTS, scope).glob("*.md")):
+            try:
+                if not re.fullmatch(PROMPT_NAME, path.stem):
+                    raise ConfigError(f"{path}: {_NAME_RULE}")
+                prompts.append(load_prompt(places, f"{scope}/{path.stem}"))
+            except ConfigError as error:
+                problems.append(str(error))
     return prompts, problems
 
 
@@ -58,19 +58,19 @@ def new_prompt_id(places: Places, scope: Scope, title: str, taken: Container[str
     return next(c for c in candidates if c not in taken and not prompt_path(places, c).exists())
 
 
-def save_prompt(places: Places, prompt: SavedPrompt) -> Path:
-    """Other fields in the front matter of the file that it replaces are kept."""
-    path = prompt_path(places, prompt.id)
-    content = read_bytes(path)
-    write_text(path, render_prompt(prompt, _split(path, content)[0] if content else None))
-    return path
+def save_prompt(places: Places, prompt: SavedPrompt, opened: SavedPrompt | None) -> str:
+    """Write a prompt over the one that was `opened`, and say so. Other front matter is kept.
 
-
-def has_comments(path: Path) -> bool:
-    """Whether a prompt's front matter has YAML comments, which `save_prompt` cannot keep."""
-    match = re.match(_FRONT_MATTER, decode_text(path, read_bytes(path) or b"").replace("\r", ""))
-    unquoted = re.sub(r"""(?<=: )(["']).*?\1""", "", match[1]) if match else ""
-    return bool(re.search(r"(?<!\S)#", unquoted))
+    A copy of the old file keeps what would be lost: YAML comments, or a change made meanwhile.
+    """
+    path, others, note = prompt_path(places, prompt.id), None, ""
+    if content := read_bytes(path):
+        others, _, has_comments = _split(path, content)
+        if has_comments or _parse(prompt.id, path, content) != opened:
+            why = "had comments" if has_comments else "changed meanwhile"
+            note = f" The old file {why}, so it is kept as {back_up(path)}."
+    write_text(path, render_prompt(prompt, others))
+    return f"Saved {path}.{note}"
 
 
 def render_prompt(prompt: SavedPrompt, others: dict[str, Any] | None = None) -> str:
@@ -83,8 +83,8 @@ def render_prompt(prompt: SavedPrompt, others: dict[str, Any] | None = None) -> 
     return f"---\n{header}---\n\n{prompt.body.strip()}\n"
 
 
-def _split(path: Path, content: bytes) -> tuple[dict[str, Any], str]:
-    """The front matter and the body."""
+def _split(path: Path, content: bytes) -> tuple[dict[str, Any], str, bool]:
+    """The front matter, the body, and whether the front matter has comments."""
     import yaml  # It is imported here because it takes 15 ms, and only saved prompts need it.
 
     text = "\n".join(re.split(r"\r\n?", decode_text(path, content)))
@@ -101,12 +101,13 @@ def _split(path: Path, content: bytes) -> tuple[dict[str, Any], str]:
         mark = getattr(error, "problem_mark", None)
         line = text.count("\n", 0, match.start(1)) + 1 + (mark.line if mark else 0)
         raise ConfigError(f'{path}, line {line}: invalid YAML; put the value in "quotes"') from None
-    return fields if isinstance(fields, dict) else {}, match[2].strip()
+    has_comments = re.search(r"(?<!\S)#", re.sub(r"""(?<=: )(["']).*?\1""", "", front))
+    return fields if isinstance(fields, dict) else {}, match[2].strip(), bool(has_comments)
 
 
 @lru_cache(maxsize=16)
 def _parse(prompt_id: str, path: Path, content: bytes) -> SavedPrompt:
-    fields, body = _split(path, content)
+    fields, body, _ = _split(path, content)
     title, description = fields.get("title", ""), fields.get("description", "")
     if not isinstance(title, str) or not isinstance(description, str):
         raise ConfigError(f'{path}: the title and description must be text; put them in "quotes"')

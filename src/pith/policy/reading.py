@@ -1,6 +1,7 @@
-"""JSON with `//` comments and trailing commas, which is what Pi allows in models.json.
+"""Reading a file that a person wrote. Every error names the file, the place and the fix.
 
-Both are read by turning them into spaces, so that every position in the text stays what it was.
+The JSON may have `//` comments and trailing commas, which is what Pi allows in models.json. Both
+are read by turning them into spaces, so that every position in the text stays what it was.
 """
 
 import json
@@ -14,35 +15,13 @@ import msgspec
 from msgspec import Meta, Struct
 
 from pith.errors import ConfigError
-from pith.policy.places import PI_SETTINGS, Places, Scope
-
-# A string is matched too, so that nothing inside it is taken for a comment or a comma.
-_STRING = r'"(?:\\.|[^"\\])*+"?'
-
-
-def without_comments(text: str) -> str:
-    return _blank(r"//[^\n]*", text)
-
-
-def as_plain_json(text: str) -> str:
-    return _blank(r",(?=\s*+[}\]])", without_comments(text))
-
-
-def comments_in(text: str) -> list[str]:
-    """Also the kinds that make a file invalid, since the user would miss those as much."""
-    return list(filter(None, re.findall(rf"{_STRING}|((?://|/\*|#)[^\n]*)", text)))
-
-
-def _blank(pattern: str, text: str) -> str:
-    return re.sub(f"{_STRING}|({pattern})", lambda m: " " * len(m[1]) if m[1] else m[0], text)
-
-
-# Reading a file that a person wrote. Every error names the file, the place and the fix.
 
 S = TypeVar("S", bound=Struct)
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 64
+# A pattern matches a string too, so that nothing inside it is taken for a comment or a comma.
+STRING = r'"(?:\\.|[^"\\])*+"?'
 _VALIDATION_ERRORS = (msgspec.ValidationError, UnicodeError)
 # The advice for a syntax error, by how the json module's own message starts.
 _SYNTAX_FIXES = {
@@ -55,13 +34,6 @@ _SYNTAX_FIXES = {
     "Unterminated": "close the string that starts here",
     "Extra data": "remove what follows the object",
 }
-
-
-class FileFormat(Struct, frozen=True):
-    name: str  # The file's name.
-    struct: type[Struct]
-    in_projects: bool  # A trusted project can have one too, besides the global one.
-    cancels_if_invalid: bool  # Otherwise an invalid file is ignored, with a warning.
 
 
 def read_bytes(path: Path) -> bytes | None:
@@ -92,7 +64,7 @@ def parse_object(path: Path, content: bytes, *, strict: bool = False) -> dict[st
     text = decode_text(path, content)
     too_deep = ConfigError(f"{path} is nested deeper than the limit of {MAX_DEPTH} levels")
     try:
-        document = json.loads(text if strict else as_plain_json(text), parse_float=_number)
+        document = json.loads(text if strict else _as_plain_json(text), parse_float=_number)
     except json.JSONDecodeError as error:
         raise ConfigError(f"{path}, {_explain_syntax(error, strict)}") from None
     except RecursionError:
@@ -121,6 +93,32 @@ def misspellings(path: Path, document: dict[str, Any], kind: type[Struct]) -> li
         for key in document
         if key not in known and (meant := _closest(key, known)) and meant not in document
     ]
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """Pi's own settings.json, in which Pi allows no comment or trailing comma."""
+    return parse_object(path, read_bytes(path) or b"{}", strict=True)
+
+
+def merged(base: Any, override: Any) -> Any:
+    """Pi merges two objects key by key. Any other value, even null, replaces the one before."""
+    if isinstance(base, dict) and isinstance(override, dict):
+        return base | {key: merged(base.get(key), value) for key, value in override.items()}
+    return override
+
+
+def is_on(switch: Any) -> bool:
+    """Pi does not check a switch's type, so whatever JavaScript takes for true is on.
+
+    That includes "false" in quotes. Null stands for the default, which is on.
+    """
+    return switch not in (False, 0, "")
+
+
+def _as_plain_json(text: str) -> str:
+    for extra in (r"//[^\n]*", r",(?=\s*+[}\]])"):
+        text = re.sub(f"{STRING}|({extra})", lambda m: " " * len(m[1]) if m[1] else m[0], text)
+    return text
 
 
 def _number(text: str) -> float:
@@ -158,47 +156,48 @@ def _explain_syntax(error: json.JSONDecodeError, strict: bool) -> str:
 
 def _explain(value: Any, kind: Any, place: str) -> str | None:
     """The first thing in `value` that does not fit `kind`."""
-    try:
-        msgspec.convert(value, kind)
-    except _VALIDATION_ERRORS as error:
-        problem = str(error)
-    else:
+    if not (problem := _misfit(value, kind)):
         return None
-    parts = _parts(kind)
-    if isinstance(value, dict):
-        for part in parts:
-            if _is_struct(part):
-                return _explain_fields(value, part, place) or f"{place} {problem}"
-            if get_origin(part) is dict:
-                return _explain_items(value, part, place)
+    for part in _parts(kind) if isinstance(value, dict) else ():
+        if _is_struct(part):
+            return next(filter(None, _explain_fields(value, part, place)), f"{place} {problem}")
+        if get_origin(part) is dict:
+            return next(filter(None, _explain_items(value, part, place)), None)
     found = json.dumps(value, ensure_ascii=False)
-    fix = ", without quotes" if isinstance(value, str) and _fits_unquoted(value, kind) else ""
+    is_quoted = isinstance(value, str) and not _misfit(value, kind, strict=False)
+    fix = ", without quotes" if is_quoted else ""
     return f"{place} is {found:.60}, but must be {_wanted(kind)}{fix}"
 
 
-def _fits_unquoted(text: str, kind: Any) -> bool:
+def _misfit(value: Any, kind: Any, *, strict: bool = True) -> str:
+    """Unless it is `strict`, msgspec takes "80" for 80 and "true" for true."""
     try:
-        msgspec.json.decode(text, type=kind)
-    except (msgspec.DecodeError, UnicodeError):
-        return False
-    return True
+        msgspec.convert(value, kind, strict=strict)
+    except _VALIDATION_ERRORS as error:
+        return str(error)
+    return ""
 
 
-def _explain_fields(value: dict[str, Any], kind: type[Struct], place: str) -> str | None:
+def _explain_fields(value: dict[str, Any], kind: type[Struct], place: str) -> Iterator[str | None]:
     fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
     prefix = f"{place}." if place else ""
     for key, item in value.items():
         if key in fields:
-            if problem := _explain(item, fields[key].type, prefix + key):
-                return problem
+            yield _explain(item, fields[key].type, prefix + key)
         elif kind.__struct_config__.forbid_unknown_fields:
-            return f"{prefix}{key} is not a field; {_fix_for_unknown(key, kind)}"
+            yield f"{prefix}{key} is not a field; {_fix_for_unknown(key, kind)}"
     for name, field in fields.items():
         if field.required and name not in value:
             typed = _closest(name, tuple(value.keys() - fields.keys()))
             fix = f'rename "{typed}" to it' if typed else f"it must be {_wanted(field.type)}"
-            return f"{prefix}{name} is missing; {fix}"
-    return None
+            yield f"{prefix}{name} is missing; {fix}"
+
+
+def _explain_items(value: dict[str, Any], kind: Any, place: str) -> Iterator[str | None]:
+    key_kind, item_kind = get_args(kind)
+    for key, item in value.items():
+        yield _explain(key, key_kind, f"a key of {place}")
+        yield _explain(item, item_kind, f'{place}["{key}"]')
 
 
 def _fix_for_unknown(key: str, kind: type[Struct]) -> str:
@@ -225,15 +224,6 @@ def _is_struct(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, Struct)
 
 
-def _explain_items(value: dict[str, Any], kind: Any, place: str) -> str | None:
-    key_kind, item_kind = get_args(kind)
-    for key, item in value.items():
-        problem = _explain(key, key_kind, f"a key of {place}")
-        if problem := problem or _explain(item, item_kind, f'{place}["{key}"]'):
-            return problem
-    return None
-
-
 def _parts(kind: Any) -> list[Any]:
     """A type, and everything that it is annotated with or a union of."""
     if get_origin(kind) is dict:
@@ -253,48 +243,3 @@ def _closest(word: str, known: tuple[str, ...]) -> str | None:
     by_lower = {name.lower(): name for name in known}
     matches = get_close_matches(word.lower(), by_lower, n=1, cutoff=0.75)
     return by_lower[matches[0]] if matches else None
-
-
-# Pi's own settings.json, read as Pi reads it.
-
-
-def read_settings(path: Path) -> dict[str, Any]:
-    """Unlike in models.json, Pi allows no comment or trailing comma here."""
-    return parse_object(path, read_bytes(path) or b"{}", strict=True)
-
-
-def merged(base: Any, override: Any) -> Any:
-    """Pi merges two objects key by key. Any other value, even null, replaces the one before."""
-    if isinstance(base, dict) and isinstance(override, dict):
-        return base | {key: merged(base.get(key), value) for key, value in override.items()}
-    return override
-
-
-def is_on(switch: Any) -> bool:
-    """Pi does not check a switch's type, so whatever JavaScript takes for true is on.
-
-    That includes "false" in quotes. Null stands for the default, which is on.
-    """
-    return switch not in (False, 0, "")
-
-
-def packages(places: Places, scope: Scope) -> Iterator[str]:
-    """The sources of Pi's installed packages, as `pi remove` takes them."""
-    path = places.path(PI_SETTINGS, scope)
-    for package in _list_setting(path, "packages"):
-        source = str(package.get("source") if isinstance(package, dict) else package)
-        yield str((path.parent / source).resolve()) if source.startswith(".") else source
-
-
-def listed_extensions(places: Places, scope: Scope) -> list[str]:
-    """The entries of "extensions", except those that exclude a path."""
-    sources = map(str, _list_setting(places.path(PI_SETTINGS, scope), "extensions"))
-    return [source for source in sources if not source.startswith(("!", "-"))]
-
-
-def _list_setting(path: Path, key: str) -> list[Any]:
-    try:
-        value = read_settings(path).get(key)
-    except ConfigError:
-        return []  # Pi itself tells the user what is wrong with its settings.
-    return value if isinstance(value, list) else []

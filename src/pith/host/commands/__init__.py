@@ -1,13 +1,12 @@
-"""The slash commands. Each module has `run`, and `choices` for argument completion."""
+"""The slash commands: running each, and completing its arguments."""
 
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from pith.errors import PithError
+from pith.host import compat, editor
 from pith.host.command import CommandCall, UsageError
 from pith.host.commands import pith
-from pith.host.compat import autocompact, compact_model, cpt
-from pith.host.editor import flow as settings
 from pith.host.effects import PiSurroundings
 from pith.host.protocol.events import Completion, NewSession
 from pith.host.session import PiSession
@@ -22,12 +21,16 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "pith": Command(pith.run, pith.choices, pith.USAGE),
-    "compaction-settings": Command(settings.run, settings.choices, settings.USAGE),
-    "compact-model": Command(compact_model.run, compact_model.choices, compact_model.USAGE),
-    "cpt": Command(cpt.run, cpt.choices, cpt.USAGE),
-    "autocompact": Command(autocompact.run, autocompact.choices, autocompact.USAGE),
+    "compaction-settings": Command(editor.run, editor.choices, editor.USAGE),
+    "compact-model": Command(
+        compat.compact_model, compat.compact_model_choices, compat.COMPACT_MODEL_USAGE
+    ),
+    "cpt": Command(compat.cpt, compat.cpt_choices, compat.CPT_USAGE),
+    "autocompact": Command(
+        compat.autocompact, compat.autocompact_choices, compat.AUTOCOMPACT_USAGE
+    ),
     "set-auto-compact-limit": Command(
-        autocompact.run_alias, autocompact.alias_choices, autocompact.ALIAS_USAGE
+        compat.set_limit, compat.set_limit_choices, compat.SET_LIMIT_USAGE
     ),
 }
 

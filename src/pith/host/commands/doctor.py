@@ -19,15 +19,16 @@ from pith.install.loader import (
     missing_paths,
     pith_command,
     pith_packages,
+    still_installed,
 )
 from pith.loop.state import Rival
-from pith.policy.compat import still_installed
 from pith.policy.files import load_policy, policy_errors, read_files
 from pith.policy.places import Places
 from pith.policy.reading import read_bytes
 
 OLDEST_PI = (1, 4, 0)
 HOW_TO_TURN_ON = "For the recommended policy, run /pith on in Pi."
+_RUNNING_PI = os.environ.get("PITH_PI_VERSION")  # The bridge sets this for the engine alone.
 _PI_NEEDED = "Pith needs Pi 1.4.0 or a later 1.x, on Node 22.19 or later"
 _WITHOUT: dict[PrivatePart, str] = {
     "headers": "summary requests lack the headers that other extensions add",
@@ -58,13 +59,10 @@ class Diagnosis(NamedTuple):
 
 def diagnose(places: Places) -> Diagnosis:
     """This blocks while it starts other programs, so the engine must call it in a thread."""
-    checks = [_check_pi(), *_check_installation(places), _check_engine(), _check_config(places)]
-    checks += [Check("config", False, warning) for warning in read_files(places).warnings]
+    checks = [_check_pi(), *_check_installation(places), _check_engine(), *_check_config(places)]
     checks += [Check("extensions", False, warning) for warning in still_installed(places)]
     if os.environ.get("PITH") == "off":
-        checks.append(
-            Check("environment", False, "PITH=off is set, so Pith does not run. Unset it.")
-        )
+        checks.append(Check("environment", False, "PITH=off stops Pith from running. Unset it."))
     return Diagnosis(checks)
 
 
@@ -76,13 +74,8 @@ def session_checks(lost_parts: list[PrivatePart], rival: Rival | None) -> Iterat
         yield Check("extensions", False, rival_text(rival))
 
 
-def _running_pi_version() -> str | None:
-    """The bridge sets this for the engine alone."""
-    return os.environ.get("PITH_PI_VERSION")
-
-
 def _check_pi() -> Check:
-    if output := _running_pi_version():
+    if output := _RUNNING_PI:
         where = "is running"
     elif pi := shutil.which("pi"):
         output, where = _output_of([pi, "--version"]), f"at {pi}"
@@ -102,7 +95,7 @@ def _check_installation(places: Places) -> Iterator[Check]:
     if sources:
         yield _check_package(sources[0])
     if not (has_loader or sources):
-        if _running_pi_version():
+        if _RUNNING_PI:
             yield Check("loader", True, f"Pi loaded Pith from {SOURCE}")
         else:
             fix = "pi install <path or git URL>"
@@ -150,13 +143,15 @@ def _check_engine() -> Check:
     return Check("engine", False, f"does not start: {last_line}. {fix}")
 
 
-def _check_config(places: Places) -> Check:
+def _check_config(places: Places) -> Iterator[Check]:
     files = read_files(places)
     if errors := policy_errors(files):
-        return Check("config", False, errors[0])
-    if not files.has_config:
-        return Check("config", True, f"none. {HOW_TO_TURN_ON}")
-    return Check("config", True, f"{load_policy(files, None).style} style")
+        yield Check("config", False, errors[0])
+    elif files.has_config:
+        yield Check("config", True, f"{load_policy(files, None).style} style")
+    else:
+        yield Check("config", True, f"none. {HOW_TO_TURN_ON}")
+    yield from (Check("config", False, warning) for warning in files.warnings)
 
 
 def _output_of(command: list[str], given: str = "") -> str:
