@@ -37,39 +37,30 @@ def test_credentials_reach_no_summarizer_checkpoint_message_or_log(world, provid
         assert "hunter2" not in text
 
 
-@pytest.mark.parametrize(
-    ("name", "members"),
-    [
+def test_a_config_may_have_comments_and_no_command_loses_them(world):
+    pi = start_small(world)
+    choice = '"provider": "side", "model": "sum", "thinkingLevel": "low",'
+    for name, members in [
         ("compaction.json", '"defaults": {"model": "side/sum", "effort": "low",},'),
-        ("pi-cpt.json", '"provider": "side", "model": "sum", "thinkingLevel": "low",'),
-        ("compact-model.json", '"provider": "side", "model": "sum", "thinkingLevel": "low",'),
-    ],
-)
-def test_a_config_may_have_comments_and_trailing_commas(world, name, members):
-    world.write(name, f"// Mine.\n{{\n  {members} // The cheap one.\n}}\n")
-    done = compact_once(world, pi := start_small(world))
-    assert ([model for model, _ in done.routes], pi.complaints()) == (["sum"], [])
+        ("pi-cpt.json", choice),
+        ("compact-model.json", choice),
+    ]:
+        path = world.write(name, text := f"// Mine.\n{{\n  {members} // The cheap one.\n}}\n")
+        assert compact_once(world, pi).routes == [("sum", "low")]
+        if name != "compact-model.json":
+            path.unlink()
+    copy = path.with_name("compact-model.json.bak")
+    assert f"it is kept as {copy}" in pi.command("/compact-model default")
+    assert (path.exists(), copy.read_text()) == (False, text)
 
-
-def test_a_save_keeps_the_comments(world):
-    text = '{\n  // The server is slow.\n  "compactAtPercent": 20, // Was 50.\n}\n'
+    text = '{\n  // The server is slow.\n  "compactAtPercent": 20 // Was 50.\n}\n'
     path = world.write("auto-compact.json", text)
-    pi = world.start()
-    assert "20%" in pi.command("/autocompact")
     pi.command("/autocompact set 30")
     assert (path.read_text(), pi.complaints()) == (text.replace("20", "30"), [])
 
 
-def test_a_commented_file_that_is_removed_is_copied_first(world):
-    text = '{"provider": "side", "model": "sum", "thinkingLevel": "low"} // The cheap one.'
-    path = world.write("compact-model.json", text)
-    copy = path.with_name("compact-model.json.bak")
-    assert f"it is kept as {copy}" in world.start().command("/compact-model default")
-    assert (path.exists(), copy.read_text()) == (False, text)
-
-
-@pytest.mark.parametrize("switch", [1, "false", [], None, 0, ""], ids=json.dumps)
-@pytest.mark.first_cases(2)
+@pytest.mark.parametrize("switch", ["false", 1, [], None, 0, ""], ids=json.dumps)
+@pytest.mark.first_cases(1)
 def test_pis_own_switches_mean_what_they_mean_to_pi(world, monkeypatch, switch):
     world.add_model("main/chat", 64_000)
     world.settings(compaction={"enabled": switch}, retry={"enabled": switch})

@@ -82,7 +82,7 @@ def setup_processes(cache):
 
 def test_pi_install_and_one_enter_lead_to_notes(world, provider, index, repository):
     succeed(world, PI, "install", repository[1])
-    put_on_path(world, python3=PYTHON)
+    put_on_path(world, python3=PYTHON, uv=UV)
     index.open()
     provider.summarize = Reply("## Learned\n- The heron flag is 7.")
     terminal = Terminal(world, ready="recommended policy?", is_first_start=True)
@@ -272,28 +272,37 @@ def test_each_obstacle_is_named_and_trying_again_after_its_fix_works(
     assert (pi.complaints(), len(environments(cache))) == (complaints, 1)
 
 
-def test_set_up_replaces_what_a_cleaner_deletes(world, installed, index, cache):
-    def clean(pattern):
-        files = [path for path in cache.parent.glob(pattern) if not path.is_dir()]
-        assert files
-        for path in files:
-            path.unlink()
+def clean(cache, pattern):
+    files = [path for path in cache.parent.glob(pattern) if not path.is_dir()]
+    assert files
+    for path in files:
+        path.unlink()
 
+
+def test_set_up_replaces_what_a_cleaner_deletes(world, installed, index, cache):
     put_on_path(world, python3=python_without_pip(world.root / "debian"), uv=UV)
     index.open()
     world.configure(style="extractive")
     pi = world.start()
     assert "extractive style" in pi.command("/pith")
-    clean("**/*")
+    clean(cache, "**/*")
     os.kill(world.engines()[0], signal.SIGKILL)
     pi.prompt("This restarts the engine.")
     assert "extractive style" in pi.command("/pith")
     assert pi.complaints() == []
-    pi.close()
 
-    # The engine would start without these, and a copy of the last may be in uv's cache too.
+
+@pytest.mark.release
+def test_set_up_replaces_even_files_that_the_engine_starts_without(world, installed, index, cache):
+    put_on_path(world, python3=python_without_pip(world.root / "debian"), uv=UV)
+    index.open()
+    world.configure(style="extractive")
+    pi = world.start()
+    assert "extractive style" in pi.command("/pith")
+    pi.close()
+    # A copy of the last may be in uv's cache too.
     for pattern in ("pith/bin/pith", "pith/versions/*/src/pith/cli/*", "**/rich/table.py"):
-        clean(pattern)
+        clean(cache, pattern)
     assert "extractive style" in world.start().command("/pith")
     assert "Usage" in succeed(world, cache / "bin/pith", "--help")
     [environment] = environments(cache)
@@ -314,11 +323,14 @@ def test_a_socks_proxy_takes_uv_and_pip_says_so(world, installed, index):
         assert len(clients) == len(index.requests) > 0
 
 
-@pytest.mark.parametrize("way", [pytest.param("unpacked", marks=pytest.mark.release), "npm"])
-def test_the_npm_tarball_holds_only_pith_and_works(world, index, cache, way):
+def npm_pack(world, *options):
     world.env |= NPM_OFFLINE
-    pack = ["npm", "pack", ROOT, "--json", "--pack-destination", world.root]
-    [packed] = json.loads(succeed(world, *pack))
+    pack = ["npm", "pack", ROOT, "--json", "--pack-destination", world.root, *options]
+    return json.loads(succeed(world, *pack))[0]
+
+
+def test_the_npm_tarball_holds_only_pith(world):
+    packed = npm_pack(world, "--dry-run")
     sources = [path for path in (ROOT / "src/pith").rglob("*") if "__pycache__" not in path.parts]
     expected = {str(path.relative_to(ROOT)) for path in sources if path.is_file()}
     expected |= {"package.json", "pith.ts", "pyproject.toml"}
@@ -326,7 +338,11 @@ def test_the_npm_tarball_holds_only_pith_and_works(world, index, cache, way):
     assert {file["path"] for file in packed["files"]} == expected
     assert "private" not in json.loads((ROOT / "package.json").read_text())
 
-    tarball = world.root / packed["filename"]
+
+@pytest.mark.release
+@pytest.mark.parametrize("way", ["unpacked", "npm"])
+def test_the_npm_tarball_works(world, index, cache, way):
+    tarball = world.root / npm_pack(world)["filename"]
     if way == "npm":
         source, folder = f"npm:pi-pith@file:{tarball}", world.agent_dir / "npm/node_modules/pi-pith"
     else:
@@ -340,6 +356,7 @@ def test_the_npm_tarball_holds_only_pith_and_works(world, index, cache, way):
     assert f"ok   package: the Pi package {source}," in succeed(world, cache / "bin/pith", "doctor")
 
 
+@pytest.mark.release
 def test_pip_says_when_it_is_offline(world, installed):
     put_on_path(world, python3=PYTHON)
     assert "pip cannot reach the package index" in greeting(world.start())["message"]

@@ -51,7 +51,8 @@ def test_a_wrong_argument_gets_the_usage_line_and_changes_nothing(world, provide
     assert (settings_files(world), provider.requests) == (before, [])
 
 
-@pytest.mark.parametrize("mode", [[], ["--mode", "json"]], ids=["print", "json"])
+@pytest.mark.parametrize("mode", [["--mode", "json"], []], ids=["json", "print"])
+@pytest.mark.first_cases(1)
 def test_without_a_terminal_each_command_answers_on_stderr(world, provider, mode):
     answers = {
         "/set-auto-compact-limit 20": "Saved: compact at 20% used",
@@ -89,13 +90,14 @@ def test_an_old_extension_is_named_and_keeps_its_commands(world, provider):
     ("saved", "by_default", "args", "honoured"),
     [
         (None, "ask", [], False),
-        (True, "ask", [], True),
         (None, "always", [], True),
         (False, "always", [], False),
-        (None, "ask", ["--approve"], True),
         (True, "ask", ["--no-approve"], False),
+        (True, "ask", [], True),
+        (None, "ask", ["--approve"], True),
     ],
 )
+@pytest.mark.first_cases(4)  # Other tests here rely on the last two.
 def test_a_projects_files_count_only_once_someone_trusted_it(
     world, saved, by_default, args, honoured
 ):
@@ -124,7 +126,8 @@ def test_a_decision_to_trust_takes_effect_at_the_next_prompt(world):
     assert compact_once(world, pi).routes == [("sum", None)]
 
 
-@pytest.mark.parametrize("listener", ["a-before-pith", "z-after-pith"])
+@pytest.mark.parametrize("listener", ["z-after-pith", "a-before-pith"])
+@pytest.mark.first_cases(1)
 def test_the_handoff_comes_once_before_every_compaction_and_can_stop_it(world, provider, listener):
     world.extension(listener, LISTENER)
     pi = start_small(world, reserveTokens=80_000)

@@ -326,8 +326,9 @@ def test_a_long_key_does_not_hide_the_password_after_it():
         *("twine -p ", "auth=(", "a:5432:", "?sig=.", "htpasswd -b", "a pass: "),
     ],
 )
-def test_a_long_run_of_near_misses_does_not_hide_the_key_after_it(unit):
-    assert mask(f"{unit * 20_000} ! ghp_{BODY}").endswith(" ! [masked]")
+@pytest.mark.parametrize("count", [2000, pytest.param(20_000, marks=pytest.mark.release)])
+def test_a_long_run_of_near_misses_does_not_hide_the_key_after_it(unit, count):
+    assert mask(f"{unit * count} ! ghp_{BODY}").endswith(" ! [masked]")
 
 
 def test_the_error_of_a_summarizer_is_masked_wherever_it_is_shown():
