@@ -26,7 +26,7 @@ from pith.errors import PithError
 from pith.install.cache import SOURCE, Cache, find_cache, running_version
 
 _IS_CHILD = "PITH_SETUP_CHILD"
-_NO_WINDOW: int = getattr(subprocess, "CREATE__NO_WINDOW", 0)
+_NO_WINDOW: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 _STEP_SECONDS = 600
 _FILE_LIST = "files.txt"
 _PYTHON = "<python>"  # In a tool's command, this stands for the new environment's Python.
