@@ -272,6 +272,17 @@ def test_each_obstacle_is_named_and_trying_again_after_its_fix_works(
     assert (pi.complaints(), len(environments(cache))) == (complaints, 1)
 
 
+@pytest.fixture
+def pi_with_uv(world, installed, index):
+    """A Pi whose Pith has set itself up with uv."""
+    put_on_path(world, python3=python_without_pip(world.root / "debian"), uv=UV)
+    index.open()
+    world.configure(style="extractive")
+    pi = world.start()
+    assert "extractive style" in pi.command("/pith")
+    return pi
+
+
 def clean(cache, pattern):
     files = [path for path in cache.parent.glob(pattern) if not path.is_dir()]
     assert files
@@ -279,12 +290,8 @@ def clean(cache, pattern):
         path.unlink()
 
 
-def test_set_up_replaces_what_a_cleaner_deletes(world, installed, index, cache):
-    put_on_path(world, python3=python_without_pip(world.root / "debian"), uv=UV)
-    index.open()
-    world.configure(style="extractive")
-    pi = world.start()
-    assert "extractive style" in pi.command("/pith")
+def test_set_up_replaces_what_a_cleaner_deletes(world, pi_with_uv, cache):
+    pi = pi_with_uv
     clean(cache, "**/*")
     os.kill(world.engines()[0], signal.SIGKILL)
     pi.prompt("This restarts the engine.")
@@ -293,13 +300,8 @@ def test_set_up_replaces_what_a_cleaner_deletes(world, installed, index, cache):
 
 
 @pytest.mark.release
-def test_set_up_replaces_even_files_that_the_engine_starts_without(world, installed, index, cache):
-    put_on_path(world, python3=python_without_pip(world.root / "debian"), uv=UV)
-    index.open()
-    world.configure(style="extractive")
-    pi = world.start()
-    assert "extractive style" in pi.command("/pith")
-    pi.close()
+def test_set_up_replaces_even_files_that_the_engine_starts_without(world, pi_with_uv, cache):
+    pi_with_uv.close()
     # A copy of the last may be in uv's cache too.
     for pattern in ("pith/bin/pith", "pith/versions/*/src/pith/cli/*", "**/rich/table.py"):
         clean(cache, pattern)
