@@ -75,4 +75,4 @@ def test_the_saving_is_of_the_sessions_that_can_be_read(pith, log_job):
     assert saving.pop("estimate") > 1
     assert saving == {"sessions": 1, "missingSessions": 2, "attemptsWithoutSession": 1}
     shown = " ".join(pith("stats").out.split())
-    assert "against stock Pi, in 1 session. 2 sessions could not be read." in shown
+    assert "against stock Pi, in 1 session. - 2 sessions could not be read." in shown

@@ -183,8 +183,14 @@ class Session(Generic[M]):
         return level if isinstance(level, str) else None
 
     async def compact_by(
-        self, policy: Policy, limits: Limits, pi: PiSettings, models: ModelSource, instructions: str
+        self,
+        policy: Policy,
+        limits: Limits,
+        pi: PiSettings,
+        models: ModelSource | None = None,
+        instructions: str = "",
     ) -> Compacted:
+        models = models or CallableSummarizer(None, limits)
         situation = Situation(
             self.branch, Setup(policy, limits, pi, has_recall=bool(policy.recall))
         )

@@ -1,21 +1,27 @@
 """The commands and their options. Each imports its modules when it runs, to start quickly."""
 
+import math
+import re
+import shlex
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from pith.cli import output
-from pith.cli.locate import find_session
 from pith.cli.settings import Settings
-from pith.errors import PithError
+from pith.display import dollars, duration, short_tokens
+from pith.errors import ConfigError, PithError
 from pith.masking import mask
-from pith.policy.fields import Effort, OnError
-from pith.policy.policy import StyleName
+from pith.policy.fields import MODEL_CHOICE, PROMPT_NAME, Effort, OnError
+from pith.policy.files import config_paths, describe, json_schema, policy_errors, source_text
+from pith.policy.places import COMPACTION
+from pith.policy.policy import FIELDS, STYLES, SavedPrompt, Style, StyleName, Threshold
 
 if TYPE_CHECKING:
-    from pith.cli.setup import Report
+    from pith.api import Compacted
 
 app = typer.Typer(
     add_completion=False,
@@ -102,28 +108,84 @@ def compact(
     The session's file is never changed. Options that are left out come from your config and from
     Pi's settings. Models are reached through Pi, with its logins.
     """
-    from pith.cli import compact
+    import asyncio
+
+    from pith.analysis.recording import conversation_model
+    from pith.api import Session
+    from pith.api.records import check_target
+    from pith.budgets import Limits
 
     settings = Settings(project=project)
-    flags = {
-        "style": style or ("custom" if prompt else None),
-        "model": model,
-        "effort": effort,
-        "prompt": prompt,
-        "summary_tokens": summary_tokens,
-        "timeout_seconds": timeout,
-        "on_error": on_error,
-    }
-    order = compact.Options(flags, instructions, keep_tokens, window, target, force)
-    compact.run(find_session(session, settings), settings, order, as_json=as_json)
+    path = settings.find_session(session)
+    if prompt is not None and not re.fullmatch(f"(global|project)/{PROMPT_NAME}", prompt):
+        raise ConfigError(f'--prompt is "{prompt}", but must be global/NAME or project/NAME')
+    if model is not None and not re.fullmatch(MODEL_CHOICE, model):
+        raise ConfigError(f'--model is "{model}", but must be PROVIDER/ID or current')
+    if target:  # A bad target must be refused before a summary is paid for.
+        check_target(target, path, overwrite=force, remedy="--force")
+    loaded = Session.load(path)
+    recorded = conversation_model(loaded.branch)
+    flags = {"model": model, "effort": effort, "prompt": prompt, "summary_tokens": summary_tokens}
+    style = style or ("custom" if prompt else None)
+    policy = settings.policy(
+        recorded, style=style, timeout_seconds=timeout, on_error=on_error, **flags
+    )
+    _mention_unused(STYLES[policy.style], instructions=instructions, **flags)
+    pi, limits = settings.pi(recorded), Limits(window) if window else None
+    pi = pi if keep_tokens is None else pi._replace(keep_recent_tokens=keep_tokens)
+
+    async def compacted() -> "Compacted":
+        if not STYLES[policy.style].uses_model:
+            return await loaded.compact_by(policy, limits or Limits(), pi)
+        from pith.cli.headless import Models
+
+        with output.Progress() as progress:
+            models = Models(recorded, loaded.thinking_level, progress)
+            try:
+                known = limits or await models.limits() or Limits()
+                return await loaded.compact_by(policy, known, pi, models, instructions)
+            finally:
+                await models.pi.close()
+
+    result = asyncio.run(compacted())
+    try:
+        if target:
+            loaded.save(target, overwrite=force)
+    finally:  # A summary that was paid for is shown even if it cannot be saved.
+        _show_compacted(result, as_json)
+    if target:
+        if not loaded.has_folder:
+            output.note("The session's folder is not here, so the copy names the current one.")
+        output.note(f"Resume the copy with: pi --session {shlex.quote(str(target.absolute()))}")
+
+
+def _mention_unused(style: Style, **flags: object) -> None:
+    is_used = {"prompt": style.takes_prompt, "summary_tokens": style.is_checkpoint}
+    unused = [name for name in flags if flags[name] and not is_used.get(name, style.uses_model)]
+    if names := ", ".join(f"--{name.replace('_', '-')}" for name in unused):
+        output.note(f"The {style.name} style makes no use of {names}.")
+
+
+def _show_compacted(result: "Compacted", as_json: bool) -> None:
+    if result.fallback_reason:
+        output.note(f"The summary failed, so {result.style} was used: {result.fallback_reason}")
+    if result.shortfall:
+        output.note(f"Excerpts stand in for the summarizer's notes, because {result.shortfall}.")
+    fields = {re.sub("_(.)", lambda m: m[1].upper(), key): v for key, v in vars(result).items()}
+    _report([result.summary], fields, as_json)
+    if not as_json:
+        sizes = f"{short_tokens(result.tokens_before)} → {short_tokens(result.tokens_after)} tokens"
+        cost = [dollars(result.cost)] if result.cost else []
+        how = [result.style, result.model or "no model", *cost, duration(result.duration_ms)]
+        output.note(" · ".join([f"Compacted {sizes}", *how]))
 
 
 @app.command()
 def inspect(session: SessionName = None, project: Project = False, as_json: Json = False) -> None:
     """Plot a session's context, what fills it, and its compactions."""
-    from pith.cli import inspect
+    from pith.cli import reports
 
-    inspect.run(find_session(session, Settings(project=project)), as_json=as_json)
+    reports.inspect(Settings(project=project).find_session(session), as_json=as_json)
 
 
 @app.command()
@@ -157,10 +219,32 @@ def advise(
 
     They are replayed at Pi's prices, and no model is called. Nothing is saved.
     """
-    from pith.cli import advise
+    from pith.analysis import advice, replay
+    from pith.cli import headless, reports
+    from pith.loop.cost import Prices
 
-    options = advise.Options(window, prices, summary_seconds, table)
-    advise.run(sessions or [], Settings(project=project), options, as_json=as_json)
+    settings = Settings(project=project)
+    given = None if prices is None else Prices(*_four_prices(prices))
+    recordings = reports.recordings(sessions or [], settings)
+    priced = headless.priced_sessions(recordings, settings, window, given)
+    assumed = (
+        replay.Assumptions() if summary_seconds is None else replay.Assumptions(summary_seconds)
+    )
+    found = advice.advise(priced, assumed, all_rows=table or as_json)
+    if as_json:
+        output.show_json(found)
+        return
+    reports.show_advice(found, settings.places.path(COMPACTION))
+    if table:
+        reports.show_comparison(found)
+
+
+def _four_prices(text: str) -> tuple[float, float, float, float]:
+    with suppress(ValueError):
+        prompt, reply, cache_read, cache_write = rates = list(map(float, text.split(",")))
+        if all(0 <= rate < math.inf for rate in rates):
+            return prompt, reply, cache_read, cache_write
+    raise typer.BadParameter("give four prices, such as 3,15,0.3,3.75", param_hint="--prices")
 
 
 @app.command()
@@ -205,9 +289,11 @@ def stats(
     as_json: Json = False,
 ) -> None:
     """Show what compactions inside Pi cost and saved, with their waits and failures."""
-    from pith.cli import stats
+    from pith.cli import reports
+    from pith.host.log import rotated
 
-    stats.run(Settings(project=False).places.log, days, as_json=as_json)
+    log = Settings(project=False).places.log
+    reports.stats([rotated(log), log], days, as_json=as_json)
 
 
 @config_app.command("show")
@@ -219,24 +305,44 @@ def config_show(
     as_json: Json = False,
 ) -> None:
     """Show each setting, and the file that it comes from."""
-    from pith.cli import config
+    if model is not None and "/" not in model:
+        raise ConfigError(f'--model is "{model}", but must be PROVIDER/ID')
+    settings = Settings(project=project)
+    policy, others = settings.policy(model), settings.files.model_keys
+    fields = {
+        field.key: {"value": _json(getattr(policy, name)), "source": source_text(policy, name)}
+        for name, field in FIELDS.items()
+    }
+    _report(describe(policy), {"model": model, "settings": fields, "models": others}, as_json)
+    if others and model is None and not as_json:
+        output.note(f"These have settings of their own, which --model shows: {', '.join(others)}")
 
-    config.show(Settings(project=project), model, as_json=as_json)
+
+def _json(setting: object) -> object:
+    if isinstance(setting, Threshold):
+        return {setting.unit: setting.value}
+    return setting.id if isinstance(setting, SavedPrompt) else setting
 
 
 @config_app.command("check")
 def config_check(project: Project = False, as_json: Json = False) -> None:
     """Check every config file, and every model's policy."""
-    from pith.cli import config
-
-    config.check(Settings(project=project), as_json=as_json)
+    found = Settings(project=project).files  # This prints their warnings.
+    errors = policy_errors(found)
+    for problem in errors:
+        output.note(f"pith: {problem}")
+    ok = not (errors or found.warnings)  # The user meant an ignored setting to apply.
+    paths = [str(path) for path in config_paths(found.places) if path.exists()]
+    none = f"There is no config in {found.places.agent_dir}, so Pi compacts as usual."
+    lines = [f"ok {path}" for path in paths] or [none]
+    data = {"ok": ok, "files": paths, "errors": errors, "warnings": found.warnings}
+    _report(lines if ok else [], data, as_json)
+    raise typer.Exit(0 if ok else 1)
 
 
 @config_app.command("schema")
 def config_schema(as_json: Json = True) -> None:
     """Print the JSON Schema of compaction.json."""
-    from pith.policy.files import json_schema
-
     output.show_json(json_schema())
 
 
@@ -248,7 +354,7 @@ def install(
     """Add Pith to Pi, with the recommended policy if you have none."""
     from pith.cli import setup
 
-    _report(setup.install(stock), as_json=as_json)
+    _report(*setup.install(stock), as_json)
 
 
 @app.command()
@@ -256,20 +362,22 @@ def uninstall(as_json: Json = False) -> None:
     """Remove Pith from Pi. Your config and log are kept."""
     from pith.cli import setup
 
-    _report(setup.uninstall(), as_json=as_json)
+    _report(*setup.uninstall(), as_json)
 
 
 @app.command()
 def doctor(as_json: Json = False) -> None:
     """Check that Pi, Pith and the config work together."""
-    from pith.cli import setup
+    from pith.host.commands.doctor import diagnose
 
-    _report(setup.doctor(), as_json=as_json)
+    found = diagnose(Settings(project=False).places)
+    checks = [check._asdict() for check in found.checks]
+    _report(found.lines, {"ok": found.ok, "checks": checks}, as_json)
+    raise typer.Exit(0 if found.ok else 1)
 
 
-def _report(report: "Report", *, as_json: bool) -> None:
+def _report(lines: list[str], data: dict[str, Any], as_json: bool) -> None:
     if as_json:
-        output.show_json(report.data)
-    else:
-        output.show("\n".join(report.lines))
-    raise typer.Exit(0 if report.ok else 1)
+        output.show_json(data)
+    elif lines:
+        output.show("\n".join(lines))

@@ -1,10 +1,14 @@
 """Results go to stdout and everything else to stderr. No text reaches either unprintable."""
 
 import json
+import shutil
 import sys
+import textwrap
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
+import typer
 
 from pith.display import printable
 
@@ -12,7 +16,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress as Spinner
 
 
-def show(text: str) -> None:
+def show(text: str = "") -> None:
     print(printable(text), flush=True)
 
 
@@ -28,11 +32,49 @@ def one_line(text: str) -> str:
     return " ".join(printable(text).replace("\t", " ").splitlines())
 
 
+def width() -> int:
+    return max(min(shutil.get_terminal_size().columns, 100), 30)
+
+
+def heading(text: str) -> None:
+    typer.secho(f"\n{one_line(text)}", bold=True)
+
+
+def paragraphs(*texts: str, bullet: str = "") -> None:
+    """No word is broken, so that a path can be copied whole."""
+    wrapper = textwrap.TextWrapper(width(), bullet, " " * len(bullet))
+    wrapper.break_long_words = wrapper.break_on_hyphens = False
+    for text in texts:
+        show(wrapper.fill(one_line(text)))
+
+
+def table(rows: Sequence[dict[str, str]], *, texts: int, optional: Sequence[str] = ()) -> None:
+    """The keys are the headers. The first `texts` columns hold text, and the others numbers.
+
+    The `optional` columns are left out, in order, until the others fit.
+    """
+    columns = {key: [key, *(one_line(row[key]) for row in rows)] for key in rows[0]}
+    for index, (key, cells) in enumerate(columns.items()):
+        pad, size = str.ljust if index < texts else str.rjust, max(map(len, cells))
+        columns[key] = [pad(cell, size) for cell in cells]
+    for key in optional:
+        if len("  ".join(cells[0] for cells in columns.values())) > width():
+            del columns[key]
+    show("\n".join("  ".join(row).rstrip() for row in zip(*columns.values(), strict=True)))
+
+
 class Progress:
     """On a terminal, one line with a clock, which leaves no trace. Elsewhere, a line a step."""
 
     def __init__(self) -> None:
         self._spinner: Spinner | None = None
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._spinner:
+            self._spinner.stop()
 
     def show(self, text: str, *, fleeting: bool = False) -> None:
         """A `fleeting` step is not worth a line of its own."""
@@ -42,23 +84,14 @@ class Progress:
         elif not fleeting:
             note(text)
 
-    def end(self) -> None:
-        if self._spinner:
-            self._spinner.stop()
-            self._spinner = None
-
 
 def _start_spinner() -> "Spinner":
-    from rich import progress
-    from rich.console import Console
+    from rich import console, progress
 
-    spinner = progress.Progress(
-        progress.SpinnerColumn(),
-        progress.TextColumn("{task.description}", markup=False),
-        progress.TimeElapsedColumn(),
-        console=Console(stderr=True, markup=False, emoji=False, highlight=False),
-        transient=True,
-    )
+    text = progress.TextColumn("{task.description}", markup=False)
+    columns = progress.SpinnerColumn(), text, progress.TimeElapsedColumn()
+    stderr = console.Console(stderr=True, markup=False, emoji=False, highlight=False)
+    spinner = progress.Progress(*columns, console=stderr, transient=True)
     spinner.add_task("", total=None)
     spinner.start()
     return spinner

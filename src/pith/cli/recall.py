@@ -14,7 +14,6 @@ from typer import BadParameter
 
 from pith import recall
 from pith.cli import output
-from pith.cli.locate import default_root, find_session, listing_of
 from pith.cli.settings import Settings
 from pith.errors import SessionError
 from pith.recall.answers import date_text, kind_and_source, look_up, session_text
@@ -77,7 +76,7 @@ def open_entry(
 
 @contextmanager
 def _history(name: str | None, settings: Settings, is_project: bool = False) -> Iterator[History]:
-    progress, root = output.Progress(), default_root(settings)
+    progress, root = output.Progress(), settings.default_root
     started = written = time.monotonic()
 
     def report(text: str) -> None:
@@ -87,15 +86,13 @@ def _history(name: str | None, settings: Settings, is_project: bool = False) -> 
             progress.show(text, fleeting=not is_due)
             written = now if is_due else written
 
-    try:
+    with progress:
         if name and Path(name).is_dir():
-            no_session, listing = SessionFile(Path(name, "-")), listing_of(Path(name), settings)
+            no_session, listing = SessionFile(Path(name, "-")), settings.sessions_in(Path(name))
             yield History(no_session, Branch(), root, listing, report)
         else:
-            file = session_file(find_session(name, settings))
+            file = session_file(settings.find_session(name))
             yield History(file, file.read().branch(), root, is_project, report)
-    finally:
-        progress.end()
 
 
 def _hit_text(hit: recall.Hit) -> str:

@@ -1,6 +1,8 @@
-"""The user's settings as a command sees them: Pith's config files, and Pi's own settings."""
+"""What a command finds in the user's Pi: Pith's config, Pi's own settings, and the sessions."""
 
 import json
+import os
+import re
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -8,11 +10,12 @@ from typing import Any
 
 from pith.budgets import PiSettings
 from pith.cli import output
-from pith.errors import ConfigError
+from pith.errors import ConfigError, SessionError
 from pith.policy.files import Files, has_project_files, load_policy, read_files
 from pith.policy.places import PI_SETTINGS, Places, default_agent_dir
 from pith.policy.policy import Policy
 from pith.policy.reading import is_on, merged, read_settings
+from pith.recall.sessions import Listing, default_folder, list_sessions, project_sessions
 
 _BUDGET_NAMES = {"reserveTokens": "reserve_tokens", "keepRecentTokens": "keep_recent_tokens"}
 
@@ -21,6 +24,7 @@ class Settings:
     def __init__(self, *, project: bool) -> None:
         """With `project`, the files in the current folder's `.pi` count too."""
         self.places = Places(default_agent_dir(), Path.cwd() if project else None)
+        self.default_root = self.places.agent_dir / "sessions"
 
     @cached_property
     def files(self) -> Files:
@@ -55,10 +59,42 @@ class Settings:
                 )
         return PiSettings(enabled=is_on(compaction.get("enabled")), **budgets)
 
+    def find_session(self, name: str | None) -> Path:
+        """`name` is a path, an id or the start of one. Without it, this is the folder's latest."""
+        if name is None:
+            if files := self._sessions_of(Path.cwd()).files:
+                return files[0].path
+            raise SessionError(f"Pi has no session for {Path.cwd()}; give a session's path or id")
+        if os.path.lexists(name) or name.endswith(".jsonl") or re.search(r"[/\\]", name):
+            return Path(name)
+        root = self._session_dir or self.default_root
+        files = list_sessions(root, is_deep=True, follows_links=True).files if name else []
+        exact = [file for file in files if file.id == name]
+        matches = exact[:1] or [file for file in files if file.id.startswith(name)]
+        if not matches:
+            raise SessionError(f'"{name}" is neither a file nor the id of a session in {root}')
+        if len(matches) > 1:
+            some = ", ".join(file.id for file in matches[:2])
+            raise SessionError(f'{len(matches)} session ids start with "{name}", such as {some}')
+        return matches[0].path
+
+    def sessions_in(self, folder: Path) -> Listing:
+        """The sessions that Pi ran in this folder, or else the session files under it."""
+        if not (listing := self._sessions_of(folder)).files:
+            listing = list_sessions(folder, is_deep=True, follows_links=True)
+        if not listing.files:
+            raise SessionError(f"{folder} holds no Pi session, and Pi has none that ran there")
+        return listing
+
+    def _sessions_of(self, project: Path) -> Listing:
+        cwd = str(project.resolve())
+        folder = self._session_dir or default_folder(self.default_root, cwd)
+        return project_sessions(list_sessions(folder, follows_links=True), [cwd])
+
     @property
-    def session_dir(self) -> str | None:
-        folder = self._pi_settings.get("sessionDir")
-        return folder if folder and isinstance(folder, str) else None
+    def _session_dir(self) -> Path | None:
+        name = os.environ.get("PI_CODING_AGENT_SESSION_DIR") or self._pi_settings.get("sessionDir")
+        return Path(name).expanduser() if name and isinstance(name, str) else None
 
     @cached_property
     def _pi_settings(self) -> dict[str, Any]:

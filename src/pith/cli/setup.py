@@ -1,12 +1,12 @@
-"""`pith install`, `pith uninstall` and `pith doctor`. They ask nothing, and are safe to repeat."""
+"""Adding Pith to Pi, and removing it. Neither asks anything, and both are safe to repeat."""
 
 import os
 import shlex
 import shutil
-from typing import Any, NamedTuple
+from typing import Any
 
 from pith.errors import ConfigError
-from pith.host.commands.doctor import HOW_TO_TURN_ON, diagnose
+from pith.host.commands.doctor import HOW_TO_TURN_ON
 from pith.install.cache import find_cache, running_version
 from pith.install.loader import (
     is_our_loader,
@@ -27,11 +27,7 @@ from pith.policy.places import COMPACTION, Places, default_agent_dir
 from pith.policy.reading import parse_object, read_bytes
 from pith.policy.writing import remove, write_json, write_text
 
-
-class Report(NamedTuple):
-    lines: list[str]
-    ok: bool
-    data: dict[str, Any]
+Report = tuple[list[str], dict[str, Any]]  # These are the lines for people, and the JSON.
 
 
 def install(stock: bool) -> Report:
@@ -58,7 +54,7 @@ def install(stock: bool) -> Report:
         "Start Pi, or run /reload in it." if found else "Pi itself is not on the PATH yet."
     )
     policy = str(config) if writes_policy else None
-    return Report(lines, True, {"loader": loader, "policy": policy, "warnings": predecessors})
+    return lines, {"loader": loader, "policy": policy, "warnings": predecessors}
 
 
 def uninstall() -> Report:
@@ -81,13 +77,7 @@ def uninstall() -> Report:
     lines.append("Your config, saved prompts and log are kept.")
     if rejected:
         lines.append(f"pi-compaction would reject these fields of {config}: {', '.join(rejected)}")
-    return Report(lines, True, {"removed": removed, "rejectedByPiCompaction": rejected})
-
-
-def doctor() -> Report:
-    diagnosis = diagnose(Places(default_agent_dir()))
-    checks = [check._asdict() for check in diagnosis.checks]
-    return Report(diagnosis.lines, diagnosis.ok, {"ok": diagnosis.ok, "checks": checks})
+    return lines, {"removed": removed, "rejectedByPiCompaction": rejected}
 
 
 def _write_loader(places: Places) -> str | None:
