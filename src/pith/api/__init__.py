@@ -1,7 +1,7 @@
 """Pith as a library. `pith` exports these names."""
 
-from pith.api.callables import Summarize as Summarize
 from pith.api.compacting import Compacted as Compacted
+from pith.api.compacting import Summarize as Summarize
 from pith.api.session import Session as Session
 from pith.errors import ConfigError as ConfigError
 from pith.errors import PithError as PithError

@@ -19,13 +19,14 @@ from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
 
-from pith.api import chat, citations
-from pith.api.chat import Json, parts_of
-from pith.api.encoded import text_and_tokens
-from pith.api.records import ORIGINAL
+from pith.api import chat
+from pith.api.chat import ORIGINAL, Json, parts_of
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry
 from pith.session.messages import SystemMessage, ToolResult, UserMessage
+
+_INDEX_KEYS = {"document": "document_index", "search_result": "search_result_index"}
+_WEB_RESULT = "web_search_result"
 
 
 class _Outgoing(NamedTuple):
@@ -54,7 +55,8 @@ def chat_context(branch: Branch, records: dict[str, Json], *, keep_thinking: boo
     """The opening system messages, the checkpoint, and then every message from the cut on."""
     originals = [records[entry.id].get(ORIGINAL) for entry in branch.entries]
     tail, rewritten_at = _tail(branch, originals)
-    changes = _changes(branch)
+    # These entries changed what comes before the messages after them.
+    changes = sorted(branch.positions[entry.id] for entry in [*branch.compactions, *branch.edits])
     tail = list(_with_valid_citations(tail, branch, originals, changes))
     if not keep_thinking:
         latest_change = max([rewritten_at, *changes])
@@ -62,14 +64,8 @@ def chat_context(branch: Branch, records: dict[str, Json], *, keep_thinking: boo
     if branch.compaction is None:
         return _placed([], tail)
     opening, later = _dropped_system_messages(branch, originals)
-    checkpoint = chat.summary_message(branch.compaction.summary)
-    return [*opening, checkpoint, *_placed(later, tail)]
-
-
-def _changes(branch: Branch) -> list[int]:
-    """The positions of the entries that changed what comes before the messages after them."""
-    changes = [*branch.compactions, *branch.edits]
-    return sorted(branch.positions[entry.id] for entry in changes)
+    text = chat.SUMMARY_OPENING + branch.compaction.summary + chat.SUMMARY_CLOSING
+    return [*opening, {"role": "user", "content": text}, *_placed(later, tail)]
 
 
 def _tail(branch: Branch, originals: list[Any]) -> tuple[list[_Outgoing], int]:
@@ -81,13 +77,11 @@ def _tail(branch: Branch, originals: list[Any]) -> tuple[list[_Outgoing], int]:
     kept = list(_kept(branch, originals))
     if branch.compaction is None:
         return kept, 0
-    first = next((m for m in kept if citations.setting_in(m.json) is not None), None)
-    if first is None or not citations.setting_in(first.json):
+    first = next((m for m in kept if _setting_in(m.json) is not None), None)
+    if first is None or not _setting_in(first.json):
         return list(_without_lone_results(kept, {})), 0
     tail = list(_without_lone_results(kept, {"citations": {"enabled": True}}))
-    has_earlier_quote = any(
-        citations.setting_in(m.json) for m in tail if m.position < first.position
-    )
+    has_earlier_quote = any(_setting_in(m.json) for m in tail if m.position < first.position)
     return tail, first.position + 1 if has_earlier_quote else 0
 
 
@@ -103,34 +97,10 @@ def _kept(branch: Branch, originals: list[Any]) -> Iterator[_Outgoing]:
             yield _with_shortened_results(_Outgoing.of(original, position), shortened)
 
 
-def _with_valid_citations(
-    tail: list[_Outgoing], branch: Branch, originals: list[Any], changes: list[int]
-) -> Iterator[_Outgoing]:
-    """A reply cites the context as it was until the next change, so that one is built again."""
-
-    @cache
-    def tail_before(change: int) -> list[_Outgoing]:
-        return _tail(Branch(branch.entries[:change]), originals)[0]
-
-    for message in tail:
-        parts, next_change = parts_of(message.json), bisect(changes, message.position)
-        if next_change < len(changes) and any(map(citations.cites, parts)):
-            then = _sources_until(message.position, tail_before(changes[next_change]))
-            now = _sources_until(message.position, tail)
-            parts = [citations.repointed(part, then, now) for part in parts]
-        yield message.with_parts(parts)
-
-
-def _sources_until(position: int, tail: list[_Outgoing]) -> list[Json]:
-    return list(citations.sources_in([m.json for m in tail if m.position <= position]))
-
-
 def _without_signed(message: _Outgoing) -> _Outgoing:
-    return message.with_parts([part for part in parts_of(message.json) if not _is_signed(part)])
-
-
-def _is_signed(part: Json) -> bool:
-    return chat.is_thinking(part) and bool(chat.signature_of(part))
+    parts = parts_of(message.json)
+    unsigned = [part for part in parts if not (chat.is_thinking(part) and chat.signature_of(part))]
+    return message.with_parts(unsigned)
 
 
 def _shortened_results(branch: Branch) -> dict[int, str]:
@@ -177,7 +147,7 @@ def _without_lone_results(tail: list[_Outgoing], setting: Json) -> Iterator[_Out
 def _quoted(result: Json, setting: Json) -> Json:
     """A result without its link to a call. As a document, it cannot pass for the user's words."""
     text = f"[Result of the earlier tool call {result['tool_use_id']}]\n"
-    text += text_and_tokens(result)[0]
+    text += chat.text_and_tokens(result)[0]
     if not chat.is_result(result):
         return {"type": "text", "text": text.rstrip()}
     source = {"type": "text", "media_type": "text/plain", "data": text}
@@ -191,6 +161,7 @@ def _dropped_system_messages(
     opening: list[Any] = []
     later: list[_Outgoing] = []
     has_begun = False
+    last_input = max([0, *branch.user_positions[-1:], *branch.result_positions[-1:]])
     for position, entry in enumerate(branch.entries[: branch.start]):
         message = branch.message(position)
         if not isinstance(message, SystemMessage):
@@ -199,17 +170,13 @@ def _dropped_system_messages(
             opening.append(originals[position])
         else:
             system = _Outgoing.of(originals[position], position)
-            if chat.is_for_one_turn(system.json) and _has_user_message_after(branch, position):
+            if chat.is_for_one_turn(system.json) and position < last_input:
                 # In its new place the text would be shown again.
                 parts = parts_of(system.json)
                 system = system.with_parts([p for p in parts if p.get("type") != "text"])
             if not system.was_emptied:
                 later.append(system)
     return opening, later
-
-
-def _has_user_message_after(branch: Branch, position: int) -> bool:
-    return max([0, *branch.user_positions[-1:], *branch.result_positions[-1:]]) > position
 
 
 def _placed(waiting: list[_Outgoing], tail: Iterable[_Outgoing]) -> list[Any]:
@@ -231,3 +198,85 @@ def _placed(waiting: list[_Outgoing], tail: Iterable[_Outgoing]) -> list[Any]:
         else:
             placed.append(message)
     return [message.value for message in placed + waiting]
+
+
+# A citation names a document or a search result by its index among all blocks of that type in the
+# request, and a web search result by its URL. So it holds only for the request that its reply
+# answered. In another request it needs another index, or has nothing to point to.
+
+
+def _with_valid_citations(
+    tail: list[_Outgoing], branch: Branch, originals: list[Any], changes: list[int]
+) -> Iterator[_Outgoing]:
+    """A reply cites the context as it was until the next change, so that one is built again."""
+
+    @cache
+    def tail_before(change: int) -> list[_Outgoing]:
+        return _tail(Branch(branch.entries[:change]), originals)[0]
+
+    for message in tail:
+        parts, next_change = parts_of(message.json), bisect(changes, message.position)
+        if next_change < len(changes) and any(map(_cites, parts)):
+            then = _sources_until(message.position, tail_before(changes[next_change]))
+            now = _sources_until(message.position, tail)
+            parts = [_with_repointed(part, then, now) for part in parts]
+        yield message.with_parts(parts)
+
+
+def _sources_until(position: int, tail: list[_Outgoing]) -> list[Json]:
+    return list(_sources_in([m.json for m in tail if m.position <= position]))
+
+
+def _sources_in(value: Any) -> Iterator[Json]:
+    """The blocks that can be cited, in order, including those in the results of tools."""
+    match value:
+        case {"type": str(kind)} if kind == _WEB_RESULT or kind in _INDEX_KEYS:
+            yield value
+        case {"content": content}:
+            yield from _sources_in(content)
+        case list() | tuple():
+            for inner in value:
+                yield from _sources_in(inner)
+
+
+def _setting_in(message: Json) -> bool | None:
+    """Whether citations are on for the message's first document, or None if it has none."""
+    for source in _sources_in(message):
+        match source:
+            case {"type": "document", "citations": {"enabled": True}}:
+                return True
+            case {"type": "document"}:
+                return False
+    return None
+
+
+def _with_repointed(part: Json, then: list[Json], now: list[Json]) -> Json:
+    """A block that cited the sources `then`, as it must be after the sources `now`."""
+    if not _cites(part) or then == now:
+        return part
+    kept = [found for old in part["citations"] if (found := _repointed(old, then, now))]
+    return part | {"citations": kept} if kept else _without_citations(part)
+
+
+def _cites(part: Json) -> bool:
+    return part.get("type") == "text" and bool(part.get("citations"))
+
+
+def _repointed(citation: Json, then: list[Json], now: list[Json]) -> Json | None:
+    for kind, key in _INDEX_KEYS.items():
+        if key in citation:
+            source = dict(enumerate(_of_kind(kind, then))).get(citation[key])
+            present = _of_kind(kind, now)
+            return citation | {key: present.index(source)} if source in present else None
+    # Only Anthropic can read which of several results with this URL is meant, so all must remain.
+    pages = [page for page in _of_kind(_WEB_RESULT, then) if page.get("url") == citation.get("url")]
+    return citation if pages and all(page in now for page in pages) else None
+
+
+def _of_kind(kind: str, sources: list[Json]) -> list[Json]:
+    """A source is the same one whatever its setting for citations."""
+    return [_without_citations(source) for source in sources if source["type"] == kind]
+
+
+def _without_citations(block: Json) -> Json:
+    return {key: value for key, value in block.items() if key != "citations"}

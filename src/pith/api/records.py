@@ -1,8 +1,4 @@
-"""A session's entries as JSON: making them, reading Pi's context from them, and saving them.
-
-An entry that was made from a caller's message holds that message under `original`. Where one
-message became several entries, the first holds it.
-"""
+"""A session's entries as JSON: reading Pi's context and images from them, and saving them."""
 
 import json
 import os
@@ -15,27 +11,21 @@ from typing import Any
 
 import msgspec
 
-from pith.api.chat import Json, images_in, plain
+from pith.api.chat import ORIGINAL, Json, is_image, parts_of, plain
 from pith.errors import SessionError
 from pith.policy.writing import write_text
 from pith.session.branch import Branch
-from pith.session.file import FORMAT, image_blocks
+from pith.session.file import image_blocks
 from pith.session.messages import SystemMessage, ToolResult
 
-ORIGINAL = "original"
-_IS_CHAT = "pithChat"  # This key marks the header of a session made from chat messages.
+
+def identity() -> Json:
+    """These fields of a header make a session one of its own."""
+    return {"id": str(uuid.uuid4()), "timestamp": now()}
 
 
-def chat_header() -> Json:
-    return {"type": "session", "version": FORMAT, "cwd": "", _IS_CHAT: True} | _identity()
-
-
-def is_chat(header: Json) -> bool:
-    return bool(header.get(_IS_CHAT))
-
-
-def new_record(kind: str, parent_id: str | None, entry_id: str, fields: Json) -> Json:
-    return {"type": kind, "id": entry_id, "parentId": parent_id, "timestamp": _now(), **fields}
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def system_checkpoint(branch: Branch) -> Json:
@@ -46,7 +36,7 @@ def system_checkpoint(branch: Branch) -> Json:
     system = reduce(SystemMessage.then, updates, SystemMessage())
     system.sections = {name: text for name, text in system.sections.items() if text is not None}
     stored = {key: value for key, value in msgspec.to_builtins(system).items() if value}
-    return {"systemMessage": {"content": "", **stored, "timestamp": _milliseconds(_now())}}
+    return {"systemMessage": {"content": "", **stored, "timestamp": _milliseconds(now())}}
 
 
 def pi_context(branch: Branch, records: dict[str, Json]) -> Iterator[Json]:
@@ -78,11 +68,13 @@ def images_of(branch: Branch, records: dict[str, Json], entry_id: str) -> list[J
     """The image blocks that an entry holds: Pi's, or those of the caller's own message."""
     position = branch.positions[entry_id]
     originals = (records[entry.id].get(ORIGINAL) for entry in branch.entries[position::-1])
-    if original := next(filter(None, originals), None):
-        result = branch.message(position)
-        call_id = result.tool_call_id if isinstance(result, ToolResult) else None
-        return images_in(plain(original), call_id)
-    return image_blocks(records[entry_id])
+    if (original := plain(next(filter(None, originals), None))) is None:
+        return image_blocks(records[entry_id])
+    parts, result = parts_of(original), branch.message(position)
+    if isinstance(result, ToolResult) and original.get("role") == "user":
+        own = [part for part in parts if part.get("tool_use_id") == result.tool_call_id]
+        parts = [part for holder in own for part in parts_of(holder)]
+    return list(filter(is_image, parts))
 
 
 def check_target(path: Path, source: Path | None, *, overwrite: bool, remedy: str) -> None:
@@ -103,7 +95,7 @@ def check_target(path: Path, source: Path | None, *, overwrite: bool, remedy: st
 def write_copy(path: Path, header: Json, records: list[Json], source: Path | None) -> None:
     """A copy is a session of its own, as a fork is, so that an id names one file."""
     if source:
-        header = header | _identity() | {"parentSession": str(source)}
+        header = header | identity() | {"parentSession": str(source)}
     lines = (json.dumps(r, separators=(",", ":"), default=plain) for r in [header, *records])
     write_text(path, "\n".join(lines) + "\n")
 
@@ -111,14 +103,6 @@ def write_copy(path: Path, header: Json, records: list[Json], source: Path | Non
 def _as_message(record: Json, role: str, *keys: str) -> Json:
     fields = {key: record[key] for key in keys if key in record}
     return {"role": role, **fields, "timestamp": _milliseconds(record.get("timestamp"))}
-
-
-def _identity() -> Json:
-    return {"id": str(uuid.uuid4()), "timestamp": _now()}
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _milliseconds(timestamp: Any) -> int:

@@ -2,19 +2,15 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 
-from pith.api import records
-from pith.api.callables import CallableSummarizer, Summarize
-from pith.api.chat import Json
-from pith.api.compacting import Compacted, ModelSource, compact_once
+from pith.api import compacting, records
+from pith.api.chat import ChatReader, Json
+from pith.api.compacting import CallableSummarizer, Compacted, ModelSource, Summarize
 from pith.api.outgoing import chat_context
-from pith.api.reading import ChatReader
-from pith.api.window import fit_to_window
 from pith.budgets import ASSUMED_WINDOW, Limits, PiSettings
 from pith.checkpoint.pins import new_pin, pins
 from pith.errors import ConfigError, SessionError
@@ -26,12 +22,13 @@ from pith.policy.policy import STYLES, Policy, SavedPrompt, StyleName
 from pith.recall import Hit, open_entry, recall, search
 from pith.recall.finding import Reach, split_id
 from pith.session.branch import Branch, Tree
-from pith.session.entries import FORGET_ENTRY, PIN_ENTRY, ContextEdit, parse_entry
-from pith.session.file import read_records
+from pith.session.entries import FORGET_ENTRY, PIN_ENTRY, parse_entry
+from pith.session.file import FORMAT, read_records
 from pith.session.stored import inherited
 
 M = TypeVar("M")
 N = TypeVar("N")
+_IS_CHAT = "pithChat"  # This key marks the header of a session made from chat messages.
 
 
 class Session(Generic[M]):
@@ -39,6 +36,7 @@ class Session(Generic[M]):
 
     def __init__(self, header: Json, source: Path | None = None) -> None:
         self._header, self._source = header, source
+        self._is_chat = bool(header.get(_IS_CHAT))
         self._records: list[Json] = []
         self._by_id: dict[str, Json] = {}
         self._tree = Tree(str(header.get("cwd", "")))
@@ -49,7 +47,7 @@ class Session(Generic[M]):
         """Read a session file of Pi's, or one that `save` wrote. The file is never changed."""
         found = read_records(Path(path))
         session: Session[Json] = Session(next(found), Path(path).absolute())
-        if records.is_chat(session._header):
+        if session._is_chat:
             found = session._reader.read_again(found)
         for record in found:
             session._add(record)
@@ -58,7 +56,8 @@ class Session(Generic[M]):
     @staticmethod
     def from_messages(messages: Iterable[N] = ()) -> "Session[N]":
         """Start from messages of OpenAI's Chat Completions or Anthropic's Messages API."""
-        session: Session[N] = Session(records.chat_header())
+        header = {"type": "session", "version": FORMAT, "cwd": "", _IS_CHAT: True}
+        session: Session[N] = Session(header | records.identity())
         session.extend(messages)
         return session
 
@@ -72,7 +71,7 @@ class Session(Generic[M]):
 
     def extend(self, messages: Iterable[M]) -> None:
         """Add the conversation's next messages: all of them, or none if one cannot be read."""
-        if not records.is_chat(self._header):
+        if not self._is_chat:
             raise SessionError("this session is Pi's, and only Pi adds messages to it")
         for kind, fields in self._reader.read_all(messages):
             self._append(kind, fields)
@@ -84,7 +83,7 @@ class Session(Generic[M]):
         Signed thinking from before the latest compaction is left out, unless `keep_thinking`.
         For a session of Pi's they are Pi's own messages.
         """
-        if records.is_chat(self._header):
+        if self._is_chat:
             return chat_context(self.branch, self._by_id, keep_thinking=keep_thinking)
         found: Iterable[Any] = records.pi_context(self.branch, self._by_id)
         return list(found)
@@ -160,10 +159,9 @@ class Session(Generic[M]):
         A copy of Pi's session names the current folder if the recorded one is gone, since Pi
         does not resume a session without its folder.
         """
-        is_chat = records.is_chat(self._header)
-        source = None if is_chat else self._source
+        source = None if self._is_chat else self._source
         records.check_target(Path(path), source, overwrite=overwrite, remedy="overwrite=True")
-        moved = {} if is_chat or self.has_folder else {"cwd": str(Path.cwd())}
+        moved = {} if self._is_chat or self.has_folder else {"cwd": str(Path.cwd())}
         records.write_copy(Path(path), self._header | moved, self._records, source)
 
     # These serve the `pith` command, which has a policy from files and reaches models through Pi.
@@ -191,50 +189,14 @@ class Session(Generic[M]):
         instructions: str = "",
     ) -> Compacted:
         models = models or CallableSummarizer(None, limits)
-        situation = Situation(
-            self.branch, Setup(policy, limits, pi, has_recall=bool(policy.recall))
-        )
-        if records.is_chat(self._header) and self.branch.entries:
-            return await self._compact_to_fit(situation, models, instructions)
-        result, compaction = await compact_once(situation, models, instructions)
-        self._append_compaction(compaction)
+        setup = Setup(policy, limits, pi, has_recall=bool(policy.recall))
+        compact = compacting.to_fit if self._is_chat and self.branch.entries else compacting.once
+        result, entry, edits = await compact(Situation(self.branch, setup), models, instructions)
+        for edit in edits:
+            replacement = msgspec.to_builtins(edit.replacement)
+            self._append("context_edit", {"targetId": edit.target_id, "replacement": replacement})
+        self._append_compaction(entry)
         return result
-
-    async def _compact_to_fit(
-        self, situation: Situation, models: ModelSource, instructions: str
-    ) -> Compacted:
-        branch = situation.branch
-        if cut := situation.cut("forced"):
-            # If this raises, no summary has been paid for.
-            fit_to_window(situation, "", cut.first_kept)
-        elif result := self._only_shorten(situation):
-            return result
-        result, compaction = await compact_once(situation, models, instructions)
-        first_kept = branch.positions[compaction.first_kept_entry_id]
-        fit = fit_to_window(situation, compaction.summary, first_kept)
-        self._append_edits(fit.edits)
-        self._append_compaction(compaction.with_tokens_after(fit.tokens))
-        return replace(result, tokens_after=fit.tokens)
-
-    def _only_shorten(self, situation: Situation) -> Compacted | None:
-        """When no message can be dropped, the newest results may still be too long."""
-        branch, tokens_before = situation.branch, self.tokens
-        summary = branch.compaction.summary if branch.compaction else ""
-        edits = fit_to_window(situation, summary, branch.start).edits
-        if not edits:
-            return None
-        self._append_edits(edits)
-        return Compacted(
-            summary=summary,
-            first_kept_entry_id=branch.entries[branch.start].id,
-            tokens_before=tokens_before,
-            tokens_after=self.tokens,
-            style=situation.setup.policy.style,
-            model=None,
-            cost=0,
-            duration_ms=0,
-            fallback_reason=None,
-        )
 
     def _reach(self) -> Reach:
         reach = Reach(self.branch)
@@ -247,16 +209,11 @@ class Session(Generic[M]):
 
     def _correct(self, custom_type: str, data: Json) -> None:
         self._append("custom", {"customType": custom_type, "data": data})
-        if revised := revision(self.branch, Situation(self.branch, Setup()).sizes):
-            self._append_compaction(revised)
+        self._append_compaction(revision(self.branch, Situation(self.branch, Setup()).sizes))
 
-    def _append_compaction(self, compaction: Compaction) -> None:
-        self._append("compaction", msgspec.to_builtins(compaction) | {"fromHook": True})
-
-    def _append_edits(self, edits: list[ContextEdit]) -> None:
-        for edit in edits:
-            replacement = msgspec.to_builtins(edit.replacement)
-            self._append("context_edit", {"targetId": edit.target_id, "replacement": replacement})
+    def _append_compaction(self, compaction: Compaction | None) -> None:
+        if compaction:
+            self._append("compaction", msgspec.to_builtins(compaction) | {"fromHook": True})
 
     def _append(self, kind: str, fields: Json) -> None:
         if kind == "compaction":
@@ -264,7 +221,8 @@ class Session(Generic[M]):
         number = len(self._records) + 1
         while (entry_id := f"{number:08x}") in self._tree.entries:
             number += 1
-        self._add(records.new_record(kind, self._tree.leaf_id, entry_id, fields))
+        links = {"id": entry_id, "parentId": self._tree.leaf_id}
+        self._add({"type": kind, **links, "timestamp": records.now(), **fields})
         self._tree.branch()  # A compaction that is under way sees the branch grow.
 
     def _add(self, record: Json) -> None:
