@@ -95,7 +95,7 @@ def test_the_recommended_config_is_valid_and_does_what_its_row_says(pith, agent_
 def test_the_answer_is_short_and_the_table_is_for_those_who_ask(pith):
     session = billed_session(300)
     answer = answer_on(pith, session)
-    assert f"you paid ${session.billed:.2f}, with no compaction." in answer
+    assert f"you paid ${session.billed:.2f}, with 0 compactions." in answer
     assert all(text in answer for text in ("% less)", '"saveCost": true', "is an estimate"))
     assert "extractive 100k" not in answer and "misses" not in answer
     assert "misses" in answer_on(pith, session, "--table")

@@ -119,6 +119,23 @@ def test_damaged_lines_are_passed_over_as_pi_does(pith, example):
     assert pith("compact", example, *EXTRACTIVE).out == expected
 
 
+@pytest.mark.parametrize("command", ["inspect", "advise"])
+def test_a_report_names_the_damaged_line_that_hides_some_history(pith, example, command):
+    lines = example.read_text().splitlines()
+    example.write_text("\n".join([*lines[:30], "", lines[30] + ",", *lines[31:]]))
+    done = pith(command, example)
+    assert (done.code, "line 32, is damaged" in done.err) == (0, True)
+
+
+def test_a_cost_that_is_no_number_leaves_the_tokens_and_the_other_costs(pith):
+    session = SessionBuilder()
+    session.user("Fix it.")
+    usage = {"input": 70_000, "output": 5, "cost": {"cacheRead": None, "total": 0.5}}
+    session.assistant("Done.", usage=usage)
+    found = pith("inspect", session.write(Path("s.jsonl")), "--json").json
+    assert (found["requests"][0]["tokens"], found["cost"]) == (70_005, 0.5)
+
+
 def test_no_command_prints_a_sessions_control_characters_or_reads_it_as_markup(pith, tmp_path):
     nasty = "the\x1b[2J\x9b\x7f\u202e\ud800[/b]"
     session = SessionBuilder()

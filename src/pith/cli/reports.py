@@ -28,17 +28,26 @@ _LISTED = 10  # A list of contents, models or sessions has at most so many rows.
 _NOTICEABLE = 0.03  # A smaller share of a bill is within the replay's own error.
 
 
+def _read(path: Path) -> Branch:
+    damaged: list[int] = []
+    branch = read_session(path, damaged).branch()
+    if damaged:
+        output.note(f"{path}, line {damaged[0]}, is damaged, so the figures may lack some history.")
+    return branch
+
+
 def inspect(path: Path, *, as_json: bool) -> None:
-    found = timeline(read_session(path).branch())
+    found = timeline(_read(path))
     if as_json:
         output.show_json({"session": str(path), **msgspec.to_builtins(found)})
         return
     counts = counted(len(found.requests), "request"), counted(len(found.compactions), "compaction")
     facts = [found.model, *counts, dollars(found.cost) if found.cost else None]
-    paragraphs(str(path), " · ".join(filter(None, facts)))
+    show(one_line(str(path)))
+    paragraphs(" · ".join(filter(None, facts)))
     if found.requests:
         heading(f"Context at each request{', ▼ compaction' if found.compactions else ''}")
-        show("\n".join(_plot(found, output.width() - 8)))
+        show("\n".join(map(str.rstrip, _plot(found, output.width() - 8))))
     if found.contents:
         heading(f"In the context now: {short_tokens(found.tokens)} tokens")
         shares = [(share.kind[:40], share.tokens) for share in found.contents[:_LISTED]]
@@ -126,7 +135,7 @@ def stats(logs: list[Path], days: int | None, *, as_json: bool) -> None:
 
 def _branch_in(file: str) -> Branch | None:
     try:
-        return read_session(Path(file)).branch() if Path(file).is_file() else None
+        return _read(Path(file)) if Path(file).is_file() else None
     except (SessionError, OSError):
         return None
 
@@ -172,7 +181,7 @@ def recordings(names: list[str], settings: Settings) -> dict[str, Recording]:
         for number, path in enumerate(paths, 1):
             progress.show(f"Reading session {number} of {len(paths)}", fleeting=True)
             try:
-                if recording := recording_of(read_session(path).branch()):
+                if recording := recording_of(_read(path)):
                     found[str(path)] = recording
             except SessionError as error:
                 if len(paths) == 1 or not path.is_file():
@@ -196,7 +205,8 @@ def show_advice(advice: Advice, config_path: Path) -> None:
         paragraphs(f"{reason}, so there is nothing to set.")
     else:
         show(f"Set this in {config_path}:\n{json.dumps(advice.config, indent=2)}")
-        paragraphs(*(f"Remove the threshold in {place}." for place in advice.overriding))
+        for place in advice.overriding:
+            show(f"Remove the threshold in {place}.")
         if advice.current is None:
             paragraphs("Switch automatic compaction on in Pi's /settings, and with auto.enabled.")
     paragraphs("", " ".join(_doubts(advice)))

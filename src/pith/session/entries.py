@@ -14,6 +14,7 @@ import msgspec
 from pith.session.messages import (
     Block,
     BranchSummary,
+    Cost,
     CustomMessage,
     Message,
     Record,
@@ -104,6 +105,7 @@ _ENTRY_TYPES: dict[str, type[Entry]] = {
 }
 _ROLES = {kind.__struct_config__.tag: kind for kind in get_args(Message)}
 _BLOCKS = {kind.__struct_config__.tag: kind for kind in get_args(Block)}
+_NESTED: dict[str, type[Record]] = {"replacement": Replacement, "usage": Usage, "cost": Cost}
 MISFIT = (msgspec.ValidationError, UnicodeError)  # The latter for a lone surrogate in a key.
 
 
@@ -148,8 +150,8 @@ def _salvage(raw: dict[str, Any], kind: type[R]) -> R:
         value = raw.get(field.encode_name)
         if field.name == "content" and isinstance(value, list):
             values["content"] = _salvage_blocks(value)
-        elif field.name == "replacement" and isinstance(value, dict):
-            values["replacement"] = _convert(value, Replacement)
+        elif field.name in _NESTED and isinstance(value, dict):
+            values[field.name] = _convert(value, _NESTED[field.name])
         else:
             try:
                 values[field.name] = msgspec.convert(value, field.type, strict=False)

@@ -23,9 +23,10 @@ _MESSAGE_STARTS = (b'{"type":"message",', b'{"type": "message",')
 _decode_message = msgspec.json.Decoder(MessageEntry).decode
 
 
-def read_session(path: Path) -> Tree:
+def read_session(path: Path, damaged: list[int] | None = None) -> Tree:
+    """`damaged` gets the number of each line that had to be passed over."""
     tree = Tree(cwd=str(next(read_records(path)).get("cwd", "")))
-    for entry in read_entries(path):
+    for entry in read_entries(path, damaged):
         tree.add(entry)
     return tree
 
@@ -40,10 +41,10 @@ def read_records(path: Path) -> Iterator[dict[str, Any]]:
             yield record
 
 
-def read_entries(path: Path) -> Iterator[Entry]:
+def read_entries(path: Path, damaged: list[int] | None = None) -> Iterator[Entry]:
     """The entries of `read_records`, typed."""
     lines = _lines(path)
-    return _entries(path, lines, _header(path, lines)[1])
+    return _entries(path, lines, _header(path, lines)[1], damaged)
 
 
 def entries_in(path: Path, lines: list[bytes]) -> Iterator[Entry]:
@@ -86,7 +87,9 @@ def _lines(path: Path) -> _Lines:
     return enumerate(chain.from_iterable(line_batches(path)), 1)
 
 
-def _entries(path: Path, lines: _Lines, version: float) -> Iterator[Entry]:
+def _entries(
+    path: Path, lines: _Lines, version: float, damaged: list[int] | None = None
+) -> Iterator[Entry]:
     """Most lines are well-formed messages, which decode several times faster straight to a type."""
     index = 0
     for number, line in lines:
@@ -101,7 +104,10 @@ def _entries(path: Path, lines: _Lines, version: float) -> Iterator[Entry]:
                     entry.id, entry.parent_id = _links(index)
                 yield entry
                 continue
-        for record in _objects(path, iter([(number, line)])):
+        records = list(_objects(path, iter([(number, line)])))
+        if damaged is not None and line.strip() and not records:
+            damaged.append(number)
+        for record in records:
             index += 1
             if _upgrade(record, version, index):
                 yield parse_entry(record)
