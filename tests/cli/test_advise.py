@@ -75,6 +75,20 @@ def test_background_work_removes_the_wait_unless_the_agent_outruns_it(pith, agen
     assert row(fast, "extractive", None)["summaries"] == 0
 
 
+def test_notes_that_follow_are_one_compaction_with_one_summary_and_no_wait(pith, agent_dir):
+    def replayed(on_error):
+        policy = {"style": "pith", "onError": on_error, "auto": {"background": True}}
+        configure(agent_dir, {"defaults": policy})
+        return advice_on(pith, billed_session(140, seconds=1), "--window", 200_000)["current"]
+
+    waiting, following = replayed("cancel"), replayed("extractive")
+    assert (waiting["compactions"], waiting["waitedSeconds"] > 0) == (1, True)
+    assert (following["compactions"], following["waitedSeconds"]) == (1, 0)
+    assert following["summaries"] == pytest.approx(waiting["summaries"])
+    # The notes change the start of the context, which is then written to the cache once more.
+    assert following["cacheWrites"] > 1.2 * waiting["cacheWrites"]
+
+
 @pytest.mark.parametrize("threshold", [None, 100_000])
 def test_the_recommended_config_is_valid_and_does_what_its_row_says(pith, agent_dir, threshold):
     """`saveCost` expects cheap reads here, and cannot know that the cache keeps being missed."""

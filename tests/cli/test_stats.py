@@ -76,3 +76,48 @@ def test_the_saving_is_of_the_sessions_that_can_be_read(pith, log_job):
     assert saving == {"sessions": 1, "missingSessions": 2, "attemptsWithoutSession": 1}
     shown = " ".join(pith("stats").out.split())
     assert "against stock Pi, in 1 session. - 2 sessions could not be read." in shown
+
+
+def test_notes_that_follow_join_the_excerpts_of_their_own_session(pith, agent_dir):
+    log = Log(Places(agent_dir).log, pytest.fail)
+    settings = {"model": "a/b", "prices": {}, "window": 1, "maxOutput": 1, "reserveTokens": 1}
+    here, other = (settings | {"file": name, "keepRecentTokens": 1} for name in "ab")
+    log.write("notes", "compaction_start", provider="side", model="sum", session=here)
+    for name, session, cause in [("excerpts", here, "manual"), ("unrelated", other, "window")]:
+        log.write(name, "compaction_start", session=session)
+        ending = {"style": "extractive", "cause": cause, "waitedMs": 7, "durationMs": 0}
+        log.write(name, "compaction_end", outcome="success", **ending)
+    log.write("notes", "request_end", usage={"cost": {"total": 2}})
+    ending = {"style": "pith", "cause": "revision", "waitedMs": 0, "durationMs": 90_000}
+    log.write("notes", "compaction_end", outcome="followed", **ending)
+
+    notes, unrelated = pith("stats", "--json").json["groups"]
+    totals = notes["totals"]
+    assert (notes["style"], totals["attempts"], totals["causes"]) == ("pith", 1, {"manual": 1})
+    assert (totals["cost"], totals["unusedCost"]) == (2, 0)
+    assert (totals["waitedMs"]["total"], totals["durationMs"]["total"]) == (7, 90_000)
+    assert unrelated["totals"]["causes"] == {"window": 1}
+
+
+def test_notes_whose_excerpts_are_no_longer_in_the_log_were_still_used(pith, log_job):
+    log_job("a", "followed", 3, "revision")
+    totals = pith("stats", "--json").json["totals"]
+    assert (totals["cost"], totals["unusedCost"], totals["causes"]) == (3, 0, {})
+
+
+@pytest.mark.parametrize("is_aborted", [False, True])
+def test_the_usage_of_a_job_that_was_cut_off_is_unknown(pith, agent_dir, log_job, is_aborted):
+    log = Log(Places(agent_dir).log, pytest.fail)
+    log.write("a", "compaction_start")
+    log.write("a", "request_start")
+    if is_aborted:
+        log.write("a", "request_end", stopReason="aborted", usage={})
+    log.write("a", "compaction_end", outcome="cancelled")
+    shown = pith("stats").out
+    assert "Spent on summaries: unknown." in shown
+    assert "0 tokens" not in shown
+
+    log.write("b", "request_start")
+    log_job("b", "success", 2)
+    assert pith("stats", "--json").json["totals"]["attemptsWithUnknownUsage"] == 1
+    assert "Spent on summaries: at least $2.00." in pith("stats").out

@@ -9,6 +9,7 @@ import threading
 import pytest
 
 from pith import Session
+from pith.display import dollars
 from pith.policy.files import RECOMMENDED
 from rig.billed import CHEAP_READS, FREE, STEP_AT_100K, BilledSession, billed_session
 from rig.builder import SessionBuilder
@@ -227,3 +228,28 @@ def test_a_summary_that_a_later_one_extends_is_linked_to_it(world, provider):
     first, second = [job for job in world.log("compaction_start") if job["model"]]
     assert pi.compactions()[0]["details"]["pith"]["extends"] == first["compactionId"]
     assert second["extends"] == first["compactionId"]
+
+
+def test_every_report_counts_excerpts_and_their_notes_as_one_compaction(world, provider):
+    world.configure(**RECOMMENDED)
+    provider.summarize = enough("## Open\n- Go on.")
+    pi = world.start()
+    pi.prompt("go", *steps(12, 3000))
+    pi.compact()
+    pi.prompt("on")
+    assert len(pi.entries("compaction")) == 2
+    billed = pi.request("get_session_stats")["cost"]
+    (request,) = world.log("request_end")
+    cost = request["usage"]["cost"]["total"]
+
+    totals = result_of(world.pith("stats", "--json"))["totals"]
+    assert (totals["outcomes"], totals["causes"]) == ({"success": 1}, {"manual": 1})
+    assert (totals["cost"], totals["unusedCost"]) == (pytest.approx(cost), 0)
+    assert totals["attemptsWithUnknownUsage"] == 0
+    found = result_of(world.pith("inspect", "--json"))
+    (compaction,) = found["compactions"]
+    assert (compaction["style"], compaction["cause"]) == ("pith", "manual")
+    assert (compaction["cost"], found["cost"]) == pytest.approx((cost, billed))
+    advice = result_of(world.pith("advise", "--json"))
+    assert (advice["recordedCompactions"], advice["billed"]) == (1, pytest.approx(billed))
+    assert f"Summaries cost {dollars(cost)}." in pi.command("/pith")

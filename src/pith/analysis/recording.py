@@ -151,6 +151,10 @@ def timeline(branch: Branch) -> Timeline:
                 tokens = figures.tokens_after
                 if not details_of(entry).is_correction:
                     compactions.append(figures)
+                elif details_of(entry).brings_notes and compactions:
+                    first = compactions[-1]  # Its excerpts only stood in for these notes.
+                    first.style, first.model = figures.style, figures.model
+                    first.cost = figures.cost and figures.cost + (first.cost or 0)
     model, cost = conversation_model(branch), cost + _cost_of_all_summaries(branch)
     return Timeline(model, branch.tokens(), cost, requests, compactions, _contents(branch))
 

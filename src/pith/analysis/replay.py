@@ -13,17 +13,15 @@ from pith.budgets import tail_ahead
 from pith.loop import effects, events
 from pith.loop.control import step, watched
 from pith.loop.cost import REREAD_TOKENS, CacheUse
-from pith.loop.snapshot import CutIds, CutRule, Mark, Plan, SavedCompaction, Snapshot
+from pith.loop.snapshot import AwaitedNotes, CutIds, CutRule, Mark, Plan, SavedCompaction, Snapshot
 from pith.loop.state import Offered, State
 from pith.loop.trigger import quiet_tokens
 from pith.policy.policy import STYLES, Policy
 from pith.summarize.jobs import Job, Summary
 
-SUMMARY_SECONDS = 60
-
 
 class Assumptions(NamedTuple):
-    summary_seconds: float = SUMMARY_SECONDS
+    summary_seconds: float = 60
     reread_tokens: int = REREAD_TOKENS  # The agent reads so many again after each compaction.
 
 
@@ -134,7 +132,8 @@ class Replay:
             match effect:
                 case effects.HandOff(demand):
                     self._send(events.HandedOff(demand))
-                case effects.StartJob(plan):  # It is paid for now, whether or not it is ever used.
+                case effects.StartJob(plan) if STYLES[plan.policy.style].uses_model:
+                    # It is paid for now, whether or not it is ever used.
                     self._bills.append(Bill(summaries=self._context.price(plan, snapshot)))
                     self._job_ends_at = self._clock + self._assumptions.summary_seconds
                 case effects.Answer(offer) if offer:
@@ -147,10 +146,12 @@ class Replay:
     def _save(self, offer: Offered, snapshot: Snapshot) -> None:
         context, index = self._context, self._context.index
         self._bill_up_to(index)
-        context.compact(offer.summary, snapshot, self._assumptions.reread_tokens)
+        if offer.demand.cause != "revision":  # Notes that follow only cost the cache.
+            context.cut(offer.summary, snapshot, self._assumptions.reread_tokens)
+            self._compactions += 1
+        context.save(offer)
         kept = self._session.cached_after_compaction(index)
         self._cached[index] = min(kept, self._cached.get(index, kept))
-        self._compactions += 1
         self._snapshot = None
         self._send(events.Settled())
 
@@ -172,14 +173,14 @@ class _Context:
 
     def __init__(self, session: PricedSession, start: int, policy: Policy) -> None:
         self._session, self._prompts = session, session.prompts
-        self._recording = recording = session.recording
-        self.index, self.removed = start, recording.requests[start].removed
+        self._recording = session.recording
+        self.index, self.removed = start, session.recording.requests[start].removed
         self.cache = CacheUse()
         self._latest: SavedCompaction | None = None
         self._compacted_at: int | None = None
         self._summary_tokens = 0
-        # The first request that no summary covers, and the uncompacted size of all before it.
-        self._first_kept, self._covered_tokens = start, recording.overhead + self.removed
+        # These are the first request in the context, and the first that no model has summarized.
+        self._first_kept = self._first_unread = self._start = start
         self.take_up_model(policy)
 
     def take_up_model(self, policy: Policy) -> None:
@@ -188,38 +189,45 @@ class _Context:
         self._quiet_tokens = quiet_tokens(self._sizes())
 
     def next_near_trigger(self) -> int:
-        """The index of the next request that is large enough for the loop to act."""
-        return bisect_left(self._prompts, self._quiet_tokens + self.removed, self.index + 1)
+        """The index of the next request at which the loop may act."""
+        least = 0 if self._awaits_notes else self._quiet_tokens + self.removed
+        return bisect_left(self._prompts, least, self.index + 1)
+
+    @property
+    def _awaits_notes(self) -> bool:
+        return self._first_unread < self._first_kept
 
     def snapshot(self, jobs: Iterable[Job]) -> Snapshot:
-        sizes, here = self._sizes(), str(self.index)
+        sizes, here, first = self._sizes(), str(self.index), str(self._first_kept)
         budgets = sizes.budgets
         # Pi counts a tail at four characters a token, and Pith as the provider does.
         whole_tail = round(budgets.tail * min(sizes.density, 2))
         tails: dict[CutRule, int] = {"due": whole_tail, "forced": whole_tail}
         tails["ahead"] = tail_ahead(budgets, sizes.tokens) or whole_tail
         cuts = {rule: cut for rule, tail in tails.items() if (cut := self._cut(tail))}
-        ids = {here}.union(*cuts.values(), *(job.entry_ids for job in jobs))
+        ids = {here, first}.union(*cuts.values(), *(job.entry_ids for job in jobs))
         return replace(
             sizes,
             cuts=cuts,
             marks={name: Mark(int(name), self._tail_tokens(int(name))) for name in ids},
             pi_will_ask=sizes.tokens > budgets.pi_line and "due" in cuts,
-            forkable_leaf_id=here,
+            awaited=AwaitedNotes(CutIds(first, first), "") if self._awaits_notes else None,
+            # A fork cannot show history that has left the context.
+            forkable_leaf_id=None if self._awaits_notes else here,
         )
 
     def price(self, plan: Plan, snapshot: Snapshot) -> float:
         """The dollars for the job's summary."""
-        start = int(plan.base.first_kept_entry_id) if plan.base else self._first_kept
+        start = int(plan.base.first_kept_entry_id) if plan.base else self._first_unread
         cut = int(plan.job.first_kept_entry_id)
-        dropped = self._prompts[cut] - (self._prompts[start] if plan.base else self._covered_tokens)
+        dropped = self._prompts[cut] - self._tokens_before(start)
         if STYLES[plan.policy.style].request != "notes":
             requests = self._recording.requests
             dropped -= requests[cut].abridged_away - requests[start].abridged_away
         costs = snapshot.cost_model(can_fork=plan.may_fork)
         return costs.summary(snapshot.tokens, max(dropped, 0) + self._summary_tokens)
 
-    def compact(self, summary: Summary, snapshot: Snapshot, reread_tokens: int) -> None:
+    def cut(self, summary: Summary, snapshot: Snapshot, reread_tokens: int) -> None:
         """The agent then reads `reread_tokens` again, but at most half of what the cut freed."""
         self._first_kept = int(summary.first_kept_entry_id)
         size = snapshot.cost_model(can_fork=False).summary_tokens
@@ -227,13 +235,23 @@ class _Context:
         fixed = self._recording.overhead + self._summary_tokens
         freed = max(snapshot.tokens - fixed - snapshot.tail_tokens(summary), 0)
         self.removed += freed - min(reread_tokens, freed // 2)
-        self._covered_tokens = self._prompts[self._first_kept]
         self._compacted_at = self.index
+
+    def save(self, offer: Offered) -> None:
+        summary = offer.summary
         self._latest = SavedCompaction(summary.id, summary.id)
+        end_id = summary.notes_end_entry_id if offer.notes_follow else summary.first_kept_entry_id
+        self._first_unread = int(end_id or self._first_unread)
+
+    def _tokens_before(self, index: int) -> int:
+        """The uncompacted size of all that a cut at this request drops, with the overhead."""
+        if index == self._start:
+            return self._recording.overhead + self._recording.requests[index].removed
+        return self._prompts[index]
 
     def _sizes(self) -> Snapshot:
         tokens = self._prompts[self.index] - self.removed
-        history = max(self._prompts[self.index] - self._covered_tokens, 0)
+        history = max(self._prompts[self.index] - self._tokens_before(self._first_kept), 0)
         since = None if self._compacted_at is None else self.index - self._compacted_at
         return Snapshot(
             setup=self.setup,
@@ -251,9 +269,8 @@ class _Context:
     def _cut(self, tail_tokens: int) -> CutIds | None:
         kept_from = self._prompts[self.index] - tail_tokens
         index = bisect_left(self._prompts, kept_from, self._first_kept, self.index)
-        return (
-            CutIds(str(index), str(index)) if self._prompts[index] > self._covered_tokens else None
-        )
+        drops_something = self._prompts[index] > self._tokens_before(self._first_kept)
+        return CutIds(str(index), str(index)) if drops_something else None
 
     def _tail_tokens(self, index: int) -> int:
         return self._prompts[self.index] - self._prompts[index]

@@ -227,7 +227,8 @@ def stats(log: Iterable[str], read: Callable[[str], Branch | None], since: str =
     committed = [
         job_id
         for job_id, own in attempts.items()
-        if own.end.outcome == "success" or (own.end.outcome == "extended" and job_id in unlinked)
+        if own.end.outcome in ("success", "followed")
+        or (own.end.outcome == "extended" and job_id in unlinked)
     ]
     used = used_jobs(committed, bases)
     groups: dict[tuple[str | None, str | None], dict[str, _Attempt]] = defaultdict(dict)
@@ -256,9 +257,12 @@ def _parsed(line: str) -> _Line | None:
 
 
 def _attempts(lines: Iterable[_Line]) -> dict[str, _Attempt]:
+    """Excerpts and the notes that took their place are one attempt, under the id of the notes."""
     attempts: dict[str, _Attempt] = defaultdict(_Attempt)
+    excerpts: dict[str | None, str] = {}  # These are the latest that each session committed.
     for line in lines:
         attempt = attempts[line.compaction_id]
+        file = attempt.start.session.file if attempt.start.session else None
         match line.event:
             case "compaction_start":
                 attempt.start = line
@@ -271,8 +275,13 @@ def _attempts(lines: Iterable[_Line]) -> dict[str, _Attempt]:
                 attempt.unreported -= line.stop_reason != "aborted"
             case "compaction_error":
                 attempt.failure = line
+            case "compaction_end" if line.outcome == "followed" and file in excerpts:
+                commit = attempts.pop(excerpts.pop(file)).end
+                attempt.end = replace(commit, style=line.style, duration_ms=line.duration_ms)
             case "compaction_end" if attempt.end.outcome != "success":
                 attempt.end = line
+                if (line.outcome, line.style) == ("success", "extractive"):
+                    excerpts[file] = line.compaction_id
     return attempts
 
 

@@ -1,42 +1,16 @@
-"""A session's entries as JSON: reading Pi's context and images from them, and saving them."""
+"""A session's entries as JSON: Pi's context and the images in them, and where to save them."""
 
-import json
 import os
-import uuid
 from collections.abc import Iterator
-from datetime import UTC, datetime
-from functools import reduce
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from pith.api.chat import ORIGINAL, Json, is_image, parts_of, plain
 from pith.errors import SessionError
-from pith.policy.writing import write_text
 from pith.session.branch import Branch
 from pith.session.file import image_blocks
-from pith.session.messages import SystemMessage, ToolResult
-
-
-def identity() -> Json:
-    """These fields of a header make a session one of its own."""
-    return {"id": str(uuid.uuid4()), "timestamp": now()}
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-def system_checkpoint(branch: Branch) -> Json:
-    """The prompt and tools in force, which Pi stores with each compaction."""
-    updates = [message for message in branch.messages() if isinstance(message, SystemMessage)]
-    if not updates:
-        return {}
-    system = reduce(SystemMessage.then, updates, SystemMessage())
-    system.sections = {name: text for name, text in system.sections.items() if text is not None}
-    stored = {key: value for key, value in msgspec.to_builtins(system).items() if value}
-    return {"systemMessage": {"content": "", **stored, "timestamp": _milliseconds(now())}}
+from pith.session.messages import ToolResult
 
 
 def pi_context(branch: Branch, records: dict[str, Json]) -> Iterator[Json]:
@@ -90,14 +64,6 @@ def check_target(path: Path, source: Path | None, *, overwrite: bool, remedy: st
         raise SessionError(f"cannot write {path}: {error.strerror}") from error
     if os.path.lexists(path) and not overwrite:
         raise SessionError(f"{path} exists; choose another name, or replace it with {remedy}")
-
-
-def write_copy(path: Path, header: Json, records: list[Json], source: Path | None) -> None:
-    """A copy is a session of its own, as a fork is, so that an id names one file."""
-    if source:
-        header = header | identity() | {"parentSession": str(source)}
-    lines = (json.dumps(r, separators=(",", ":"), default=plain) for r in [header, *records])
-    write_text(path, "\n".join(lines) + "\n")
 
 
 def _as_message(record: Json, role: str, *keys: str) -> Json:

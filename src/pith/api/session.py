@@ -1,14 +1,19 @@
 """A conversation that can be compacted again and again, and never forgets what it dropped."""
 
+import json
 import os
+import time
+import uuid
 from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import reduce
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 
 from pith.api import compacting, records
-from pith.api.chat import ChatReader, Json
+from pith.api.chat import ChatReader, Json, plain
 from pith.api.compacting import CallableSummarizer, Compacted, ModelSource, Summarize
 from pith.api.outgoing import chat_context
 from pith.budgets import ASSUMED_WINDOW, Limits, PiSettings
@@ -19,11 +24,13 @@ from pith.loop.corrections import id_to_forget, revision
 from pith.loop.situation import Situation
 from pith.loop.snapshot import Setup
 from pith.policy.policy import STYLES, Policy, SavedPrompt, StyleName
+from pith.policy.writing import write_text
 from pith.recall import Hit, open_entry, recall, search
 from pith.recall.finding import Reach, split_id
 from pith.session.branch import Branch, Tree
 from pith.session.entries import FORGET_ENTRY, PIN_ENTRY, parse_entry
 from pith.session.file import FORMAT, read_records
+from pith.session.messages import SystemMessage
 from pith.session.stored import inherited
 
 M = TypeVar("M")
@@ -57,7 +64,7 @@ class Session(Generic[M]):
     def from_messages(messages: Iterable[N] = ()) -> "Session[N]":
         """Start from messages of OpenAI's Chat Completions or Anthropic's Messages API."""
         header = {"type": "session", "version": FORMAT, "cwd": "", _IS_CHAT: True}
-        session: Session[N] = Session(header | records.identity())
+        session: Session[N] = Session(header | _identity())
         session.extend(messages)
         return session
 
@@ -161,8 +168,12 @@ class Session(Generic[M]):
         """
         source = None if self._is_chat else self._source
         records.check_target(Path(path), source, overwrite=overwrite, remedy="overwrite=True")
-        moved = {} if self._is_chat or self.has_folder else {"cwd": str(Path.cwd())}
-        records.write_copy(Path(path), self._header | moved, self._records, source)
+        header = self._header
+        if source:  # A copy is a session of its own, as a fork is, so that an id names one file.
+            moved = {} if self.has_folder else {"cwd": str(Path.cwd())}
+            header = header | moved | _identity() | {"parentSession": str(source)}
+        encode = json.JSONEncoder(separators=(",", ":"), default=plain).encode
+        write_text(Path(path), "".join(encode(each) + "\n" for each in [header, *self._records]))
 
     # These serve the `pith` command, which has a policy from files and reaches models through Pi.
 
@@ -217,12 +228,12 @@ class Session(Generic[M]):
 
     def _append(self, kind: str, fields: Json) -> None:
         if kind == "compaction":
-            fields = fields | records.system_checkpoint(self.branch)
+            fields = fields | _system_checkpoint(self.branch)
         number = len(self._records) + 1
         while (entry_id := f"{number:08x}") in self._tree.entries:
             number += 1
         links = {"id": entry_id, "parentId": self._tree.leaf_id}
-        self._add({"type": kind, **links, "timestamp": records.now(), **fields})
+        self._add({"type": kind, **links, "timestamp": _now(), **fields})
         self._tree.branch()  # A compaction that is under way sees the branch grow.
 
     def _add(self, record: Json) -> None:
@@ -249,3 +260,23 @@ def _at_least(minimum: int, **values: float | None) -> None:
     for name, value in values.items():
         if value is not None and value < minimum:
             raise ConfigError(f"{name} is {value}, but must be {minimum} or more")
+
+
+def _identity() -> Json:
+    """These fields of a header make a session one of its own."""
+    return {"id": str(uuid.uuid4()), "timestamp": _now()}
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _system_checkpoint(branch: Branch) -> Json:
+    """The prompt and tools in force, which Pi stores with each compaction."""
+    updates = [message for message in branch.messages() if isinstance(message, SystemMessage)]
+    if not updates:
+        return {}
+    system = reduce(SystemMessage.then, updates, SystemMessage())
+    system.sections = {name: text for name, text in system.sections.items() if text is not None}
+    stored = {key: value for key, value in msgspec.to_builtins(system).items() if value}
+    return {"systemMessage": {"content": "", **stored, "timestamp": round(1000 * time.time())}}

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from pith.analysis import savings
-from pith.analysis.advice import CLEAR_SAVING, HEAVY_REREAD_TOKENS, Advice, CostCheck, Row
+from pith.analysis.advice import CLEAR_SAVING, HEAVY_REREAD_TOKENS, Advice, Row
 from pith.analysis.recording import Recording, Timeline, recording_of, timeline
 from pith.cli import output
 from pith.cli.output import heading, one_line, paragraphs, show, table
@@ -24,7 +24,7 @@ from pith.session.file import read_session
 _UNKNOWN = "-"
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _PLOT_ROWS = 10
-_LISTED = 10  # A list of contents, models or sessions has at most so many rows.
+_LISTED = 10  # A list of contents or of models has at most so many rows.
 _NOTICEABLE = 0.03  # A smaller share of a bill is within the replay's own error.
 
 
@@ -258,13 +258,17 @@ def _doubts(advice: Advice) -> Iterator[str]:
             f"{short_tokens(HEAVY_REREAD_TOKENS)} "
             f"{_outcome(advice, advice.cost_with_heavy_rereading)}."
         )
-    recorded = sum(check.recorded for check in advice.checks)
-    predicted = sum(check.predicted_with_misses for check in advice.checks)
-    if recorded and _differs(predicted, recorded):
-        yield f"The cost model is {abs(predicted / recorded - 1):.0%} off for what really happened."
+    if (error := abs(_error(advice))) > _NOTICEABLE:
+        yield f"The cost model is {error:.0%} off for what really happened."
     if any("assumed" in (basis.prices_from, basis.window_from) for basis in advice.models):
         yield "--prices and --window replace what is assumed."
     yield "--table compares other settings."
+
+
+def _error(advice: Advice) -> float:
+    """The share by which the replay of what really happened exceeds the recorded tokens' cost."""
+    recorded = sum(check.recorded for check in advice.checks)
+    return sum(c.predicted_with_misses for c in advice.checks) / recorded - 1 if recorded else 0
 
 
 def show_comparison(advice: Advice) -> None:
@@ -278,16 +282,14 @@ def show_comparison(advice: Advice) -> None:
         "* is recommended. Stock Pi is native at Pi's line. † is cheaper, but keeps less. "
         f"‡ is cheaper by under {CLEAR_SAVING:.0%}, which a replay cannot be sure of."
     )
-    if checks := advice.checks:
+    if recorded := sum(check.recorded for check in advice.checks):
+        blind = sum(check.predicted for check in advice.checks) / recorded - 1
+        misses = sum(check.unforeseen_misses for check in advice.checks)
         heading("The cost model against the recorded tokens")
-        worst = sorted(checks, key=lambda check: -abs(check.predicted - check.recorded))[:_LISTED]
-        # Pi names a file `time_id.jsonl`, and the start of the id is enough to open it.
-        rows = [_errors(Path(c.session).stem.rpartition("Z_")[2][:24], [c]) for c in worst]
-        table([*rows, _errors(f"all {len(checks)}", checks)], texts=1)
         paragraphs(
-            "The error is the replay's, which knows where the cache was missed. Blind is the error "
-            "from sizes, times and prices alone. Misses are those that no pause or compaction "
-            "explains. ~ includes a session at assumed prices."
+            f"The replay, which knows where the cache was missed, is {_error(advice):+z.0%} off. "
+            f"From sizes, times and prices alone it would be {blind:+z.0%} off. "
+            f"Cache misses that no pause or compaction explains: {misses:,}."
         )
     for title, texts in (("Assumed", advice.assumptions), ("Not modelled", advice.not_modelled)):
         heading(title)
@@ -314,15 +316,4 @@ def _cells(name: str, row: Row) -> dict[str, str]:
         "summaries": dollars(row.summaries),
         "compactions": f"{row.compactions:,}",
         "waited": f"{row.waited_seconds:,.0f} s",
-    }
-
-
-def _errors(name: str, checks: list[CostCheck]) -> dict[str, str]:
-    recorded = sum(check.recorded for check in checks)
-    return {
-        "session": name,
-        "recorded": ("" if all(check.is_priced for check in checks) else "~") + dollars(recorded),
-        "error": f"{sum(check.predicted_with_misses for check in checks) / recorded - 1:+z.0%}",
-        "blind": f"{sum(check.predicted for check in checks) / recorded - 1:+z.0%}",
-        "misses": f"{sum(check.unforeseen_misses for check in checks):,}",
     }
