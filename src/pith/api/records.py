@@ -1,13 +1,10 @@
-"""A session's entries as JSON: Pi's context and the images in them, and where to save them."""
+"""What only the JSON of a session's entries has: Pi's own messages, and images."""
 
-import os
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from pith.api.chat import ORIGINAL, Json, is_image, parts_of, plain
-from pith.errors import SessionError
 from pith.session.branch import Branch
 from pith.session.file import image_blocks
 from pith.session.messages import ToolResult
@@ -49,21 +46,6 @@ def images_of(branch: Branch, records: dict[str, Json], entry_id: str) -> list[J
         own = [part for part in parts if part.get("tool_use_id") == result.tool_call_id]
         parts = [part for holder in own for part in parts_of(holder)]
     return list(filter(is_image, parts))
-
-
-def check_target(path: Path, source: Path | None, *, overwrite: bool, remedy: str) -> None:
-    """Refuse a path whose writing would lose something. `remedy` is how to allow overwriting."""
-    try:
-        if source and path.exists() and source.exists() and path.samefile(source):
-            raise SessionError(f"{path} is the session that was read, which Pith never changes")
-        if path.exists() and not path.is_file():
-            raise SessionError(f"{path} is not a regular file")
-        if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-            raise SessionError(f"cannot write {path}: its folder is missing or read-only")
-    except OSError as error:
-        raise SessionError(f"cannot write {path}: {error.strerror}") from error
-    if os.path.lexists(path) and not overwrite:
-        raise SessionError(f"{path} exists; choose another name, or replace it with {remedy}")
 
 
 def _as_message(record: Json, role: str, *keys: str) -> Json:

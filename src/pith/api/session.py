@@ -167,7 +167,7 @@ class Session(Generic[M]):
         does not resume a session without its folder.
         """
         source = None if self._is_chat else self._source
-        records.check_target(Path(path), source, overwrite=overwrite, remedy="overwrite=True")
+        check_target(Path(path), source, overwrite=overwrite, remedy="overwrite=True")
         header = self._header
         if source:  # A copy is a session of its own, as a fork is, so that an id names one file.
             moved = {} if self.has_folder else {"cwd": str(Path.cwd())}
@@ -240,6 +240,21 @@ class Session(Generic[M]):
         self._records.append(record)
         self._tree.add(entry := parse_entry(record))
         self._by_id[entry.id] = record
+
+
+def check_target(path: Path, source: Path | None, *, overwrite: bool, remedy: str) -> None:
+    """Refuse a path whose writing would lose something. `remedy` is how to allow overwriting."""
+    try:
+        if source and path.exists() and source.exists() and path.samefile(source):
+            raise SessionError(f"{path} is the session that was read, which Pith never changes")
+        if path.exists() and not path.is_file():
+            raise SessionError(f"{path} is not a regular file")
+        if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+            raise SessionError(f"cannot write {path}: its folder is missing or read-only")
+    except OSError as error:
+        raise SessionError(f"cannot write {path}: {error.strerror}") from error
+    if os.path.lexists(path) and not overwrite:
+        raise SessionError(f"{path} exists; choose another name, or replace it with {remedy}")
 
 
 def _check_policy(policy: Policy, summarize: Summarize | None) -> None:

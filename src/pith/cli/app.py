@@ -111,8 +111,7 @@ def compact(
     import asyncio
 
     from pith.analysis.recording import conversation_model
-    from pith.api import Session
-    from pith.api.records import check_target
+    from pith.api.session import Session, check_target
     from pith.budgets import Limits
 
     settings = Settings(project=project)
