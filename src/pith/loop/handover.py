@@ -19,7 +19,7 @@ from pith.checkpoint.notebook import (
 from pith.checkpoint.page import write_checkpoint
 from pith.checkpoint.pins import all_pins, pin_remover, pins
 from pith.checkpoint.text import defused
-from pith.checkpoint.words import words_to_inherit
+from pith.checkpoint.words import user_words_section, words_to_inherit
 from pith.loop.assembly import Compaction, assemble
 from pith.loop.situation import Situation
 from pith.loop.state import Offered
@@ -89,11 +89,11 @@ def _kept_texts(branch: Branch, notebook: Notebook) -> dict[str, InheritedText]:
 # What is carried over from a branch that `/tree` leaves.
 
 _INTRO = (
-    "The user went back to an earlier point of this conversation. These are a model's notes on the "
+    "The user went back to an earlier point of this conversation. This is what is known of the "
     "branch that they left, so its goal and its open work may no longer be wanted. Its changes to "
     "files were not undone."
 )
-_FILES_SHARE, _BRANCH_EXCERPTS_SHARE = 0.08, 0.4
+_FILES_SHARE, _WORDS_SHARE, _BRANCH_EXCERPTS_SHARE = 0.08, 0.12, 0.15  # These are of the cap.
 
 
 def left_part(branch: Branch, common_ancestor_id: str | None) -> Branch:
@@ -114,20 +114,25 @@ def left_part(branch: Branch, common_ancestor_id: str | None) -> Branch:
 
 
 def branch_summary(part: Branch, shared: Branch, summary: Summary, cap_tokens: int) -> str:
-    """Its notes have no numbers, which would clash with those of the checkpoint."""
-    notebook, end = previous_notes(part)
-    if summary.notebook:
-        end_id = summary.notes_end_entry_id or summary.first_kept_entry_id
-        notebook, end = summary.notebook, part.positions[end_id]
-    cap = cap_tokens * CHARS_PER_TOKEN
-    listings = file_sections(part, len(part), int(cap * _FILES_SHARE))
-    excerpts = activity_section(part, end, len(part), int(cap * _BRANCH_EXCERPTS_SHARE))
-    room = cap - sum(map(weight, [_INTRO, excerpts, *listings]))
+    """Its notes are few, so excerpts stand beside them.
+
+    They have no numbers, which would clash with those of the checkpoint.
+    """
+    earlier, end = previous_notes(part)
+    notebook, cap = summary.notebook or earlier, cap_tokens * CHARS_PER_TOKEN
+    has_notes = bool(summary.notebook and not summary.notes_end_entry_id)
+    excerpts_room = int(cap * (_BRANCH_EXCERPTS_SHARE if has_notes else _EXCERPTS_SHARE))
+    records = [
+        activity_section(part, end, len(part), excerpts_room),
+        user_words_section(part, len(part), int(cap * _WORDS_SHARE)),
+        *file_sections(part, len(part), int(cap * _FILES_SHARE)),
+    ]
+    room = cap - sum(map(weight, [_INTRO, *records]))
     known = set(note_texts(shared))  # The other branch has these, and can forget them.
     own = tuple(note for note in notebook.written if (note.id, note.text) not in known)
     written = fitted(Notebook(own, newest_from=notebook.newest_from), room)
-    notes = pin_remover(part)(written.markdown(is_current=not excerpts, with_ids=False))
-    return defused("\n\n".join(filter(None, [_INTRO, notes, excerpts, *listings])))
+    notes = pin_remover(part)(written.markdown(is_current=has_notes, with_ids=False))
+    return defused("\n\n".join(filter(None, [_INTRO, notes, *records])))
 
 
 def still_to_forget(old: Branch, new: Branch) -> list[str]:
