@@ -4,8 +4,8 @@
              |<- lead ->|
 
 The trigger is the user's threshold if there is one, else Pi's line, else (where Pi's cannot work)
-the ceiling. `cost` may move it forward. Past the ceiling the next request might not fit, so the
-agent has to wait.
+the ceiling. `cost` may move it forward. Past the ceiling the next request might not fit, so a
+compaction cannot be put off.
 """
 
 from dataclasses import dataclass
@@ -72,6 +72,7 @@ class Budgets:
     cause: Cause  # A compaction at the trigger has this one.
     ceiling: int
     overrules_pi: bool  # The user's threshold is later than the point at which Pi asks.
+    job_growth: int = 0  # The context is likely to grow by so much while a job runs.
 
     @classmethod
     def of(
@@ -138,13 +139,14 @@ def tail_ahead(budgets: Budgets, tokens: int) -> int | None:
 
     Before the trigger, the tail grows to its size meanwhile. Past it, the job keeps half if a whole
     one would leave the context just under the trigger, since the next turn would then compact
-    again. To save money it aims at half in any case, and the tail then grows while the job runs.
+    again. To save money it aims at half at most, since the tail then grows while the job runs.
     """
-    whole = budgets.tail // 2 if budgets.cause == "cost" else budgets.tail
-    if tokens < budgets.trigger:
-        return max(budgets.tail // 4, whole - (budgets.trigger - tokens))
-    is_tight = budgets.tail < budgets.trigger - budgets.fixed < 1.5 * budgets.tail
-    return budgets.tail // 2 if is_tight or budgets.cause == "cost" else None
+    tail, to_trigger = budgets.tail, max(budgets.trigger - tokens, 0)
+    if budgets.cause == "cost":
+        return max(tail // 4, min(tail // 2 - to_trigger, tail - budgets.job_growth))
+    if to_trigger:
+        return max(tail // 4, tail - to_trigger)
+    return tail // 2 if tail < budgets.trigger - budgets.fixed < 1.5 * tail else None
 
 
 def cut_ahead(branch: Branch, budgets: Budgets, due: Cut | None) -> Cut | None:

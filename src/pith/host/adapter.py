@@ -5,15 +5,15 @@ Nothing is decided here. `loop.control` says what each event leads to.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from zlib import crc32
 
 import msgspec
 
 from pith.checkpoint.calls import file_lists
 from pith.host.connection import encode
-from pith.host.protocol import FilePaths, Json, SentPrompt, events
-from pith.host.protocol.events import Blocked, Drafts, HookAnswer, Input
-from pith.host.protocol.services import Append, Steer
+from pith.host.protocol import FilePaths, Json, events
+from pith.host.protocol.events import Blocked, Drafts, HookAnswer
+from pith.host.protocol.services import Steer
+from pith.host.senders import forget_queued_inputs, mark_if_sent_by_extension, remember_input
 from pith.host.session import PiSession
 from pith.loop import events as loop
 from pith.loop.assembly import Compaction, assemble
@@ -24,9 +24,8 @@ from pith.loop.shortening import shorten_newest_results
 from pith.loop.situation import Situation
 from pith.loop.trigger import is_too_small_to_act
 from pith.session.branch import Branch
-from pith.session.entries import SENT_BY_EXTENSION, ContextEdit, Entry, parse_entry, parse_message
+from pith.session.entries import ContextEdit, Entry, parse_entry, parse_message
 from pith.session.messages import AssistantMessage, UserMessage
-from pith.session.stored import inherited
 from pith.session.tokens import size_of
 
 _BLOCKED = Blocked("Not run: the context is compacted here, and continueAfterCompact is off.")
@@ -175,46 +174,3 @@ def removal_of_failed_reply(branch: Branch) -> list[ContextEdit]:
         for entry_id, message in branch.history(branch.start)[-1:]
         if isinstance(message, AssistantMessage) and message.stop_reason in ("error", "length")
     ]
-
-
-# Telling the user's messages from those that an extension sent in the user's role.
-#
-# Pi says who sent a prompt only in its `input` event. The message follows later if it is queued,
-# and may have been expanded meanwhile.
-
-_MAX_WAITING = 50  # A prompt never becomes a message if an extension handles it.
-
-
-async def remember_input(session: PiSession, given: Input) -> None:
-    is_extensions = given.source == "extension"
-    if is_extensions and session.is_active:
-        branch = await session.cache.branch()
-        is_extensions = bool(branch.user_positions) or given.text != inherited(branch).first_message
-    sent = SentPrompt(_checksum(given.text), is_extensions, given.is_queued)
-    session.memory.sent_prompts = [*session.memory.sent_prompts, sent][-_MAX_WAITING:]
-
-
-def forget_queued_inputs(session: PiSession) -> None:
-    """At the end of a run, these are the ones that the user has cleared from the queue."""
-    memory = session.memory
-    memory.sent_prompts = [sent for sent in memory.sent_prompts if not sent.is_queued]
-
-
-def mark_if_sent_by_extension(session: PiSession, message: UserMessage) -> None:
-    """The message is not an entry yet, so the mark comes right before it."""
-    waiting, checksum = session.memory.sent_prompts, _checksum(message.text)
-    same_text = [sent for sent in waiting if sent.checksum == checksum]
-    candidates = same_text or [sent for sent in waiting if not sent.is_queued]
-    if candidates:
-        origin = candidates[-1]
-        is_extensions = origin.is_extensions
-        # A run has begun, so any other prompt that was not queued has been handled or refused.
-        session.memory.sent_prompts = [s for s in waiting if s.is_queued and s is not origin]
-    else:  # A queued prompt has been expanded. In doubt, it is the user's.
-        is_extensions = bool(waiting) and all(sent.is_extensions for sent in waiting)
-    if is_extensions and session.files.has_config:
-        session.bridge.tell(Append(SENT_BY_EXTENSION, {"timestamp": message.timestamp}))
-
-
-def _checksum(text: str) -> int:
-    return crc32(text.encode(errors="replace"))

@@ -1,26 +1,22 @@
-"""Messages to the user."""
+"""One running Pi session as the engine knows it: Pi's state, and the policy that applies now."""
 
-import asyncio
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from pith.checkpoint.calls import RECALL_TOOL
-from pith.display import printable
-from pith.errors import ConfigError, SessionError
+from pith.errors import ConfigError
+from pith.host.cache import SessionCache
 from pith.host.connection import Connection
 from pith.host.models import look_up
-from pith.host.protocol import Catalogue, EngineMemory, Model, PiState
+from pith.host.notifier import Notifier
+from pith.host.protocol import Catalogue, Model, PiState
 from pith.host.protocol.events import Hello
 from pith.host.protocol.services import (
     Commit,
-    GetBranch,
     GetModels,
     GetState,
     GetTrust,
-    Level,
-    Notify,
 )
 from pith.host.servers import can_fork, sent_request, share_own_server, traits_of
 from pith.loop.assembly import Compaction, assemble
@@ -35,107 +31,8 @@ from pith.policy.places import Places
 from pith.policy.policy import CURRENT_MODEL, Policy
 from pith.policy.reading import is_on, parse_object, read_bytes
 from pith.policy.writing import write_json
-from pith.session.branch import Branch, Tree
-from pith.session.entries import parse_entry
-from pith.session.file import read_records
+from pith.session.branch import Branch
 from pith.summarize.providers import Traits
-
-
-class Notifier:
-    def __init__(self, bridge: Connection, memory: EngineMemory) -> None:
-        self._bridge, self._memory = bridge, memory
-
-    def say(self, text: str, level: Level = "info") -> None:
-        """With no UI, warnings and errors go to stderr and the rest is not shown."""
-        self._bridge.tell(Notify(printable(text), level, level != "info"))
-
-    def say_after_redraw(self, text: str, *, is_answer: bool = False) -> None:
-        """For after a compaction entry is saved, when Pi clears its screen."""
-        self._bridge.tell(Notify(printable(text), "info", is_answer, after_redraw=True))
-
-    def answer(self, text: str) -> None:
-        """A command's output, which is shown in every mode."""
-        self._bridge.tell(Notify(printable(text), "info", stderr=True))
-
-    def say_once(
-        self, text: str, level: Level = "warning", *, topic: str = "", after_redraw: bool = False
-    ) -> None:
-        """Say it unless this text, or another on the same topic, has been said in this session."""
-        if (key := topic or text) not in self._memory.said_once:
-            self._memory.said_once.append(key)
-            self._bridge.tell(Notify(printable(text), level, level != "info", after_redraw))
-
-    def allow_again(self, topic: str) -> None:
-        """Call this when a problem is solved, so that the user is told if it comes back."""
-        if topic in self._memory.said_once:
-            self._memory.said_once.remove(topic)
-
-
-# The engine's copy of the session, which is read in idle time.
-
-SLICE_SECONDS = 0.002
-
-
-class SessionCache:
-    def __init__(self, bridge: Connection, hello: Hello) -> None:
-        self._bridge, self._hello = bridge, hello
-        self._tree = Tree(hello.cwd)
-        self._leaf_id: str | None = None
-        self._loading: asyncio.Task[None] | None = None
-        self._known_gap: str | None = None
-        self.warm_pauses: dict[str, float] = {}  # These are those of the branch, as last seen.
-
-    def update(self, state: PiState) -> None:
-        for raw in state.entries:
-            self._tree.add(parse_entry(raw))
-        self._leaf_id = state.leaf_id
-
-    def load(self) -> asyncio.Task[None]:
-        """Read the entries that were there before the engine started. Stock Pi never needs them."""
-        self._loading = self._loading or asyncio.create_task(self._read_file())
-        return self._loading
-
-    async def branch(self) -> Branch:
-        if not self.load().done():
-            await asyncio.shield(self.load())
-        branch = self.current()
-        # If the file lacks entries or does not exist, Pi is asked for them. Pi may have the same
-        # gap, from a bad line, so it is asked only once for each.
-        missing = branch.entries[0].parent_id if branch.entries else self._leaf_id
-        if missing not in (None, self._known_gap):
-            entries = await self._bridge.call(GetBranch())
-            tree = Tree(self._hello.cwd)
-            tree.entries = self._tree.entries
-            for raw in entries:
-                tree.add(parse_entry(raw))
-            self._tree, self._known_gap = tree, missing
-            branch = self.current()
-        self.warm_pauses = branch.warm_pauses
-        return branch
-
-    def current(self) -> Branch:
-        """The branch as far as it has been read, without waiting."""
-        self._tree.leaf_id = self._leaf_id
-        return self._tree.branch()
-
-    def at(self, leaf_id: str | None) -> Branch:
-        return self._tree.branch_at(leaf_id)
-
-    async def _read_file(self) -> None:
-        if self._hello.session_file is None:
-            return
-        with suppress(SessionError):
-            records = read_records(Path(self._hello.session_file))
-            next(records)
-            pause_at = 0.0
-            for record in records:
-                self._tree.add(parse_entry(record))
-                if time.monotonic() > pause_at:
-                    await asyncio.sleep(0)
-                    pause_at = time.monotonic() + SLICE_SECONDS
-
-
-# One running Pi session as the engine knows it: Pi's state, and the policy that applies now.
 
 
 class PiSession:
@@ -250,7 +147,7 @@ class PiSession:
         self.memory.forbids_fallback = forbids
         if not self.memory.is_off and self._verdict != (places, forbids):
             self._verdict = places, forbids
-            store_verdict(places, self.hello.cwd, forbids)
+            _store_verdict(places, self.hello.cwd, forbids)
 
     async def places(self) -> Places:
         """With the project, if someone decided to trust it."""
@@ -299,12 +196,10 @@ class PiSession:
             )
 
 
-# The one thing that the bridge must know if the engine cannot start: may Pi compact instead?
+def _store_verdict(places: Places, cwd: str, forbids_fallback: bool) -> None:
+    """If the engine cannot start, the bridge must know whether Pi may compact instead.
 
-
-def store_verdict(places: Places, cwd: str, forbids_fallback: bool) -> None:
-    """The key is the folder if a project's files count there, and else "".
-
+    The key is the folder if a project's files count there, and else "".
     No file is made just to say that Pi may compact, since that is what the bridge assumes.
     """
     path = places.state_dir / "verdict.json"

@@ -22,6 +22,7 @@ RETURN_CHANCE = 0.5
 TURNS_AFTER_RETURN = 10
 # A larger checkpoint is mostly kept texts, which the allowance for reading again has already.
 _TYPICAL_CHECKPOINT_TOKENS = 12_000
+_JOB_TURNS = 12  # The agent takes about so many turns while a model writes the notes.
 _STEP_MARGIN = 0.97  # Sizes are estimates until the provider has counted them.
 _MILLION = 1e6
 
@@ -159,6 +160,7 @@ class CostModel:
         if (line := max(self._break_even(growth), not_before)) < budgets.trigger:
             prepare = min(line, budgets.prepare)
             budgets = replace(budgets, threshold=line, trigger=line, prepare=prepare, cause="cost")
+            budgets = replace(budgets, job_growth=round(_JOB_TURNS * growth))
         if (step := self.price_step()) and step >= not_before:
             ahead = step - round(LEAD * budgets.tail)
             if step < budgets.trigger:

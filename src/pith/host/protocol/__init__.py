@@ -1,6 +1,6 @@
 """The messages between bridge and engine.
 
-`events` come from the bridge, `services` go to it, and `values` are the parts that they share.
+`events` come from the bridge, and `services` go to it. This module has the parts that they share.
 `bridge/protocol.ts` is generated from these by `scripts/protocol`, and a test keeps it current.
 """
 
