@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -73,6 +74,15 @@ def test_no_modules_import_each_other_in_a_circle():
 
     order = TopologicalSorter({name: needed_by(name) for name in MODULES}).static_order()
     assert set(order) >= set(MODULES)
+
+
+def test_no_files_of_the_bridge_import_each_other_in_a_circle():
+    """Imports of types and those made on first use count too."""
+    imported = re.compile(r'(?:from |import ?\(?)"\./([\w-]+\.ts)"')
+    needs = {path.name: imported.findall(path.read_text()) for path in SOURCE.glob("bridge/*.ts")}
+    order = list(TopologicalSorter(needs).static_order())
+    assert sorted(order) == sorted(needs)
+    assert order.index("protocol.ts") < order.index("link.ts") < order.index("index.ts")
 
 
 @pytest.mark.parametrize("part", ["checkpoint", "summarize", "loop"])

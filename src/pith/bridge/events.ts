@@ -3,7 +3,7 @@ import { isContextOverflow, isRecoverableLength } from "@earendil-works/pi-ai";
 import type { BoundaryState, ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Link } from "./link.ts";
 import { mended } from "./mending.ts";
-import { ownEvents } from "./others.ts";
+import { type Others, ownEvents } from "./others.ts";
 import type { View } from "./protocol.ts";
 import type { Pending } from "./services.ts";
 
@@ -46,7 +46,7 @@ export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): v
 }
 
 /** The events that cost Pi time, forwarded only while the engine asks for them. */
-export function watchableEvents(pi: ExtensionAPI, link: Link): Record<View["watch"][number], () => Unsubscribe> {
+export function watchableEvents(pi: ExtensionAPI, link: Link, others: Others): Record<View["watch"][number], () => Unsubscribe> {
 	const boundary = async (method: "turn_end" | "before_settle", event: BoundaryState, signal?: AbortSignal) => {
 		const params = { outcome: event.outcome, drafts: event.entries };
 		const answer = await link.ask(method, params, { signal });
@@ -68,8 +68,8 @@ export function watchableEvents(pi: ExtensionAPI, link: Link): Record<View["watc
 			pi.on("context", async ({ messages }, ctx) => {
 				const leafId = ctx.sessionManager.getLeafId();
 				const offer = await link.ask("before_request", {}, { signal: ctx.signal });
-				if (offer) await link.others.save(offer);
-				const saved = link.others.savedSince(leafId); // It may also be another extension's.
+				if (offer) await others.save(offer);
+				const saved = others.savedSince(leafId); // It may also be another extension's.
 				if (offer || saved) void link.ask("after_offer", {});
 				if (!saved) return undefined;
 				const { entries } = ctx.sessionManager.buildSessionProjection();

@@ -5,6 +5,7 @@ import { type Launcher, messageOf } from "./engine.ts";
 import { forwardEvents } from "./events.ts";
 import { keepModel, startSession } from "./handover.ts";
 import { Link } from "./link.ts";
+import { Others } from "./others.ts";
 import { type Pending, services } from "./services.ts";
 import type { Installer } from "./setup.ts";
 import { viewer } from "./view.ts";
@@ -36,12 +37,13 @@ export function connect(pi: ExtensionAPI, source: Launcher | Installer): void {
 
 function start(pi: ExtensionAPI, ctx: ExtensionContext, source: Launcher | Installer): void {
 	const stopAnswering = pi.events.on("pith:probe", (probe) => Object.assign(probe as object, { running: true }));
-	const others = pi.getCommands().filter(({ source }) => source === "extension");
-	const taken = Object.keys(COMMANDS).filter((name) => others.some((other) => other.name.split(":")[0] === name));
+	const theirs = pi.getCommands().filter(({ source }) => source === "extension");
+	const taken = Object.keys(COMMANDS).filter((name) => theirs.some((other) => other.name.split(":")[0] === name));
 	const own = Object.keys(COMMANDS).filter((name) => !taken.includes(name));
 	const link = new Link(pi, ctx, source, { own, taken });
+	const others = new Others(link);
 	const pending: Pending = {};
-	link.services = { ...services(link, pending), view: viewer(link, pending) };
+	link.services = { ...services(link, others, pending), view: viewer(link, others, pending) };
 
 	forwardEvents(pi, link, pending);
 	const stopWatching = onDispose(ctx, () => {

@@ -11,7 +11,6 @@ import { agentDirOf } from "./embedding.ts";
 import { Engine, EngineDown, type Launcher, messageOf, type Serving } from "./engine.ts";
 import { Internals } from "./internals.ts";
 import { describe } from "./models.ts";
-import { Others } from "./others.ts";
 import type { Events, PiState, Services, View } from "./protocol.ts";
 import { Requests } from "./requests.ts";
 import { type Installer, Setup } from "./setup.ts";
@@ -37,7 +36,6 @@ export class Link {
 	engine?: Engine;
 	readonly requests = new Requests();
 	readonly internals: Internals;
-	readonly others: Others;
 
 	private readonly source: Launcher | Setup;
 	private foundAgentDir?: string;
@@ -54,7 +52,6 @@ export class Link {
 		const listener = { succeeded: () => this.open(), failed: (problem: string) => this.report(problem) };
 		this.source = "command" in source ? source : new Setup(source, ctx, listener);
 		this.internals = new Internals(pi, ctx);
-		this.others = new Others(this);
 	}
 
 	get agentDir(): string {

@@ -1,10 +1,9 @@
 /** Markdown that scrolls. Blocks are drawn as they come into view, so a long page opens at once. */
-import { getMarkdownTheme } from "@earendil-works/pi-coding-agent";
+import { getMarkdownTheme, type KeybindingsManager, type Theme } from "@earendil-works/pi-coding-agent";
 import { Markdown, matchesKey } from "@earendil-works/pi-tui";
 import type { Page } from "./protocol.ts";
-import type { Kit, Widget } from "./widgets.ts";
 
-export function pager({ theme, bindings }: Kit, page: Page): Widget {
+export function pager({ theme, bindings }: { theme: Theme; bindings: KeybindingsManager }, page: Page) {
 	const markdownTheme = getMarkdownTheme();
 	let lines: string[] = [];
 	let drawn = { blocks: 0, width: 0 };
@@ -20,9 +19,9 @@ export function pager({ theme, bindings }: Kit, page: Page): Widget {
 	}
 
 	return {
-		hints: { confirm: false, scroll: "↑↓", page: "space" },
+		hints: { confirm: false as const, scroll: "↑↓", page: "space" },
 		state: () => ({}),
-		handleInput(data) {
+		handleInput(data: string) {
 			if (bindings.matches(data, "tui.select.up")) top--;
 			else if (bindings.matches(data, "tui.select.down")) top++;
 			else if (bindings.matches(data, "tui.select.pageUp")) top -= rows;
@@ -30,7 +29,7 @@ export function pager({ theme, bindings }: Kit, page: Page): Widget {
 			else if (matchesKey(data, "home")) top = 0;
 			else if (matchesKey(data, "end")) top = Infinity;
 		},
-		render(width, height) {
+		render(width: number, height: number) {
 			rows = Math.max(3, height - 1);
 			drawUpTo(Math.max(top, 0) + rows + 1, width);
 			top = Math.max(0, Math.min(top, lines.length - rows));

@@ -9,6 +9,7 @@ import { isPiCommand } from "./embedding.ts";
 import type { Serving } from "./engine.ts";
 import type { Link } from "./link.ts";
 import { modelServices } from "./models.ts";
+import type { Others } from "./others.ts";
 import { primer } from "./priming.ts";
 import type { Services } from "./protocol.ts";
 
@@ -24,7 +25,7 @@ export interface Pending {
 /** Loaded on first use, to keep it out of Pi's start-up. */
 const widgets = () => import("./widgets.ts");
 
-export function services(link: Link, pending: Pending): Serving<Exclude<keyof Services, "view" | "defaults">> {
+export function services(link: Link, others: Others, pending: Pending): Serving<Exclude<keyof Services, "view" | "defaults">> {
 	const { pi, ctx } = link;
 	// Only a file that was there at the start can have made Pi ask.
 	const asked = hasTrustRequiringProjectResources(ctx.cwd);
@@ -61,7 +62,7 @@ export function services(link: Link, pending: Pending): Serving<Exclude<keyof Se
 		emit: ({ channel, data }) => pi.events.emit(channel, data),
 		idle: () => pending.command?.ctx.waitForIdle(),
 
-		handoff: (demand, signal) => link.others.handOff(demand, signal),
+		handoff: (demand, signal) => others.handOff(demand, signal),
 
 		/** Pi's `/compact`. Pi and the engine report how it went. */
 		compact: ({ instructions }) =>
@@ -70,7 +71,7 @@ export function services(link: Link, pending: Pending): Serving<Exclude<keyof Se
 			),
 
 		async commit({ leafId, compaction }) {
-			if (ctx.isIdle() && ctx.sessionManager.getLeafId() === leafId) await link.others.save(compaction);
+			if (ctx.isIdle() && ctx.sessionManager.getLeafId() === leafId) await others.save(compaction);
 		},
 
 		prime: primer(link),

@@ -3,6 +3,7 @@ import type { ImageContent } from "@earendil-works/pi-ai";
 import { matchesKey } from "@earendil-works/pi-tui";
 import { watchableEvents } from "./events.ts";
 import type { Link } from "./link.ts";
+import type { Others } from "./others.ts";
 import type { View } from "./protocol.ts";
 import type { Pending } from "./services.ts";
 
@@ -11,9 +12,9 @@ function imagesOf(entry: any): ImageContent[] {
 	return (entry.message ?? entry.replacement ?? entry).content.filter(({ type }: ImageContent) => type === "image");
 }
 
-export function viewer(link: Link, pending: Pending): (view: View) => void {
+export function viewer(link: Link, others: Others, pending: Pending): (view: View) => void {
 	const { pi, ctx } = link;
-	const watchable = watchableEvents(pi, link);
+	const watchable = watchableEvents(pi, link, others);
 	const watching = new Map<View["watch"][number], () => void>();
 	let shownStatus: string | undefined;
 	let shownWait: string | null = null;
@@ -56,7 +57,7 @@ export function viewer(link: Link, pending: Pending): (view: View) => void {
 	}
 
 	function offer(tool: View["tool"]): void {
-		const others = () => pi.getActiveTools().filter((name) => name !== offeredTool);
+		const rest = () => pi.getActiveTools().filter((name) => name !== offeredTool);
 		if (tool && registered !== JSON.stringify(tool)) {
 			registered = JSON.stringify(tool);
 			offeredTool = tool.name;
@@ -71,7 +72,7 @@ export function viewer(link: Link, pending: Pending): (view: View) => void {
 		}
 		if (offeredTool && withdrawn !== !tool) {
 			withdrawn = !tool;
-			pi.setActiveTools(withdrawn ? others() : [...others(), offeredTool]);
+			pi.setActiveTools(withdrawn ? rest() : [...rest(), offeredTool]);
 		}
 	}
 
