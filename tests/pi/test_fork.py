@@ -5,7 +5,7 @@ import pytest
 from pith.policy.files import RECOMMENDED
 from rig.provider import APIS, Call, Reply, enough, message_text
 from rig.scripts import filler, step, steps
-from rig.world import eventually
+from rig.world import PI_RELEASE, eventually
 
 POLICY = RECOMMENDED | {"auto": {"background": True}}
 NOTES = enough("## Goal\n- Build.\n## Learned\n- The heron flag is 7.\n## Open\n- Go on.")
@@ -39,7 +39,8 @@ def kinds(provider):
 @pytest.mark.every_pi
 def test_a_fork_is_the_last_request_and_a_question_and_leaves_the_cache_alone(world, provider, api):
     world.use_api(api)
-    world.add_model("main/chat", 100_000, reasoning=True)
+    # Pi has Bedrock cache a request only for a model that it knows by name.
+    world.add_model("main/chat", 100_000, reasoning=True, name="Claude Sonnet 4.6")
     world.configure(**POLICY | {"auto": {"background": True, "thresholdTokens": 40_000}})
     provider.summarize = NOTES
     pi = world.start()
@@ -48,7 +49,9 @@ def test_a_fork_is_the_last_request_and_a_question_and_leaves_the_cache_alone(wo
     last, [fork] = provider.chat_requests[-1], provider.summary_requests
     key = "input" if "input" in last.body else "messages"
     assert fork.body | {key: None} == last.body | {key: None}
-    assert [item for item in fork.items if "is from Pith" not in str(item)] == last.items
+    sent_again = [item for item in fork.items if "is from Pith" not in str(item)]
+    # Radius places the cache markers itself.
+    assert fork.extends(last) if api == "pi-messages" else sent_again == last.items
     assert len(fork.items) == len(last.items) + 1
     assert fork.cache_read >= 0.9 * fork.tokens
     pi.prompt("more", *steps(3, 2000))
@@ -57,6 +60,49 @@ def test_a_fork_is_the_last_request_and_a_question_and_leaves_the_cache_alone(wo
     assert following.cache_read >= 0.99 * last.tokens
     assert "- n2 The heron flag is 7." in pi.compactions()[0]["summary"]
     assert (provider.rejected, pi.failed_turns(), pi.complaints()) == ([], [], [])
+
+
+GPT_6 = {"supportsMidConvoSystemMessages": True, "supportsAdditionalTools": True}
+
+
+@pytest.mark.parametrize(
+    ("api", "has_item", "effort"),
+    [
+        ("anthropic-messages", True, None),
+        ("openai-responses", True, None),
+        ("openai-codex-responses", True, None),
+        ("openai-responses", False, None),
+        pytest.param("anthropic-messages", True, "high", marks=pytest.mark.release),
+    ],
+)
+def test_a_fork_thinks_little_only_where_an_item_sets_the_effort(
+    world, provider, api, has_item, effort
+):
+    world.use_api(api)
+    compat = GPT_6 | {"supportsMidConvoEffort": has_item, "forceAdaptiveThinking": True}
+    world.add_model("main/chat", 100_000, reasoning=True, compat=compat)
+    world.settings(defaultThinkingLevel="high")
+    world.configure(**POLICY | ({"effort": effort} if effort else {}))
+    pi = with_history(world)
+    details = pi.compact()["data"]["details"]
+    pi.prompt("more")
+    last, [fork] = provider.chat_requests[-2], provider.summary_requests
+    has_item &= (PI_RELEASE, api) != ("oldest", "openai-codex-responses")  # It sends none there.
+    level = "low" if has_item and not effort else "high"
+    assert [last.effort, fork.effort, provider.requests[-1].effort] == ["high", level, "high"]
+    assert (fork.is_fork, fork.cache_read, provider.rejected) == (True, last.tokens, [])
+    assert details["thinkingLevel"] == level
+
+
+def test_a_transcript_for_notes_thinks_little_unless_the_policy_says_otherwise(world, provider):
+    world.settings(defaultThinkingLevel="high")
+    world.add_model("main/chat", 100_000, reasoning=True)
+    pi = world.start()
+    for policy in ({}, {"effort": "medium"}, {"style": "codex"}):
+        world.configure(**POLICY | {"model": "side/sum"} | policy)
+        pi.prompt("go", *steps(4, 2000))
+        assert pi.compact()["success"]
+    assert [request.effort for request in provider.summary_requests] == ["low", "medium", "high"]
 
 
 def test_the_question_says_where_to_stop_and_later_ones_build_on_the_notes(world, provider):

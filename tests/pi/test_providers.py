@@ -9,7 +9,7 @@ from rig import rules
 from rig.provider import Reply
 from rig.realistic import set_system_prompt, summarizer, synthetic_runs
 from rig.scripts import filler, steps
-from rig.world import PRICES, World, eventually
+from rig.world import PI_RELEASE, PRICES, World, eventually
 
 EARLY = RECOMMENDED | {"auto": {"background": True, "thresholdTokens": 20_000}}
 FREE = dict.fromkeys(PRICES, 0)
@@ -41,21 +41,90 @@ def compact_undo_and_go_on(world):
     return pi
 
 
+def use_claude(world, api="anthropic-messages", name="Claude Opus 5.5", **compat):
+    world.use_api(api)
+    world.add_model("main/chat", 100_000, name=name, reasoning=True, compat=compat)
+    world.provider.rules.append(rules.bound_thinking)
+
+
+def thoughts(request):
+    return str(request.items).count("Let me see.")
+
+
 @pytest.mark.every_pi
-def test_thinking_that_is_bound_to_dropped_history_is_left_out(world, provider):
-    world.use_api("anthropic-messages")
-    world.add_model("main/chat", 100_000, name="Claude Opus 5.5", reasoning=True)
-    provider.rules.append(rules.bound_thinking)
-    compact_undo_and_go_on(world)
-    assert str(provider.chat_requests[-1].items).count("Let me see.") == 2
-    assert set(kinds(provider)) == {"fork"}
+@pytest.mark.parametrize(
+    "api",
+    [
+        "anthropic-messages",
+        pytest.param("bedrock-converse-stream", marks=pytest.mark.release),
+        pytest.param("pi-messages", marks=pytest.mark.release),
+    ],
+)
+def test_thinking_that_is_bound_to_dropped_history_is_left_out(world, provider, api):
+    use_claude(world, api)
+    pi = compact_undo_and_go_on(world)
+    assert (thoughts(provider.chat_requests[-1]), set(kinds(provider))) == (2, {"fork"})
+    pi.command("/pith off")
+    pi.prompt("Pith is switched off.")
+    assert (thoughts(provider.chat_requests[-1]), provider.rejected) == (2, [])
 
 
-def test_the_rig_refuses_thinking_bound_to_dropped_history_from_stock_pi(world, provider):
+APPENDS = {"supportsMidConvoSystemMessages": True, "supportsMidConvoToolChanges": True}
+
+
+@pytest.mark.every_pi
+@pytest.mark.parametrize(("compat", "kept"), [({}, 0), (APPENDS, 2)], ids=["gateway", "anthropic"])
+def test_a_session_with_signed_thinking_is_resumed_with_the_recall_tool(
+    world, provider, compat, kept
+):
+    use_claude(world, **compat)
     world.uninstall()
-    world.use_api("anthropic-messages")
-    world.add_model("main/chat", 100_000, reasoning=True)
-    provider.rules.append(rules.bound_thinking)
+    pi = world.start()
+    pi.prompt("go", *steps(2, 500, thinking="Let me see."))
+    pi.close()
+    world.install()
+    for _ in range(2):
+        pi = world.start("--continue")
+        pi.prompt("more", *steps(1, 500, thinking="Let me see."))
+        pi.close()
+    stock, first, *_, last = provider.requests[2:]
+    assert ("pith_recall" in str(first.body), provider.rejected) == (True, [])
+    assert (thoughts(first), thoughts(last)) == (kept, kept + 2)
+    assert (first.extends(stock), last.extends(first)) == (bool(kept), True)
+
+
+def test_with_thinking_turned_off_none_is_sent_from_before_a_compaction(world, provider):
+    use_claude(world, name="Claude Haiku 5.5", supportsMidConvoEffort=True, **APPENDS)
+    pi = world.start()
+    pi.prompt("go", *steps(4, 2000, thinking="Let me see."))
+    pi.request("set_thinking_level", level="off")
+    assert pi.compact()["success"]
+    pi.prompt("more")
+    last = provider.chat_requests[-1]
+    assert (last.body["thinking"], thoughts(last)) == ({"type": "disabled"}, 0)
+    assert ("step-3 line 0" in last.text, provider.rejected) == (True, [])
+
+
+EDITOR = """
+pi.on("turn_end", ({ entries, turnIndex }, ctx) => {
+    const results = ctx.sessionManager.getBranch().filter((e) => e.message?.role === "toolResult");
+    const edit = { type: "context_edit", targetId: results[1]?.id, replacement: { content: "-" } };
+    return turnIndex === 3 ? { entries: [...entries, edit] } : undefined;
+});
+"""
+
+
+def test_an_edit_of_the_history_outdates_only_the_thinking_after_it(world, provider):
+    use_claude(world)
+    world.extension("editor", EDITOR)
+    world.start().prompt("go", *steps(6, 500, thinking="Let me see."))
+    assert list(map(thoughts, provider.requests)) == [0, 1, 2, 3, 2, 3, 4]
+    assert provider.rejected == []
+
+
+def test_without_a_config_outdated_thinking_is_sent_as_stock_pi_sends_it(world, provider):
+    (world.agent_dir / "compaction.json").unlink()
+    use_claude(world)
     pi = world.start()
     pi.prompt("go", *steps(4, 2000, thinking="Let me see."))
     assert (pi.compact()["success"], provider.rejected) == (True, [])
@@ -76,15 +145,25 @@ def test_a_strict_server_gets_its_thinking_back_and_its_order(world, provider):
 
 
 @pytest.mark.parametrize(
-    ("compat", "kind"),
-    [({}, "transcript"), ({"chatTemplateKwargs": {"preserve_thinking": True}}, "fork")],
+    ("name", "thinking_format", "kind"),
+    [
+        ("Qwen3.5-27B", "qwen-chat-template", "transcript"),
+        ("Qwen3.8-27B", "chat-template", "fork"),
+    ],
 )
-def test_no_fork_is_sent_that_would_lose_the_cache(world, provider, compat, kind):
-    world.add_model("main/chat", 100_000, name="Qwen3", reasoning=True, compat=compat)
-    provider.drops_run_thinking = not compat
-    world.start().prompt("go", *thinking_steps(world, 12))
+def test_llama_cpp_gets_a_fork_just_where_it_keeps_the_cache(
+    world, provider, name, thinking_format, kind
+):
+    """Pi gives the models these formats. Qwen 3.5 is asked to keep its thinking, and does not."""
+    compat = {"thinkingFormat": thinking_format}
+    world.add_model("main/chat", 100_000, name=name, reasoning=True, compat=compat, cost=FREE)
+    provider.drops_run_thinking = "3.5" in name
+    pi = world.start()
+    pi.prompt("go", *steps(8, 2000, thinking="Let me see."))
+    assert ("preserve_thinking" in str(provider.requests[0].body)) == ("3.5" in name)
+    assert pi.compact()["success"]
     [request] = provider.summary_requests
-    assert (kinds(provider), request.cache_read > request.tokens / 2) == ([kind], bool(compat))
+    assert (kinds(provider), request.cache_read > request.tokens / 2) == ([kind], kind == "fork")
 
 
 def test_a_long_retention_in_auth_json_is_known(world, provider):
@@ -103,17 +182,38 @@ def test_a_long_retention_in_auth_json_is_known(world, provider):
     assert kinds(provider) == ["fork"]
 
 
-def test_copilot_is_told_that_no_user_began_a_job(world, provider):
+def start_on(world, name):
+    """Pi knows some providers by name. Here the name stands for the scripted server."""
     model = {"id": "chat", "contextWindow": 100_000, "cost": PRICES, "api": "openai-completions"}
-    server = {"baseUrl": provider.url, "apiKey": "k", "models": [model]}
-    world.write("models.json", {"providers": {"github-copilot": server}})
-    pi = world.start("--model", "github-copilot/chat")
-    pi.prompt("go", *steps(12, 2000, hold=world.between_jobs))
+    server = {"baseUrl": world.provider.url, "apiKey": "k", "models": [model]}
+    world.write("models.json", {"providers": {name: server}})
+    return world.start("--model", f"{name}/chat")
+
+
+def header(request, name):
+    return {key.lower(): value for key, value in request.headers.items()}.get(name)
+
+
+def test_copilot_is_told_that_no_user_began_a_job(world, provider):
+    start_on(world, "github-copilot").prompt("go", *steps(12, 2000, hold=world.between_jobs))
     first, [fork] = provider.chat_requests[0], provider.summary_requests
-    initiators = [
-        {k.lower(): v for k, v in r.headers.items()}["x-initiator"] for r in (first, fork)
-    ]
+    initiators = [header(request, "x-initiator") for request in (first, fork)]
     assert (initiators, fork.is_fork) == (["user", "agent"], True)
+
+
+@pytest.mark.every_pi
+@pytest.mark.parametrize("telemetry", ["1", pytest.param("0", marks=pytest.mark.release)])
+def test_each_summary_has_the_attribution_of_pis_own_requests(world, provider, telemetry):
+    world.env["PI_TELEMETRY"] = telemetry  # An older Pi names itself only while this is on.
+    pi = start_on(world, "openrouter")
+    for style in ("pith", "codex", "native"):
+        world.configure(style=style)
+        pi.prompt("go", *steps(4, 2000))
+        assert pi.compact()["success"]
+    names = "http-referer", "x-openrouter-title", "x-openrouter-categories", "user-agent"
+    [(referer, *_)] = {tuple(header(r, name) for name in names) for r in provider.requests}
+    assert referer == (None if (PI_RELEASE, telemetry) == ("oldest", "0") else "https://pi.dev")
+    assert kinds(provider)[:3] == ["fork", "transcript", "transcript"]
 
 
 ROUTER = """

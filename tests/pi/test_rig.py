@@ -31,7 +31,10 @@ pi.registerCommand("fork-now", { handler: async (fields, ctx) => {
 """
 
 
-@pytest.fixture(params=APIS, autouse=True)
+# Bedrock and Radius are read as Anthropic's API is. The tests of forks and of thinking run on them.
+@pytest.fixture(
+    params=sorted(APIS.keys() - {"bedrock-converse-stream", "pi-messages"}), autouse=True
+)
 def api(request, world):
     world.uninstall()
     world.use_api(request.param)

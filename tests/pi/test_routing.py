@@ -112,6 +112,16 @@ def test_a_prompt_that_is_routed_to_a_small_model_fits(world, provider, configur
     assert (provider.rejected, pi.failed_turns()) == ([], [])
 
 
+def test_after_a_resume_the_window_is_that_of_the_model_that_replied_last(world, configure):
+    configure(auto={"thresholdPercent": 60})
+    routed(world).close()
+    pi = world.start("--continue", "--model", "router/auto")
+    pi.prompt("more")
+    assert pi.compactions() == []
+    pi.prompt("still more", *steps(16, 3000))
+    assert 115_000 < pi.compactions()[0]["tokensBefore"] < 135_000
+
+
 def test_a_summary_is_routed_by_the_conversation_and_billed_to_that_model(world, configure):
     configure(model="current")
     details = routed(world).compact()["data"]["details"]

@@ -202,7 +202,8 @@ class _Handler(BaseHTTPRequestHandler):
         started = time.perf_counter()  # Benchmarks must not count the server's own work.
         if self.headers["content-encoding"] == "zstd":
             content = zstandard.decompress(content, max_output_size=2**30)
-        api, body = api_at(self.path), json.loads(content)
+        api = api_at(self.path)
+        body = api.read(self.path, json.loads(content))
         request, reply = self.server.provider.receive(api, body, dict(self.headers), started)
         try:
             if reply.status != 200:
@@ -264,6 +265,6 @@ class _Handler(BaseHTTPRequestHandler):
         return True
 
     def _write(self, events, last=False):
-        data = "".join(events).encode()
+        data = b"".join(event if isinstance(event, bytes) else event.encode() for event in events)
         ending = b"0\r\n\r\n" if last else b""
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data) + ending)

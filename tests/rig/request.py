@@ -15,7 +15,7 @@ WARMING_REPLY_TOKENS = 16
 @dataclass
 class Request:
     api: str
-    body: dict
+    body: dict  # For Bedrock and Radius, this is what they would pass on to Anthropic.
     headers: dict
     tokens: int  # The whole prompt, cached or not.
     started: float
@@ -47,14 +47,21 @@ class Request:
     def text(self):
         return "\n".join(map(message_text, self.messages))
 
-    @property
+    @cached_property
     def tools(self):
-        return [tool.get("function", tool)["name"] for tool in self.body.get("tools", [])]
+        return [tool.get("function", tool)["name"] for tool in APIS[self.api].tools(self.body)]
 
     @property
     def reply_limit(self):
         fields = ("max_completion_tokens", "max_tokens", "max_output_tokens")
         return next(filter(None, map(self.body.get, fields)), None)
+
+    @property
+    def effort(self):
+        """The latest item that sets it overrules the request's own setting."""
+        *_, latest = self.body, *filter(APIS[self.api].is_effort, self.items)
+        setting = latest.get("output_config") or latest.get("reasoning")
+        return setting["effort"] if setting else latest.get("reasoning_effort")
 
     @property
     def plain_input(self):
@@ -69,7 +76,7 @@ class Request:
 
     @property
     def is_summary(self):
-        return not self.is_warming and (self.is_fork or not self.body.get("tools"))
+        return not self.is_warming and (self.is_fork or not self.tools)
 
     @property
     def is_chat(self):

@@ -10,9 +10,9 @@ def bound_thinking(body):
     """Claude has this rule from version 5.5."""
     if "drop_block" in str(body.get("thinking")):
         return ""
-    for index, message in enumerate(messages := body["messages"]):
+    for index, message in enumerate(body["messages"]):
         for block in content_blocks(message["content"]):
-            if block["type"] == "thinking" and block["signature"] != signature(messages[:index]):
+            if block["type"] == "thinking" and block["signature"] != signature(body, index):
                 return f"messages.{index}: the thinking block is bound to a different conversation"
     return ""
 

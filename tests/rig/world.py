@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pith.install.loader import loader_path, loader_text
 from pith.policy.places import Places
-from rig.apis import APIS
+from rig.apis import APIS, bedrock
 from rig.apis.responses import CODEX_KEY
 from rig.provider import Provider, Until
 from rig.rpc import Pi, eventually
@@ -70,6 +70,8 @@ class World:
         self.add_models({})
         if api == "openai-codex-responses":
             self.settings(transport="sse")
+        if api == "bedrock-converse-stream":
+            self.env |= bedrock.ENVIRONMENT
 
     def add_model(self, key, window, *, real_window=None, **fields):
         self.add_models({key: {"contextWindow": window, **fields}})
@@ -84,7 +86,7 @@ class World:
             url = self.provider.url if name == "main" else self.provider.side_url
             api = self._api
             api_key = CODEX_KEY if api == "openai-codex-responses" else f"key-of-{name}"
-            url += "/azure" if api == "azure-openai-responses" else ""
+            url += APIS[api].base_path
             server = {"baseUrl": url, "api": api, "models": []}
             server |= {} if name == "locked" else {"apiKey": api_key}
             model = {

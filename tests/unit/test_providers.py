@@ -8,7 +8,7 @@ import pytest
 
 from pith.budgets import Budgets, Limits, PiSettings
 from pith.host.protocol import Compat, Model
-from pith.host.servers import traits_of
+from pith.host.servers import bound_thinking, traits_of
 from pith.host.status import extension_name
 from pith.loop import effects, events
 from pith.loop.cost import Prices
@@ -44,7 +44,42 @@ def traits(model_id, **fields):
     ],
 )
 def test_a_model_has_the_traits_of_its_family(model_id, lifetime, binds, drops):
-    assert traits(model_id) == Traits(Lifetime(*lifetime), binds, drops)
+    assert traits(model_id) == Traits(Lifetime(*lifetime), drops)
+    assert bool(bound_thinking(Model("a", model_id))) == binds
+
+
+@pytest.mark.parametrize(
+    ("model_id", "drops"),
+    [
+        ("Qwen3.5-27B", [True, True, True]),
+        ("qwen3-8b", [True, True, True]),
+        ("qwen-32b", [True, True, True]),
+        ("Qwen3.5-27B-Claude-4.6-Opus-Distilled", [True, True, True]),
+        ("unsloth/Qwen3.6-35B-A3B-GGUF", [True, False, False]),
+        ("Qwen3.8-27B", [False, False, False]),
+        ("qwen3p8-max", [False, False, False]),
+        ("qwen4-35b-a3b", [False, False, False]),
+        ("MiniMax-M2", [True, True, False]),
+    ],
+)
+def test_a_local_template_keeps_thinking_by_itself_on_request_or_never(model_id, drops):
+    by_pi = Compat(thinking_format="qwen-chat-template")
+    by_user = Compat(chat_template_kwargs={"preserve_thinking": True})
+    own = {"base_url": "http://localhost:1", "cost": Prices()}
+    found = [traits(model_id, **own, compat=compat) for compat in (Compat(), by_pi, by_user)]
+    assert [each.drops_run_thinking for each in found] == drops
+
+
+def test_a_system_message_outdates_thinking_only_where_pi_does_not_append_it():
+    def fields(*appends):
+        return bound_thinking(Model("a", "claude", compat=Compat(*appends)))["a/claude"]
+
+    tools = ["toolsAdded", "toolsRemoved"]
+    assert (fields(), fields(True), fields(True, True)) == (
+        ["content", "sections", *tools],
+        tools,
+        [],
+    )
 
 
 def test_pi_and_the_server_can_overrule_the_family():
@@ -56,9 +91,6 @@ def test_pi_and_the_server_can_overrule_the_family():
         traits("other", prompt_cache=listed).lifetime,
         traits("other", **own).lifetime,
     ] == [(60, 60), (3600, 3600), (300, NEVER), (60, NEVER), (NEVER, NEVER)]
-    assert not traits("claude", compat=Compat(supports_mid_convo_effort=True)).binds_thinking
-    keeps = Compat(thinking_format="qwen-chat-template")
-    assert [traits("x", **own, compat=c).drops_run_thinking for c in (Compat(), keeps)] == [1, 0]
 
 
 @pytest.mark.parametrize(

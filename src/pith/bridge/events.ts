@@ -42,7 +42,7 @@ export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): v
 		await link.ask("last_message", { message, tooLong }, { signal: ctx.signal });
 	});
 
-	pi.on("context_with_system", ({ messages }) => ({ messages: mended(messages, link.view) }));
+	pi.on("context_with_system", ({ messages }) => ({ messages: mended(messages, link) }));
 }
 
 /** The events that cost Pi time, forwarded only while the engine asks for them. */

@@ -1,8 +1,8 @@
 /**
  * What Pi offers to no extension. This is the only file that reaches into Pi's private parts.
  *
- * Each part checks for what it needs. One that a later Pi has moved does nothing, and is listed in
- * `lost` for `/pith doctor`.
+ * A part that a later Pi has moved does nothing, and is listed in `lost` for `/pith doctor`. All but
+ * `routes` are reached through `sessionOf`, so they are lost together if that fails.
  */
 import type { ModelThinkingLevel } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
@@ -14,7 +14,7 @@ type Route = { model: Model; thinkingLevel: ModelThinkingLevel };
 type Part = NonNullable<Hello["lostParts"]>[number];
 export type Verdict = { cancel?: boolean; compaction?: Pi.CompactionResult; summary?: object; customInstructions?: string; replaceInstructions?: boolean } | undefined;
 
-export const isVirtual = (model: Model) => model.api === "pi-virtual";
+export const isVirtual = ({ api }: { api: string }) => api === "pi-virtual";
 
 export class Internals {
 	readonly lost: Part[];
@@ -23,7 +23,6 @@ export class Internals {
 	private readonly runner;
 	private readonly runtime;
 	private readonly emit;
-	private lastRoute?: { from: Model; to: Model };
 
 	constructor(
 		private readonly pi: ExtensionAPI,
@@ -41,11 +40,6 @@ export class Internals {
 			routes: this.runtime?.resolveModel,
 		};
 		this.lost = (Object.keys(needs) as Part[]).filter((part) => typeof needs[part] !== "function");
-		this.wrap("routes", this.runtime, "resolveModel", (resolve) => async (from: Model, messages: unknown, options: any) => {
-			const route: Route = await resolve(from, messages, options);
-			if (options.reason !== "direct") this.lastRoute = { from, to: route.model };
-			return route;
-		});
 	}
 
 	/** These options let other extensions' `before_provider_headers` handlers change a request. */
@@ -96,12 +90,6 @@ export class Internals {
 	async routeSummary(model: Model, thinkingLevel: string, signal: AbortSignal): Promise<Route | undefined> {
 		const messages = Pi.convertToLlm(this.ctx.sessionManager.buildSessionProjection().messages);
 		return this.runtime?.resolveModel?.(model, messages, { reason: "direct", thinkingLevel, signal });
-	}
-
-	/** The model that the conversation's latest request was routed to, even if it is not sent yet. */
-	get routed(): Model | undefined {
-		const { model } = this.ctx;
-		return this.lastRoute?.from.provider === model?.provider && this.lastRoute?.from.id === model?.id ? this.lastRoute?.to : undefined;
 	}
 
 	/** The `models.json` of a program that embeds Pi. */

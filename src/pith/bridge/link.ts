@@ -107,11 +107,12 @@ export class Link {
 			entry = entry.parentId ? ctx.sessionManager.getEntry(entry.parentId) : undefined;
 		}
 		const settings = this.settings();
+		const routed = this.requests.routed(ctx);
 		return {
 			entries: entries.reverse(),
 			leafId: ctx.sessionManager.getLeafId(),
 			model: ctx.model && describe(this, ctx.model),
-			routed: this.internals.routed && describe(this, this.internals.routed),
+			routed: routed && describe(this, routed),
 			thinkingLevel: pi.getThinkingLevel(),
 			compaction: settings.getCompactionSettings(ctx.model),
 			retries: settings.getRetrySettings().enabled,

@@ -6,10 +6,11 @@ import {
 	getSupportedThinkingLevels,
 	isContextOverflow,
 	type ModelThinkingLevel,
+	PI_ATTRIBUTION,
 	retryAssistantCall,
 	uuidv7,
 } from "@earendil-works/pi-ai";
-import { compact, type ExtensionContext, readStoredCredential, type SettingsManager } from "@earendil-works/pi-coding-agent";
+import { compact, type ExtensionContext, readStoredCredential, type SettingsManager, VERSION } from "@earendil-works/pi-coding-agent";
 import { messageOf, type Serving, type Tell } from "./engine.ts";
 import { type Internals, isVirtual, type Model } from "./internals.ts";
 import type * as Protocol from "./protocol.ts";
@@ -33,12 +34,9 @@ export interface ModelHost {
 
 /** A model without its headers, which can hold credentials. */
 export function describe({ ctx, agentDir }: ModelHost, model: Model): Protocol.Model {
-	const { provider, id, name, api, baseUrl, maxTokens, cost, promptCache } = model;
+	const { provider, id, name, api, baseUrl, contextWindow, maxTokens, cost, promptCache } = model;
 	const registry = ctx.modelRegistry;
 	const isSubscription = registry.isUsingOAuth(model) && registry.getProvider(provider)?.auth.oauth?.isSubscription === true;
-	// A selected virtual model has the window of the model that answered last.
-	const isRouter = isVirtual(model) && model.id === ctx.model?.id;
-	const contextWindow = (isRouter && ctx.getContextUsage()?.contextWindow) || model.contextWindow;
 	const cache = { promptCache, cacheRetention: retentionOf(provider, agentDir) };
 	return { provider, id, name, api, baseUrl, maxTokens, cost, contextWindow, compat: model.compat as object, isSubscription, ...cache };
 }
@@ -64,6 +62,14 @@ function withProgress(events: ReturnType<Stream>, report: (characters: number) =
 		}
 	})();
 	return events;
+}
+
+/** The options that give a request the headers of Pi's own. An older Pi names itself only while its telemetry is on. */
+export function asPi(host: ModelHost): object {
+	const [setting, variable] = [(host.settings() as any).getEnableInstallTelemetry?.(), process.env.PI_TELEMETRY];
+	const isNamed = setting === undefined || (variable === undefined ? setting : /^(1|true|yes)$/i.test(variable));
+	const identity = { version: VERSION, client: "pi-coding-agent", attribution: isNamed ? PI_ATTRIBUTION : null };
+	return { identity, ...host.internals.headerHooks };
 }
 
 export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "models" | "summarize"> {
@@ -107,7 +113,7 @@ export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "m
 			const replies: Promise<Protocol.ModelReply>[] = [];
 
 			const stream: Stream = (model, context, options) => {
-				const messages = body.type === "fork" ? payload![body.listKey] : context.messages;
+				const messages = body.type === "fork" ? body.path.reduce((at: any, key) => (Array.isArray(at) ? at : at[key]), payload) : context.messages;
 				const maxTokens = Math.min(options?.maxTokens ?? (model.maxTokens || Infinity), replyLimit);
 				const request = {
 					jobId,
@@ -122,7 +128,7 @@ export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "m
 				};
 				const started = Date.now();
 				tell("request_start", { request });
-				const events = registry.streamSimple(model, context, { ...options, ...limits, ...host.internals.headerHooks, headers: headers as Record<string, string>, maxTokens, timeoutMs });
+				const events = registry.streamSimple(model, context, { ...options, ...limits, ...asPi(host), headers: headers as Record<string, string>, maxTokens, timeoutMs });
 				const report = (message: AssistantMessage) => {
 					const reply = { message, tooLong: isContextOverflow(message, model.contextWindow) };
 					tell("request_end", { request, reply, durationMs: Date.now() - started });

@@ -142,7 +142,8 @@ export type CompactionSettings = {
 };
 
 export type Compat = {
-	supportsMidConvoEffort?: boolean;
+	supportsMidConvoSystemMessages?: boolean;
+	supportsMidConvoToolChanges?: boolean;
 	requiresAssistantAfterToolResult?: boolean;
 	thinkingFormat?: string;
 	chatTemplateKwargs?: any;
@@ -224,9 +225,10 @@ export type FilePaths = {
 export type ForkBody = {
 	type: "fork";
 	number: number;
-	listKey: string;
+	path: Array<string | number>;
 	items: Array<any>;
 	before: Array<any>;
+	effort: any | null;
 	hasImages: boolean;
 };
 
@@ -320,6 +322,7 @@ export type LastRequest = {
 	thinkingLevel: string;
 	sentAt: number;
 	usedAt: number;
+	hasEffortItem?: boolean;
 };
 
 export type LeftSummary = {
@@ -564,7 +567,7 @@ export type Usage = {
 
 export type View = {
 	watch: Array<"agent_before_settle" | "agent_end" | "context" | "tool_call" | "turn_end" | "turn_start">;
-	dropsEarlierThinking: boolean;
+	boundThinking: Partial<Record<string, Array<string>>>;
 	joinsSummaryToPrompt: boolean;
 	status: Array<string>;
 	waiting: string | null;

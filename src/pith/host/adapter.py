@@ -113,6 +113,8 @@ class Adapter:
 
     async def before_compact(self, event: events.BeforeCompact) -> HookAnswer:
         situation = await self._situation()
+        if self._session.state.routed and event.reason == "threshold":
+            situation = _before_routed_request(situation)
         answer = await self._runner.ask(loop.PiAsks(event.reason, event.instructions), situation)
         if not answer.leaves_to_pi:
             return HookAnswer(_compaction(answer, situation))
@@ -127,6 +129,14 @@ class Adapter:
         """Stock Pi never needs the session to be read."""
         needs_branch = self._session.is_active or self._runner.state.jobs
         return await self._session.situation() if needs_branch else self._session.unread()
+
+
+def _before_routed_request(situation: Situation) -> Situation:
+    """If Pi asks early, a router has chosen a smaller model, and only its reply will say which."""
+    tokens, setup = situation.branch.pi_tokens(), situation.setup
+    limits = setup.limits._replace(window=max(tokens // 2, 2 * setup.pi_settings.reserve_tokens))
+    is_early = tokens <= situation.budgets.pi_line
+    return replace(situation, setup=replace(setup, limits=limits)) if is_early else situation
 
 
 def _compaction(answer: Answer, situation: Situation) -> Compaction | None:

@@ -41,7 +41,7 @@ from pith.session.branch import Branch
 from pith.session.cuts import Cut
 from pith.session.stored import Details, details_of
 from pith.summarize.jobs import ASIDE_NOTE, CANCEL_ENTRY, JOB_NOTE, SUMMARY_ENTRY, Spent, Summary
-from pith.summarize.model import Summarizer
+from pith.summarize.model import ModelUsed, Summarizer
 
 COMPACTED_CHANNEL = "pith:compacted"
 
@@ -117,9 +117,10 @@ class PiSurroundings:
             raise SummaryError(f"{failed_with}{failure}") from failure
         if spent := self._asides.pop(offer.summary.id, None):
             self._bill(spent, ASIDE_NOTE)
-            offer = replace(
-                offer, summary=replace(offer.summary, usage=spent.usage, billed=can_bill)
-            )
+            summary = replace(offer.summary, usage=spent.usage, billed=can_bill)
+            if summarizer := self._summarizers.get(spent.job_id):
+                summary = replace(summary, thinking_level=summarizer.level)
+            offer = replace(offer, summary=summary)
         return Summarized(offer, error and SummaryError(f"{failed_with}{error}"))
 
     async def hand_off(self, effect: effects.HandOff, situation: Situation) -> events.HandedOff:
@@ -139,6 +140,9 @@ class PiSurroundings:
             self._log.request_started(request)
             is_shared = model is not None and is_same_provider(request, model)
             if request.job_id not in self._asides:
+                # A fork may have had to keep the conversation's effort.
+                used = ModelUsed(request.provider, request.model, request.thinking_level)
+                self.runner.send(events.Connected(request.job_id, used))
                 self.runner.send(events.RequestStarted(request.request_id, is_shared))
         else:
             self._log.request_ended(report)

@@ -14,7 +14,7 @@ from pith.host.effects import PiSurroundings
 from pith.host.greeting import greet
 from pith.host.protocol import VERSION, Json, PiState, events
 from pith.host.protocol.services import View
-from pith.host.servers import traits_of
+from pith.host.servers import bound_thinking
 from pith.host.session import PiSession
 from pith.host.status import status_parts
 from pith.loop.control import watched
@@ -35,6 +35,7 @@ class Engine:
     def __init__(self, bridge: Connection) -> None:
         self._bridge = bridge
         self._shown_view: Json = {}
+        self._bound_thinking: dict[str, list[str]] = {}  # A router may return to any of these.
 
     async def handle(self, message: Json) -> object:
         if message["method"] == "hello" and message.get("protocol") != VERSION:
@@ -86,10 +87,14 @@ class Engine:
         session, runner, setup = self._session, self._pi.runner, self._session.setup
         model = session.state.answering if session.is_active else None
         api = APIS.get(model.api) if model else None
+        if answering := session.state.answering:
+            self._bound_thinking |= bound_thinking(answering)
+        # While Pith is switched off, thinking that it has left out must not come back.
+        mends = session.is_active or session.files.has_config
         tool = definition(session.policy)
         view = View(
             watch=watched(runner.state, setup),
-            drops_earlier_thinking=bool(model and traits_of(model).binds_thinking),
+            bound_thinking=self._bound_thinking if mends else {},
             joins_summary_to_prompt=bool(api and api.may_need_alternation),
             status=status_parts(session, setup, runner.state, runner.snapshot, self._pi.progress),
             waiting=_WAITING if runner.state.waiting else session.progress,

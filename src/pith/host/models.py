@@ -11,7 +11,7 @@ from pith.errors import SummaryError
 from pith.host.connection import Bridge, RemoteError
 from pith.host.protocol import Model, ModelReply
 from pith.host.protocol.services import ForkBody, GetModel, NativeBody, PromptBody, Summarize
-from pith.policy.policy import CURRENT_MODEL, Policy
+from pith.policy.policy import CURRENT_MODEL, STYLES, Policy
 from pith.session.branch import Item
 from pith.session.messages import ContentMessage, Message, Text, ToolCall
 from pith.session.tokens import CHARS_PER_TOKEN, least_tokens, weight
@@ -50,6 +50,10 @@ async def choose_model(bridge: Bridge, policy: Policy, current: str | None, leve
             f'{key} has no thinking level "{policy.effort}" (set in {policy.sources["effort"]}), '
             f"only {', '.join(model.levels)}; /compact-model chooses one"
         )
+    if policy.effort is None and STYLES[policy.style].request == "notes":
+        lower = model.levels[: model.levels.index(model.level)]
+        # Pi lists the levels in order. A model without a low one gets the next above that.
+        model.level = next((low for low in lower if low not in ("off", "minimal")), model.level)
     return model
 
 
@@ -65,6 +69,7 @@ class PiSummarizer:
     ) -> None:
         self._bridge, self._job_id, self._model, self._on_fork = bridge, job_id, model, on_fork
         self.request: Request | None = None  # This is the latest that it has been asked.
+        self.level = model.level  # That one had this effort. A fork may keep the conversation's.
         self._was_refused = False  # The provider counts more tokens than Pith does.
         self._most_read: int | None = None  # The server has cut a request to this many tokens.
 
@@ -88,13 +93,14 @@ class PiSummarizer:
         return answer
 
     async def _send(self, request: Request) -> Answer:
+        provider, model_id, level = self.model
+        if isinstance(request, Fork):
+            level = request.plan.request.level_of_fork(level)
+        self.level = level
+        sent = self._reply_limit(request), _body(request, level), JOB_HEADERS.get(provider, {})
         try:
-            sent = (
-                self._reply_limit(request),
-                _body(request),
-                JOB_HEADERS.get(self.model.provider, {}),
-            )
-            result = await self._bridge.call(Summarize(self._job_id, *self.model, *sent))
+            call = Summarize(self._job_id, provider, model_id, level, *sent)
+            result = await self._bridge.call(call)
         except RemoteError as error:
             return Answer("", [Reply("", "error", str(error))])
         replies = list(map(_reply, result.replies))
@@ -158,16 +164,18 @@ def _reply(reply: ModelReply) -> Reply:
     )
 
 
-def _body(request: Request) -> PromptBody | NativeBody | ForkBody:
+def _body(request: Request, level: str) -> PromptBody | NativeBody | ForkBody:
     if isinstance(request, Prompt):
         return PromptBody(request.system, request.user)
     if isinstance(request, Fork):
-        api = APIS[request.plan.request.api]
+        sent = request.plan.request
+        api = APIS[sent.api]
         return ForkBody(
-            number=request.plan.request.number,
-            list_key=api.list_key,
+            number=sent.number,
+            path=list(api.path),
             items=question_items(request.plan, request.question),
-            before=api.trailing,
+            before=list(api.trailing),
+            effort=None if level == sent.thinking_level else api.notes_effort,
             has_images=request.plan.has_images,
         )
     preparation = {

@@ -20,18 +20,29 @@ _LOCAL_SUFFIXES = (".local", ".localhost", ".lan", ".internal", ".home.arpa", ".
 def traits_of(model: Model, warm_pause_seconds: float = 0) -> Traits:
     """Those of its family, as far as Pi, the server and the session say nothing else."""
     family, compat = family_traits(f"{model.id} {model.name}"), model.compat
-    keeps_thinking = compat.thinking_format == "qwen-chat-template" or bool(
-        compat.chat_template_kwargs.get("preserve_thinking")
-    )
-    # A local model can have any name, and most templates drop thinking.
-    drops_thinking = family.drops_run_thinking or is_own_server(model)
-    pi_unbinds = compat.supports_mid_convo_effort or model.api == "bedrock-converse-stream"
+    asks_to_keep = compat.chat_template_kwargs.get("preserve_thinking")
+    drops_thinking = {
+        "kept": asks_to_keep is False,
+        "kept on request": not (asks_to_keep or compat.thinking_format == "qwen-chat-template"),
+        "dropped": True,
+        # A local model can have any name, and most templates drop thinking. Pi gives that format
+        # to templates that ignore its request, so only the user's own request counts.
+        "unknown": is_own_server(model) and not asks_to_keep,
+    }
     return Traits(
         lifetime=_lifetime(model, family.lifetime).after_hit(warm_pause_seconds),
-        binds_thinking=family.binds_thinking and not pi_unbinds,
-        drops_run_thinking=drops_thinking and not keeps_thinking,
+        drops_run_thinking=drops_thinking[family.run_thinking],
         has_strict_order=compat.requires_assistant_after_tool_result,
     )
+
+
+def bound_thinking(model: Model) -> dict[str, list[str]]:
+    """The model's entry for the view. A change that Pi appends to the history outdates nothing."""
+    appends_prompt = model.compat.supports_mid_convo_system_messages
+    appends_tools = appends_prompt and model.compat.supports_mid_convo_tool_changes
+    fields = [] if appends_prompt else ["content", "sections"]
+    fields += [] if appends_tools else ["toolsAdded", "toolsRemoved"]
+    return {model.key: fields} if family_traits(f"{model.id} {model.name}").binds_thinking else {}
 
 
 def _lifetime(model: Model, family: Lifetime) -> Lifetime:
@@ -64,7 +75,8 @@ def sent_request(state: PiState, branch: Branch) -> SentRequest | None:
     has_cache = is_reported or is_own_server(model)  # Some of those cache without saying so.
     is_cached = has_cache and (last.model, last.thinking_level) == (model.key, state.thinking_level)
     sent = last.number, last.leaf_id, last.used_at / 1000, model.api, model.limits
-    return SentRequest(*sent, is_cached, is_reported, model.key, traits_of(model))
+    effort = last.thinking_level, last.has_effort_item
+    return SentRequest(*sent, is_cached, is_reported, model.key, traits_of(model), *effort)
 
 
 def is_same_provider(request: JobRequest, model: Model) -> bool:

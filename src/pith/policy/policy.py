@@ -147,7 +147,7 @@ class Policy:
         default=None,
         key="effort",
         accepts=ThinkingLevel,
-        unset_text="the conversation's",
+        unset_text="the conversation's, or low for notes",
         label="Reasoning effort",
         help="The summarizer's thinking level, or the nearest that it has.",
         options=tuple(Option(level, level) for level in get_args(Effort)),

@@ -5,7 +5,7 @@ the price of a cache read. This module says when that works, and how the questio
 which part of the context it is about.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pith.budgets import SAFETY_TOKENS, Limits
 from pith.checkpoint.notebook import CoveringNotes, Notebook
@@ -25,7 +25,7 @@ from pith.session.messages import (
 from pith.session.stored import size_after_undo
 from pith.session.tokens import count_tokens, least_tokens
 from pith.summarize.prompts import prompt, tagged
-from pith.summarize.providers import APIS, Traits
+from pith.summarize.providers import APIS, NOTES_EFFORT, Json, Traits
 from pith.summarize.transcript import opening_of, whole_transcript
 
 _QUOTE_WEIGHT = 400
@@ -47,6 +47,13 @@ class SentRequest(NamedTuple):
     reports_cache_use: bool  # A reply will say so if it has missed the cache.
     model_key: str
     traits: Traits
+    thinking_level: str = "off"
+    has_effort_item: bool = False
+
+    def level_of_fork(self, job_level: str) -> str:
+        """Any other change of the effort would lose the cache."""
+        may_lower = self.has_effort_item and APIS[self.api].notes_effort
+        return job_level if may_lower and job_level == NOTES_EFFORT else self.thinking_level
 
 
 class ForkPlan(NamedTuple):
@@ -60,10 +67,10 @@ class ForkPlan(NamedTuple):
     follows_result: bool  # The request ends in a tool's result, and not in a user's message.
 
 
-def question_items(plan: ForkPlan, question: str) -> list[dict[str, Any]]:
+def question_items(plan: ForkPlan, question: str) -> list[Json]:
     """A short reply comes first where the server may not take the question as the next message."""
     api = APIS[plan.request.api]
-    item = {"role": "user", "content": [{"type": api.text_type, "text": question}]}
+    item = api.question(question)
     is_out_of_order = plan.request.traits.has_strict_order or not plan.follows_result
     return [_BETWEEN, item] if api.may_need_alternation and is_out_of_order else [item]
 

@@ -178,7 +178,7 @@ class NotesWriter:
         return round(lines_deserved(history_tokens) * (self.brevity.share if self.brevity else 1))
 
     async def _from_fork(self, plan: ForkPlan, summarizer: Summarizer) -> Update | None:
-        level = summarizer.model.thinking_level
+        level = plan.request.level_of_fork(summarizer.model.thinking_level)
         most = lines_that_fit(plan.reply_tokens * CHARS_PER_TOKEN, level)
         lines = min(self._lines_for(self.history_tokens), most)
         task = notes_task(self.notebook, lines, self.room_weight, self.focus)

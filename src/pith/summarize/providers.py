@@ -5,8 +5,9 @@ The rig enforces these rules. None has been confirmed against a hosted provider.
 
 import math
 import re
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any, Literal, NamedTuple
 
 
 class Lifetime(NamedTuple):
@@ -33,9 +34,9 @@ _DAY = 24 * 3600
 
 
 class Traits(NamedTuple):
+    """How one model behaves on its server."""
+
     lifetime: Lifetime = UNKNOWN_LIFETIME
-    # Signed thinking is refused once anything before it has changed, as a compaction changes it.
-    binds_thinking: bool = False
     # A user's message makes the server drop the thinking of the run before it, and so its cache.
     drops_run_thinking: bool = False
     # A user's message is refused right after a tool's result.
@@ -43,50 +44,73 @@ class Traits(NamedTuple):
 
 
 class Family(NamedTuple):
-    pattern: str  # It is looked for in the model's id and name.
-    first_version: float
-    traits: Traits
-    source: str
+    pattern: str = ""  # It is looked for in the model's id and name.
+    first_version: float = 0
+    lifetime: Lifetime = UNKNOWN_LIFETIME
+    # What becomes of a run's thinking once a user's message follows it.
+    run_thinking: Literal["kept", "kept on request", "dropped", "unknown"] = "unknown"
+    # Signed thinking is refused once the history, the system prompt or the tools have changed.
+    binds_thinking: bool = False
 
 
-_CLAUDE = Traits(Lifetime(300, 300))
-_BINDING_CLAUDE = _CLAUDE._replace(binds_thinking=True)
-_OLD_GPT = Traits(Lifetime(300, _DAY), drops_run_thinking=True)
+_QWEN = r"qwen.?(?=\d(?![\db]))"  # In "qwen-7b", the number is no version.
+_CLAUDE_CACHE = Lifetime(300, 300)
 
 # The first row that matches counts. A name without a version stands for the latest.
 FAMILIES = (
-    Family("claude", 5.5, _BINDING_CLAUDE, "Anthropic; `drop_block` in Pi's Anthropic client"),
-    Family("claude.(fable|mythos)", 5.1, _BINDING_CLAUDE, "`supportsMidConvoEffort` in Pi's list"),
-    Family("claude", 4.6, _CLAUDE, "Anthropic; `promptCache` in Pi's list of models"),
-    Family("claude.opus", 4.5, _CLAUDE, "Anthropic"),
-    Family("claude", 0, _CLAUDE._replace(drops_run_thinking=True), "Anthropic"),
-    Family(r"gpt.(?=\d)", 5.6, Traits(Lifetime(1800, _DAY)), "OpenAI"),
-    Family(r"gpt.(?=\d)", 0, _OLD_GPT, "OpenAI"),
-    Family("deepseek", 0, Traits(Lifetime(3600, math.inf)), "DeepSeek: hours to days"),
-    Family("qwen", 0, Traits(drops_run_thinking=True), "Qwen's chat templates"),
+    # From Qwen's chat templates. They come first, since a Qwen may be named after its teacher too.
+    Family(_QWEN, 3.8, run_thinking="kept"),
+    Family(_QWEN, 3.6, run_thinking="kept on request"),
+    Family("qwen", run_thinking="dropped"),
+    # From Anthropic's documentation, and `drop_block` and `promptCache` in Pi.
+    Family("claude", 5.5, _CLAUDE_CACHE, binds_thinking=True),
+    Family("claude.(fable|mythos)", 5.1, _CLAUDE_CACHE, binds_thinking=True),
+    Family("claude", 4.6, _CLAUDE_CACHE),
+    Family("claude.opus", 4.5, _CLAUDE_CACHE),
+    Family("claude", 0, _CLAUDE_CACHE, "dropped"),
+    # From OpenAI's documentation, and DeepSeek's, which promises hours to days.
+    Family(r"gpt.(?=\d)", 5.6, Lifetime(1800, _DAY)),
+    Family(r"gpt.(?=\d)", 0, Lifetime(300, _DAY), "dropped"),
+    Family("deepseek", 0, Lifetime(3600, math.inf)),
 )
+
+Json = dict[str, Any]
+NOTES_EFFORT = "low"  # Notes need no deep thinking.
 
 
 class Api(NamedTuple):
     """What a fork must know. An API that is not listed gets a transcript."""
 
-    list_key: str  # The request has its messages under this key.
-    text_type: str
+    path: tuple[str | int, ...]  # It leads to the list in the request that takes the question.
+    question: Callable[[str], Json]
     # The question goes before items that must come last, such as those that set the effort. An
     # item is of that kind if it has the fields of one of these patterns.
-    trailing: list[dict[str, Any]]
+    trailing: tuple[Json, ...] = ()
+    notes_effort: Json | None = None  # As the last item, it sets the effort and keeps the cache.
     # The server may apply a chat template, and some refuse two of the user's messages in a row.
     may_need_alternation: bool = False
 
 
+def _message(text: str, kind: str = "text") -> Json:
+    return {"role": "user", "content": [{"type": kind, "text": text}]}
+
+
 # These are from Pi's clients for the APIs.
-_RESPONSES = Api("input", "input_text", [{"type": "configuration_update"}])
+_UPDATE, _EFFORT = {"type": "configuration_update"}, {"effort": NOTES_EFFORT}
+_EMPTY_SYSTEM = {"role": "system", "content": []}
+_RESPONSES = Api(
+    ("input",), partial(_message, kind="input_text"), (_UPDATE,), _UPDATE | {"reasoning": _EFFORT}
+)
 APIS = {
-    "anthropic-messages": Api("messages", "text", [{"role": "system"}]),
-    "openai-completions": Api("messages", "text", [{"role": "system", "content": []}], True),
+    "anthropic-messages": Api(
+        ("messages",), _message, ({"role": "system"},), _EMPTY_SYSTEM | {"output_config": _EFFORT}
+    ),
+    "openai-completions": Api(("messages",), _message, (_EMPTY_SYSTEM,), may_need_alternation=True),
     "openai-responses": _RESPONSES,
     "openai-codex-responses": _RESPONSES,
     "azure-openai-responses": _RESPONSES,
+    "bedrock-converse-stream": Api(("messages", -1, "content"), lambda text: {"text": text}),
+    "pi-messages": Api(("context", "messages"), lambda text: _message(text) | {"timestamp": 0}),
 }
 
 # Copilot charges for a request that the user has begun. This is from Pi's client for it.
@@ -94,15 +118,16 @@ JOB_HEADERS = {"github-copilot": {"X-Initiator": "agent"}}
 
 
 @lru_cache(maxsize=64)
-def family_traits(model_name: str) -> Traits:
+def family_traits(model_name: str) -> Family:
     name = model_name.lower()
-    for pattern, first_version, traits, _ in FAMILIES:
-        if (found := re.search(pattern, name)) and _version(name[found.end() :]) >= first_version:
-            return traits
-    return Traits()
+    for family in FAMILIES:
+        found = re.search(family.pattern, name)
+        if found and _version(name[found.end() :]) >= family.first_version:
+            return family
+    return Family()
 
 
 def _version(text: str) -> float:
-    """4.5 for "-sonnet-4-5", and 4 for "-sonnet-4-20250514"."""
-    found = re.search(r"(\d+)(?:[-.](\d)(?!\d))?", text)
+    """4.5 for "-sonnet-4-5", 4 for "-sonnet-4-20250514", and 3 for "3-8b"."""
+    found = re.search(r"(\d+)(?:[-._p](\d)(?![\db]))?", text)
     return float(f"{found[1]}.{found[2] or 0}") if found else math.inf

@@ -3,11 +3,15 @@
 from urllib.parse import urlsplit
 
 from rig.apis.anthropic import Anthropic
+from rig.apis.bedrock import Bedrock
 from rig.apis.completions import Completions
+from rig.apis.radius import Radius
 from rig.apis.responses import Azure, Codex, Responses
 
-APIS = {api.name: api for api in (Completions(), Anthropic(), Responses(), Codex(), Azure())}
+_ALL = Completions(), Anthropic(), Responses(), Codex(), Azure(), Bedrock(), Radius()
+APIS = {api.name: api for api in _ALL}
 
 
 def api_at(path):
-    return {api.path: api for api in APIS.values()}[urlsplit(path).path]
+    fitting = (api for api in _ALL if urlsplit(path).path.endswith(api.path))
+    return max(fitting, key=lambda api: len(api.path))

@@ -60,7 +60,7 @@ class Anthropic(Api):
         marked = sum("cache_control" in block for block in [*body.get("tools", []), *blocks])
         if marked > MAX_BREAKPOINTS:
             return f"A maximum of {MAX_BREAKPOINTS} blocks with cache_control may be provided."
-        return ""
+        return super().violation(body)
 
     def parts(self, body):
         """Each tool and each content block is a part, and only those with a marker are cached."""
@@ -93,7 +93,7 @@ class Anthropic(Api):
 
     def closing(self, request, reply, finish):
         events = []
-        for index, (block, *deltas) in enumerate(_output_blocks(request, reply)):
+        for index, (block, *deltas) in enumerate(output_blocks(request, reply)):
             events += [
                 event("content_block_start", index=index, content_block=block),
                 *(event("content_block_delta", index=index, delta=delta) for delta in deltas),
@@ -104,10 +104,12 @@ class Anthropic(Api):
         return [*events, event("message_stop")]
 
 
-def signature(earlier_items):
-    """Thinking is bound to all messages before it."""
-    items = [without_markers(item) for item in earlier_items if item["role"] != "system"]
-    return f"{zlib.crc32(json.dumps(items, sort_keys=True).encode()):08x}"
+def signature(body, end=None):
+    """Thinking is bound to the system prompt, the tools, and the messages before position `end`."""
+    messages = [item for item in body["messages"][:end] if "output_config" not in item]
+    signed = [*content_blocks(body.get("system", [])), *body.get("tools", []), *messages]
+    text = json.dumps(list(map(without_markers, signed)), sort_keys=True)
+    return f"{zlib.crc32(text.encode()):08x}"
 
 
 def _content(blocks):
@@ -140,13 +142,13 @@ def _usage(request):
     }
 
 
-def _output_blocks(request, reply):
+def output_blocks(request, reply):
     """Each block as it opens, and the deltas that fill it."""
     if reply.thinking:
         yield (
             {"type": "thinking", "thinking": ""},
             *({"type": "thinking_delta", "thinking": piece} for piece in pieces(reply.thinking)),
-            {"type": "signature_delta", "signature": signature(request.items)},
+            {"type": "signature_delta", "signature": signature(request.body)},
         )
     if text := reply.text:
         deltas = ({"type": "text_delta", "text": piece} for piece in pieces(text))

@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from itertools import pairwise
 
 from rig.cache import Part
 from rig.tokens import count_messages, count_tokens
@@ -14,12 +15,20 @@ class Api(ABC):
     """Reads the requests of one API and writes its replies. The defaults are OpenAI's."""
 
     name: str
-    path: str
+    path: str  # The path of a request ends in this.
+    base_path = ""  # This part of it is in the provider's `baseUrl`.
     items_field = "messages"
     overflow_message: str  # A template, which may use `tokens` and `window`.
     reports_input_first = False  # Whether a stream that is cut short has reported the prompt.
 
     # Requests
+
+    def read(self, path, sent):
+        """The body in the shape that the other methods take."""
+        return sent
+
+    def tools(self, body):
+        return body.get("tools", [])
 
     def items(self, body):
         return body[self.items_field]
@@ -42,7 +51,8 @@ class Api(ABC):
 
     def violation(self, body):
         """The error message if the request breaks a rule of this API alone, or else empty."""
-        return ""
+        is_doubled = any(map(all, pairwise(map(self.is_effort, self.items(body)))))
+        return "Two items in a row set the effort." * is_doubled
 
     def wants_cache(self, body):
         return "prompt_cache_key" in body

@@ -26,6 +26,11 @@ class Responses(Api):
         instructions = body.get("instructions")
         return [{"role": "system", "content": instructions}] if instructions else []
 
+    def tools(self, body):
+        """For GPT-6, Pi declares them all in items."""
+        items = (item for item in self.items(body) if item.get("type") == "additional_tools")
+        return [*super().tools(body), *(tool for item in items for tool in item["tools"])]
+
     def is_effort(self, item):
         return item.get("type") == "configuration_update"
 
@@ -57,7 +62,7 @@ class Responses(Api):
     def violation(self, body):
         if body.get("max_output_tokens", MIN_REPLY_TOKENS) < MIN_REPLY_TOKENS:
             return f"Invalid 'max_output_tokens': expected a value >= {MIN_REPLY_TOKENS}."
-        return ""
+        return super().violation(body)
 
     def error(self, status, message):
         kind = "server_error" if status >= 500 else "invalid_request_error"
@@ -102,10 +107,11 @@ class Responses(Api):
 class Azure(Responses):
     name = "azure-openai-responses"
     path = "/azure/responses"
+    base_path = "/azure"
 
     def wants_cache(self, body):
         # Pi sends a cache key with every request, so only a lack of tools shows a summary.
-        return bool(body.get("tools"))
+        return bool(self.tools(body))
 
 
 class Codex(Responses):

@@ -35,7 +35,7 @@ _WITHOUT: dict[PrivatePart, str] = {
     "payloads": "Pith cannot fork, and sends the dearer transcript",
     "events": "other extensions do not hear of Pith's early compactions",
     "saving": "/pith undo fails, and a compaction is saved only at a turn's end or by /compact",
-    "routes": "a virtual model has no prices, and its summaries are not routed as Pi's are",
+    "routes": "a virtual model's summaries are not routed as Pi's are",
 }
 
 

@@ -69,7 +69,8 @@ class EngineMemory(Record):
 class Compat(Record):
     """These are some of Pi's switches for how a server differs from the usual one."""
 
-    supports_mid_convo_effort: bool = False  # Pi then has the server drop outdated thinking.
+    supports_mid_convo_system_messages: bool = False
+    supports_mid_convo_tool_changes: bool = False
     requires_assistant_after_tool_result: bool = False
     thinking_format: str = ""
     chat_template_kwargs: Json = field(default_factory=dict)
@@ -155,6 +156,7 @@ class LastRequest(Record):
     thinking_level: str
     sent_at: float  # This and the next are in Unix milliseconds.
     used_at: float  # Its cache entry was last read or written then.
+    has_effort_item: bool = False  # Its effort was set by an item, and not for the whole request.
 
 
 class PiState(Record):
@@ -167,7 +169,7 @@ class PiState(Record):
     retries: Any  # A switch, like `CompactionSettings.enabled`.
     tools: list[str]
     model: Model | None = None
-    routed: Model | None = None  # A virtual model has sent its latest request to this one.
+    routed: Model | None = None  # Under a virtual model, the latest reply is from this one.
     last_request: LastRequest | None = None
     has_request_filter: bool = False  # Another extension or a setting may change each request.
 

@@ -73,9 +73,10 @@ class NativeBody(Record, tag="native"):
 
 class ForkBody(Record, tag="fork"):
     number: int  # The conversation's request has this number.
-    list_key: str
+    path: list[str | int]  # It leads to the list that takes the items.
     items: list[Json]
     before: list[Json]  # An item stays last if it has all the fields of one of these.
+    effort: Json | None  # This item comes last, in place of one with the same keys.
     has_images: bool
 
 
@@ -186,8 +187,9 @@ class View(Message, tag="view"):
     """All that the engine wants in force. It is sent again whenever a part changes."""
 
     watch: list[Watchable]
-    # These say how the messages of a request are mended after a compaction.
-    drops_earlier_thinking: bool
+    # The thinking of these models is left out once anything before it has changed. A system message
+    # is such a change if it has one of the model's fields.
+    bound_thinking: dict[str, list[str]]
     joins_summary_to_prompt: bool
     status: list[str]
     waiting: str | None  # What the agent is waiting for. `{seconds}` in it is kept up to date.
