@@ -35,7 +35,7 @@ from pith.summarize.model import Brevity
 
 # With these shares of the usual lines, a hand-over of 90k takes about a minute at 60 tokens a
 # second, and a branch little longer than Pi's own summary of it.
-_HANDOVER_SHARE, _BRANCH_SHARE = 0.48, 0.22
+_HANDOVER_SHARE, _BRANCH_SHARE = 0.48, 0.17
 
 # `/pith new`: a new session that starts from a checkpoint of this one.
 

@@ -186,16 +186,16 @@ class CostModel:
         A context that has grown by `x` over `x / growth` turns has carried `x / 2` on average.
         Compacting at that point each time gives the lowest bill for a long session.
         """
-        after, prices = self.tokens_after, self.prices
+        after, prices, line = self.tokens_after, self.prices, EARLIEST_TOKENS
         # The system prompt and the tools stay in the cache.
-        rewrite = prices.request(after, self.overhead) - prices.request(after, after)
-        dropped = max(EARLIEST_TOKENS - self.overhead - self.budgets.tail, 0)
-        compaction = self.summary(EARLIEST_TOKENS, dropped) + max(rewrite, 0)
+        rewrite = max(prices.request(after, self.overhead) - prices.request(after, after), 0)
         carried = prices.at(after).cached / _MILLION
-        gain = math.sqrt(2 * compaction * growth / carried) if carried > 0 else math.inf
-        return round(
-            min(max(after + max(gain, (after - self.overhead) / 2), EARLIEST_TOKENS), 2**53)
-        )
+        for _ in range(2):  # A later line has a dearer summary, which moves it a little further.
+            dropped = max(line - self.overhead - self.budgets.tail, 0)
+            compaction = self.summary(line, dropped) + rewrite
+            gain = math.sqrt(2 * compaction * growth / carried) if carried > 0 else math.inf
+            line = round(min(max(after + max(gain, (after - self.overhead) / 2), line), 2**53))
+        return line
 
     def price_step(self) -> int | None:
         """The size to stay under, so as not to pay a higher tier's prices."""
