@@ -116,7 +116,7 @@ def test_the_answer_is_short_and_the_table_is_for_those_who_ask(pith):
 
 
 def test_each_row_that_is_cheaper_than_the_advice_says_why_it_was_passed_over(pith):
-    session = billed_session(300, prices=CHEAP_READS, misses=range(0, 300, 50))
+    session = billed_session(280, prices=CHEAP_READS, misses=range(0, 280, 30))
     shown = pith("advise", session.write(Path("s.jsonl")), "--table").out
     rows = [line for line in shown.splitlines() if line.count("$") == 5]
     best = next(index for index, line in enumerate(rows) if "*" in line)
