@@ -1,41 +1,34 @@
-/** Markdown that scrolls. Blocks are drawn as they come into view, so a long page opens at once. */
-import { getMarkdownTheme, type KeybindingsManager, type Theme } from "@earendil-works/pi-coding-agent";
-import { Markdown, matchesKey } from "@earendil-works/pi-tui";
-import type { Page } from "./protocol.ts";
+/** A page of the reader. The engine lays it out and hears of every key, so this only paints. */
+import type { Theme } from "@earendil-works/pi-coding-agent";
+import { decodeKittyPrintable, Input, parseKey, truncateToWidth, visibleWidth } from "@earendil-works/pi-tui";
+import type { Page, Span } from "./protocol.ts";
 
-export function pager({ theme, bindings }: { theme: Theme; bindings: KeybindingsManager }, page: Page) {
-	const markdownTheme = getMarkdownTheme();
-	let lines: string[] = [];
-	let drawn = { blocks: 0, width: 0 };
-	let top = 0;
-	let rows = 1;
+export function pager({ theme }: { theme: Theme }, page: Page, answer: (key: string) => void) {
+	const field = page.prompt ? new Input({ prompt: page.prompt }) : undefined;
+	field?.handleInput(`\x1b[200~${page.typed}\x1b[201~`);
+	if (field) field.onSubmit = () => answer("confirm");
+	let size = { width: page.width, height: page.height };
 
-	function drawUpTo(count: number, width: number): void {
-		if (width !== drawn.width) [lines, drawn] = [[], { blocks: 0, width }];
-		while (lines.length < count && drawn.blocks < page.blocks.length) {
-			const block = page.blocks[drawn.blocks++];
-			lines.push(...(block ? new Markdown(block, 1, 0, markdownTheme).render(width) : [""]));
-		}
+	const paint = ([style, text]: Span) =>
+		style === "hit" ? theme.inverse(text) : style === "heading" ? theme.bold(theme.fg("mdHeading", text)) : theme.fg(style, text);
+
+	function rule(width: number, left: string, right = ""): string {
+		const end = right && theme.fg("muted", ` ${right} `) + theme.fg("border", "───");
+		const start = `${theme.fg("border", "───")} ${truncateToWidth(left, width - 5 - visibleWidth(end), "…")} `;
+		return start + theme.fg("border", "─".repeat(Math.max(0, width - visibleWidth(start + end)))) + end;
 	}
 
 	return {
-		hints: { confirm: false as const, scroll: "↑↓", page: "space" },
-		state: () => ({}),
-		handleInput(data: string) {
-			if (bindings.matches(data, "tui.select.up")) top--;
-			else if (bindings.matches(data, "tui.select.down")) top++;
-			else if (bindings.matches(data, "tui.select.pageUp")) top -= rows;
-			else if (bindings.matches(data, "tui.select.pageDown") || matchesKey(data, "space")) top += rows;
-			else if (matchesKey(data, "home")) top = 0;
-			else if (matchesKey(data, "end")) top = Infinity;
-		},
-		render(width: number, height: number) {
-			rows = Math.max(3, height - 1);
-			drawUpTo(Math.max(top, 0) + rows + 1, width);
-			top = Math.max(0, Math.min(top, lines.length - rows));
-			if (lines.length <= rows) return lines;
-			const below = top + rows < lines.length ? "↓ more" : "end";
-			return [...lines.slice(top, top + rows), theme.fg("dim", `  line ${top + 1} · ${below}`)];
+		field,
+		hints: {},
+		state: () => ({ value: field?.getValue(), ...size }),
+		handleInput: (data: string) => (field ? field.handleInput(data) : answer(decodeKittyPrintable(data) ?? parseKey(data) ?? "")),
+		render(width: number, rows: number) {
+			size = { width, height: Math.max(1, rows - 2) };
+			if (size.width !== page.width || size.height !== page.height) answer("resize");
+			const body = Array.from({ length: size.height }, (_, n) => page.rows[n]?.map(paint).join("") ?? "");
+			const foot = field?.render(width) ?? [rule(width, theme.fg("muted", page.status))];
+			return [rule(width, theme.fg("accent", theme.bold(page.title)), page.text), ...body, ...foot];
 		},
 	};
 }

@@ -77,6 +77,8 @@ export type Answer = {
 	checked?: Array<string>;
 	query?: string;
 	view?: string;
+	width?: number;
+	height?: number;
 };
 
 export type Append = {
@@ -401,7 +403,12 @@ export type Page = {
 	problem: string;
 	cancel: string;
 	keys: Partial<Record<string, string>>;
-	blocks: Array<string>;
+	rows: Array<Array<Span>>;
+	status: string;
+	prompt: string;
+	typed: string;
+	width: number;
+	height: number;
 };
 
 export type PiState = {
@@ -498,6 +505,8 @@ export type ShowScreen = {
 	panel: string;
 	screen: Menu | Entry | Page;
 };
+
+export type Span = ["accent" | "error" | "heading" | "hit" | "mdCode" | "muted" | "success" | "text" | "warning", string];
 
 export type Spent = {
 	jobId: string;

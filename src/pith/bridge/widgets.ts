@@ -1,6 +1,6 @@
 /** A list, a text field and a page in Pi's terminal. The engine says what they show and what follows. */
 import { ExtensionEditorComponent, type KeybindingsManager, type Theme } from "@earendil-works/pi-coding-agent";
-import { Editor, fuzzyFilter, Input, type KeyId, matchesKey, type TUI } from "@earendil-works/pi-tui";
+import { Editor, fuzzyFilter, Input, type KeyId, matchesKey, type TUI, type TuiMouseEvent } from "@earendil-works/pi-tui";
 import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { Link } from "./link.ts";
 import { pager } from "./pager.ts";
@@ -156,6 +156,7 @@ class Panel {
 	show(screen: Screen, externalEditor: () => string): Promise<Answer> {
 		return new Promise((resolve) => {
 			const answer = (key: string) => {
+				if (this.shown?.answer !== answer) return; // A page may be drawn again after its answer.
 				this.shown = { screen, widget };
 				resolve({ key, ...widget.state() });
 			};
@@ -164,9 +165,10 @@ class Panel {
 				screen.type === "Menu"
 					? list(this.kit, screen, confirm)
 					: screen.type === "Page"
-						? pager(this.kit, screen)
+						? pager(this.kit, screen, answer)
 						: textField(this.kit, screen, confirm, externalEditor());
 			this.shown = { screen, widget, answer };
+			if (screen.type === "Page" && !screen.width) widget.render(this.kit.tui.terminal.columns, this.rows); // The engine must know its size before any key.
 			while (this.shown.answer && this.waiting.length) this.handleInput(this.waiting.shift()!);
 			this.kit.tui.renderNow(); // It answers a key, so it does not wait for Pi's next frame.
 		});
@@ -181,12 +183,27 @@ class Panel {
 		else widget.handleInput(data);
 	}
 
+	handleMouse({ wheelDelta }: TuiMouseEvent) {
+		if (!wheelDelta || this.shown?.screen.type !== "Page" || this.shown.widget.field) return;
+		this.shown.answer?.(wheelDelta > 0 ? "wheel+" : "wheel-");
+		return { handled: true };
+	}
+
+	private get rows(): number {
+		return this.kit.tui.terminal.rows - PI_FOOTER_LINES;
+	}
+
 	render(width: number): string[] {
-		const { tui, theme } = this.kit;
+		return this.lines(width).map((line) => (visibleWidth(line) > width ? truncateToWidth(line, width, "…") : line));
+	}
+
+	private lines(width: number): readonly string[] {
+		const { theme } = this.kit;
 		const border = theme.fg("border", "─".repeat(width));
 		if (!this.shown) return [border, "", border];
 		const { screen, widget } = this.shown;
 		if (widget.field) widget.field.focused = this.focused;
+		if (screen.type === "Page") return widget.render(width, this.rows);
 		const texts = [
 			theme.fg("accent", theme.bold(screen.title)),
 			screen.text && theme.fg("muted", screen.text),
@@ -194,8 +211,7 @@ class Panel {
 		];
 		const head = [border, ...texts.flatMap((text) => wrap(text, width)), ""];
 		const foot = ["", ...hintLines(this.kit, screen, widget, width), border];
-		const body = widget.render(width, tui.terminal.rows - PI_FOOTER_LINES - head.length - foot.length);
-		return [...head, ...body, ...foot].map((line) => (visibleWidth(line) > width ? truncateToWidth(line, width, "…") : line));
+		return [...head, ...widget.render(width, this.rows - head.length - foot.length), ...foot];
 	}
 
 	invalidate(): void {}
@@ -205,7 +221,7 @@ const panels = new Map<string, Panel>();
 
 export function openPanel(link: Link, id: string): void {
 	void link.ctx.ui.custom<void>((tui, theme, bindings, done) => panels.set(id, new Panel({ tui, theme, bindings }, done)).get(id)!, {
-		blocked: { kind: "question", message: "Compaction settings" },
+		blocked: { kind: "question", message: "Pith" },
 	});
 }
 

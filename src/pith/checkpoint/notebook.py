@@ -14,7 +14,7 @@ from pith.checkpoint.text import fenced, mask_short, shortened
 from pith.session.branch import Branch
 from pith.session.entries import MISFIT, CompactionEntry
 from pith.session.messages import FrozenRecord
-from pith.session.stored import details_of, own_summary, standing_compactions
+from pith.session.stored import details_of, latest_with_new_cut, own_summary, standing_compactions
 from pith.session.tokens import weight
 
 Heading = Literal["Instructions", "Goal", "Decisions", "Learned", "Failed", "Done", "Open"]
@@ -281,6 +281,12 @@ def all_notes(branch: Branch, *, new_skills: bool = True) -> Iterator[tuple[Note
         retired.update(note.number for note in notebook.retired)
     known = _remembered(branch, (whole[number] for number in sorted(whole)))
     return ((note, note.number in retired) for note in known)
+
+
+def first_new_number(branch: Branch) -> int:
+    """The notes from this number on came with the latest compaction, or have followed it."""
+    latest = latest_with_new_cut(branch)
+    return _next_number(takewhile(lambda other: other is not latest, branch.compactions))
 
 
 def note_texts(branch: Branch) -> Iterator[tuple[str, str]]:

@@ -127,7 +127,7 @@ class _Record:
     def passage(self, number: int, message: UserMessage) -> Passage:
         branch, age = self._branch, self._count - number
         position = branch.user_positions[number - 1]
-        typed, attached = _typed_and_attached(message)
+        typed, attached = typed_and_attached(message)
         # Masking is slow, so it is done once for all limits.
         typed = self._without_repeats(number, excerpt(typed, self._room))
         question = _question_before(branch, position)
@@ -164,7 +164,7 @@ class _Record:
 
 
 def _said(branch: Branch, position: int, message: UserMessage, limit: int) -> Said:
-    typed, attached = _typed_and_attached(message)
+    typed, attached = typed_and_attached(message)
     text = f"(with {shortened(', '.join(attached), 200)}) {typed}" if attached else typed
     question, replies = _question_before(branch, position), branch.reply_positions
     question_id = question and branch.entries[replies[bisect_left(replies, position) - 1]].id
@@ -186,7 +186,7 @@ def _instructions(text: str) -> Passage:
     return lambda limit: labelled("- (to /compact)", shortened(text, limit, 0.6))
 
 
-def _typed_and_attached(message: UserMessage) -> tuple[str, list[str]]:
+def typed_and_attached(message: UserMessage) -> tuple[str, list[str]]:
     """What the user typed, and the names of whatever else came in the message."""
     shown, text = expansions_of("\n".join([b.text for b in message.blocks if type(b) is Text]))
     attached = [f"the skill {s.skill}" if s.skill else f"the file {s.path}" for s in shown]

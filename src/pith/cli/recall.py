@@ -16,7 +16,7 @@ from pith import recall
 from pith.cli import output
 from pith.cli.settings import Settings
 from pith.errors import SessionError
-from pith.recall.answers import date_text, kind_and_source, look_up, session_text
+from pith.recall.answers import date_text, document_title, hit_title, look_up
 from pith.recall.documents import Document
 from pith.recall.finding import ONE_PAGE, has_key, require
 from pith.recall.project import History
@@ -36,7 +36,7 @@ def search(
         raise BadParameter("give something to search for, or --id", param_hint="QUERY")
     name, query = (words[0], " ".join(words[1:])) if words[1:] else (None, words[0])
     with _history(name, settings) as history:
-        file, hits, remarks = look_up(history, query, everything, ONE_PAGE, limit, full=True)
+        file, hits, remarks, _ = look_up(history, query, everything, ONE_PAGE, limit, full=True)
     for remark in remarks:
         output.note(remark)
     if as_json:
@@ -45,7 +45,7 @@ def search(
     elif file:
         output.show(_document_text(file))
     elif hits:
-        output.show("\n\n".join(map(_hit_text, hits)))
+        output.show("\n\n".join(f"{hit_title(hit)}\n  {hit.snippet}" for hit in hits))
         output.note("Best matches first. --id prints one in full.")
     else:
         where = "in these sessions" if history.is_project else "in this session"
@@ -95,11 +95,6 @@ def _history(name: str | None, settings: Settings, is_project: bool = False) -> 
             yield History(file, file.read().branch(), root, is_project, report)
 
 
-def _hit_text(hit: recall.Hit) -> str:
-    where = [session_text(hit.session, hit.seconds)] if hit.session else []
-    return "\n  ".join([f"[{hit.id}] {kind_and_source(hit)}", *where, hit.snippet])
-
-
 def _hit_json(hit: recall.Hit) -> dict[str, Any]:
     other = hit.session
     return {key: getattr(hit, key) for key in ("id", "kind", "snippet", "score", "source")} | {
@@ -109,8 +104,7 @@ def _hit_json(hit: recall.Hit) -> dict[str, Any]:
 
 
 def _document_text(document: Document) -> str:
-    where = f", in {session_text(document.session, document.seconds)}" if document.session else ""
-    return f"[{document.id}] {document.kind}{where}\n{document.opened}"
+    return f"{document_title(document)}\n{document.opened}"
 
 
 def _document_json(document: Document) -> dict[str, str]:

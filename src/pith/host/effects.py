@@ -28,7 +28,14 @@ from pith.host.protocol.services import (
 )
 from pith.host.servers import is_same_provider
 from pith.host.session import PiSession
-from pith.host.status import extension_name, notes_line, progress_text, report_line, rival_text
+from pith.host.status import (
+    extension_name,
+    notes_line,
+    progress_text,
+    report_line,
+    rival_text,
+    with_way_back,
+)
 from pith.loop import effects, events
 from pith.loop.effects import Consequence, Effect
 from pith.loop.runner import Runner
@@ -251,13 +258,13 @@ class PiSurroundings:
         self._report_shortfall(details)
         if demand.fallback_reason:
             line += f" · fallback, because: {demand.fallback_reason}"
-        session.notifier.say_after_redraw(line)
+        session.notifier.say_after_redraw(with_way_back(session, line))
 
     def _report_notes(self) -> None:
         entry = self._session.cache.current().compaction
         assert entry, "the loop has just seen it"
         self._report_shortfall(details_of(entry))
-        self._session.notifier.say_after_redraw(notes_line(entry))
+        self._session.notifier.say_after_redraw(with_way_back(self._session, notes_line(entry)))
 
     def _report_shortfall(self, details: Details) -> None:
         if details.shortfall:

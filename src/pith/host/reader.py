@@ -1,174 +1,303 @@
-"""Showing a text as a page that scrolls."""
+"""The page on which a person reads a long text, with the keys of `less`.
+
+The bridge paints the rows that it is given and reports each key, so all decisions are made here.
+The text is one string, and a place in it is an offset. Only the lines in view are wrapped, so a key
+takes no longer in a long text than in a short one.
+"""
 
 import re
-import time
-from collections import Counter
-from functools import partial
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
-from pith.checkpoint.page import OWN_HEADINGS
-from pith.checkpoint.text import fenced
-from pith.display import counted, duration, printable, short_tokens
-from pith.host.command import UsageError
-from pith.host.protocol.screens import Page
-from pith.host.recalling import page_tokens, with_history
-from pith.host.session import PiSession
-from pith.host.ui import open_ui
-from pith.loop.assembly import summary_text
-from pith.loop.situation import Situation
-from pith.policy.policy import STYLES
-from pith.recall import Hit, recall
-from pith.recall.answers import date_text, look_up, nothing_found, session_text
-from pith.recall.documents import Document
-from pith.recall.finding import FILE_ID, ONE_PAGE, find, has_key
-from pith.recall.project import History
-from pith.session.branch import Branch
-from pith.session.messages import AssistantMessage, ToolResult, UserMessage
-from pith.summarize.jobs import Summary
+from pith.display import printable
+from pith.host.protocol.screens import CANCEL, CONFIRM, RESIZE, Answer, Page, Span, Style
 
-BLANK = ""  # Blocks follow each other with no gap, so an empty line is a block of its own.
-_BLOCK_LINES = 30
-_MARKER = re.compile(r"- |> |\d+\.(?: |$)")
-
-
-async def show(session: PiSession, title: str, figures: str, blocks: list[str], plain: str) -> None:
-    """`blocks` is the page's Markdown, and `plain` what stands for it outside the terminal."""
-    if session.hello.mode != "tui" or not any(blocks):
-        session.notifier.answer("\n".join(filter(None, [figures, plain])))
-        return
-    async with open_ui(session) as ui:
-        safe = list(map(printable, blocks))
-        await ui.show(Page(title=title, text=figures, blocks=safe, cancel="close"))
+_GUTTER = 2  # These columns are for the cursor.
+_MARKER = re.compile(
+    r" {0,8}(?:[-+*>] |\d{1,3}\. )?"
+)  # Further rows of a line start under its end.
+_CODE = re.compile(r"`[^`\n]{1,200}`")
+_SAME_KEYS = {
+    **{"down": "j", "up": "k", "space": " ", "f": " ", "pageDown": " ", "pageUp": "b"},
+    **{"ctrl+f": " ", "ctrl+b": "b", "ctrl+d": "d", "ctrl+u": "u", "home": "g", "end": "G"},
+    **{"<": "g", ">": "G", "shift+g": "G", "shift+n": "N", "tab": "]", "shift+tab": "["},
+    **{"v": "c", "delete": "x", CANCEL: "q"},
+}
+_KEYS = """\
+j k ↓ ↑      One line down or up
+space b      One screen down or up
+d u          Half a screen down or up
+g G          The start or the end
+] [ tab      The next or the previous section
+/ ?          Search forward or backward, in any case, and on from the other end
+n N          The next or the previous hit
+enter        Open a tool call or a hit of recall
+c            Correct a note or a pin: edit its text, and pin that in its place
+x            Forget a note, a pin or one of your messages
+q escape     Go back, or close the page"""
 
 
-def escaped(text: str) -> str:
-    """Text that Markdown shows as it is. Pi takes an escaped `[` for the start of a formula."""
-    return re.sub(r"[\\`*_\]<>~#|&$]|^[-+=]|(?<=^\d)[.)]", r"\\\g<0>", text)
+class Item(NamedTuple):
+    """One or more lines that belong together. A heading starts a section."""
+
+    text: str
+    style: Style = "text"
+    id: str = ""
+    keys: tuple[str, ...] = ()  # These are the keys of `ACTIONS` that apply to it.
+    is_clipped: bool = False  # It takes one row, however long it is.
 
 
-def literal_blocks(text: str) -> list[str]:
-    lines = text.splitlines()
-    starts = range(0, len(lines), _BLOCK_LINES)
-    return [fenced("\n".join(lines[start : start + _BLOCK_LINES])) for start in starts]
+BLANK = Item("")
+OPEN, CORRECT, FORGET = "enter", "c", "x"
+ACTIONS = {OPEN: "open", CORRECT: "correct", FORGET: "forget"}
 
 
-def summary_blocks(summary: str) -> list[str]:
-    """A summary in parts that can each be drawn alone, so that only those in view need to be."""
-    blocks: list[list[str]] = []
-    fence, is_literal, goes_on = "", False, False
-    for line in summary.removeprefix("# Checkpoint\n").split("\n"):
-        if fence:
-            blocks[-1].append(line)
-            fence = "" if line.rstrip() == fence else fence
-            continue
-        opening = re.match("`{3,}", line)
-        fence = opening[0] if opening else ""
-        if line.startswith("#"):
-            # These sections hold what people typed and programs printed, which is not Markdown.
-            is_literal = line in OWN_HEADINGS
-        elif is_literal and not fence:
-            marker = _MARKER.match(line)
-            line = (marker[0] if marker else "") + escaped(line[marker.end() if marker else 0 :])
-        # A table's rows and an item's indented lines can be drawn only with what precedes them.
-        if goes_on and line.startswith(("|", " ")):
-            blocks[-1].append(line)
-        else:
-            blocks.append([line])
-        goes_on = bool(line) and not fence
-    return ["\n".join(lines) for lines in blocks]
-
-
-# Recall's answers for a person: each hit with its origin, and the query's words marked.
-
-_ALL = re.compile(r"^--all(?:\s+|$)|\s+--all$")
-
-
-class _Shown(NamedTuple):
+@dataclass
+class Text:
     title: str
-    figures: str
-    blocks: list[str]
+    items: list[Item]
+    start: int = 0  # The cursor starts at this offset, or with -1 at the end.
+    words: Sequence[str] = ()  # These are marked, as if they had been searched for.
+    open: Callable[[str], "Text"] | None = None  # It is given an item's id.
+    not_searched: str = ""  # This is said when a search finds nothing.
+
+    @property
+    def plain(self) -> str:
+        """For outside the terminal, where only its id can open a clipped item."""
+        return "\n".join(f"{i.text} [{i.id}]" if i.is_clipped else i.text for i in self.items)
 
 
-async def show_recall(session: PiSession, text: str) -> None:
-    """`text` is an id or a query, with `--all` before or after it for the whole project."""
-    wanted, is_all = _ALL.subn("", text, count=1)
-    if not wanted:
-        raise UsageError
-    is_project = bool(is_all) or has_key(wanted)
-    if session.hello.mode == "tui":
-        page = partial(_page, wanted, time.monotonic())
-        await show(session, *await with_history(session, page, is_project=is_project), "")
-    else:
-        plain = partial(_plain, wanted, page_tokens(session))
-        session.notifier.answer(await with_history(session, plain, is_project=is_project))
+class Reader:
+    """`cursor` and `top` are the offsets at which their rows start."""
+
+    def __init__(self, text: Text, size: tuple[int, int] = (0, 0)) -> None:
+        self.size, self.message = size, ""
+        self._words = [_folded(word) for word in text.words]
+        self._prompt, self._typed, self._direction = "", "", 1
+        self._load(text)
+        self.top = self.cursor = self._hit = text.start % (len(self._all) + 1)
+
+    def _load(self, text: Text) -> None:
+        texts = [item.text.replace("\r\n", "\n") for item in text.items]
+        self.text, self._all = text, "\n".join(texts)
+        self._searched = "\n".join(map(_folded, texts))
+        self._starts = [0, *accumulate(len(each) + 1 for each in texts[:-1])]
+        self._headings = [n for n, item in enumerate(text.items) if item.style == "heading"]
+        self._wrapped: dict[tuple[int, int], list[int]] = {}
+
+    def reload(self, text: Text) -> None:
+        """Stay at the item under the cursor, or at the next one that the new text still has."""
+        new = {item.id: n for n, item in enumerate(text.items) if item.id}
+        following = self.text.items[self._index(self.cursor) :]
+        index = next((new[item.id] for item in following if item.id in new), None)
+        rows_above = bisect_left(self._rows_in_view(), self.cursor)
+        self._load(text)
+        at = min(self.cursor, len(self._all)) if index is None else self._starts[index]
+        self._go(at, rows_above)
+
+    @property
+    def item(self) -> Item:
+        return self.text.items[self._index(self.cursor)]
+
+    # Keys
+
+    def take(self, answer: Answer) -> "str | Text | None":
+        """It returns what is left to the caller: a text to open, `CORRECT`, `FORGET` or "q"."""
+        key, prompt, self.size = answer.key, self._prompt, (answer.width, answer.height)
+        if key == RESIZE:
+            self._typed = answer.value
+            self._go(self.cursor, self._height // 3)
+            return None
+        self._prompt = self._typed = self.message = ""
+        if prompt == FORGET:
+            return FORGET if key == "y" else None
+        if not prompt:
+            return self._press(_SAME_KEYS.get(key, key))
+        if key == CONFIRM:
+            self._words = [_folded(answer.value)] if answer.value else self._words
+            self._direction = 1 if prompt == "/" else -1
+            self._search(self._direction, self.cursor - (prompt == "/"))
+        return None
+
+    def _press(self, key: str) -> "str | Text | None":
+        item, height = self.item, self._height
+        scrolls = {" ": height, "b": -height, "d": height // 2, "u": -(height // 2)}
+        scrolls |= {"wheel+": 3, "wheel-": -3}
+        if key == OPEN and key in item.keys and self.text.open:
+            return self.text.open(item.id)
+        if key == "h":
+            return Text("Keys", [Item(_KEYS)])
+        if key == "q" or (key == CORRECT and key in item.keys):
+            return key
+        if key in ("/", "?") or (key == FORGET and key in item.keys):
+            self._prompt = key
+        elif key in (CORRECT, FORGET):
+            self.message = f"There is nothing to {ACTIONS[key]} on this line."
+        elif key in ("j", "k", OPEN):
+            self.cursor = self._moved(self.cursor, -1 if key == "k" else 1)
+            self.top = min(self.cursor, max(self.top, self._moved(self.cursor, 1 - height)))
+        elif key in scrolls:
+            self.cursor = self._moved(self.cursor, scrolls[key])
+            self.top = min(self._moved(self.top, scrolls[key]), self._last_top)
+        elif key in ("g", "G"):
+            self._go(0 if key == "g" else len(self._all))
+        elif key in ("]", "["):
+            starts = [self._starts[index] for index in self._headings]
+            later = (start for start in starts if start > self.cursor)
+            earlier = (start for start in starts[::-1] if start < self.cursor)
+            self._go(next(later, len(self._all)) if key == "]" else next(earlier, 0))
+        elif key in ("n", "N"):
+            is_at_hit = self._moved(min(self._hit, len(self._all)), 0) == self.cursor
+            direction = self._direction if key == "n" else -self._direction
+            self._search(direction, self._hit if is_at_hit else self.cursor - (direction > 0))
+        return None
+
+    def _search(self, direction: int, origin: int) -> None:
+        text, words = self._searched, self._words
+
+        def nearest(at: int) -> list[int]:
+            found = (
+                text.find(w, at + 1) if direction > 0 else text.rfind(w, 0, at + len(w) - 1)
+                for w in words
+            )
+            return sorted(offset for offset in found if offset >= 0)[::direction]
+
+        if hits := nearest(origin) or nearest(-1 if direction > 0 else len(text)):
+            self._hit = hits[0]
+            before = sum(text.count(word, 0, self._hit) for word in words)
+            total = before + sum(text.count(word, self._hit) for word in words)
+            self.message = f"Hit {before + 1:,} of {total:,}"
+            self._go(self._hit, self._height // 3)
+        else:
+            self.message = f"Not found. {self.text.not_searched}" if words else "/ searches."
+
+    def _go(self, offset: int, rows_above: int = 0) -> None:
+        self.cursor = self._moved(offset, 0)
+        self.top = min(self._moved(offset, -rows_above), self._last_top)
+
+    # Rows
+
+    @property
+    def _height(self) -> int:
+        return max(self.size[1], 1)
+
+    @property
+    def _last_top(self) -> int:
+        return self._moved(len(self._all), 1 - self._height)
+
+    def _index(self, offset: int) -> int:
+        return bisect_right(self._starts, offset) - 1
+
+    def _line(self, offset: int) -> list[int]:
+        """The starts of the rows of the line that has this offset, and then the next line's."""
+        start, width = self._all.rfind("\n", 0, offset) + 1, self.size[0] - _GUTTER - 1
+        if (start, width) not in self._wrapped:
+            end = self._all.find("\n", offset) % (len(self._all) + 1)
+            line = "" if self.text.items[self._index(start)].is_clipped else self._all[start:end]
+            self._wrapped[start, width] = [*(start + at for at in _breaks(line, width)), end + 1]
+        return self._wrapped[start, width]
+
+    def _moved(self, offset: int, rows: int) -> int:
+        """The start of the row that is so many after the one with this offset, or of the last."""
+        line = self._line(offset)
+        row = bisect_right(line, offset) - 1 + rows
+        while row < 0 and line[0] > 0:
+            line = self._line(line[0] - 1)
+            row += len(line) - 1
+        while row >= len(line) - 1 and line[-1] <= len(self._all):
+            row -= len(line) - 1
+            line = self._line(line[-1])
+        return line[min(max(row, 0), len(line) - 2)]
+
+    def _rows_in_view(self) -> list[int]:
+        return sorted({self._moved(self.top, row) for row in range(self._height)})
+
+    # Drawing
+
+    def page(self) -> Page:
+        """Until the bridge has told its size, the page is empty."""
+        width, height = self.size
+        if not width:
+            return Page(title=self.text.title)
+        rows, title = self._rows_in_view(), self.text.title
+        if section := bisect_right(self._headings, self._index(self.cursor)):
+            title += f" · {self.text.items[self._headings[section - 1]].text}"
+        is_end = rows[-1] == self._moved(len(self._all), 0)
+        hints = [f"{key} {ACTIONS[key]}" for key in self.item.keys]
+        hints = [self.message, *hints, "n next" if self._words else "/ search"]
+        status = " · ".join(filter(None, [*hints, "] section", "h keys", "q close"]))
+        if self._prompt == FORGET:
+            status = "Forget this for good? y forgets it, and any other key keeps it."
+        return Page(
+            title=printable(title),
+            text="end" if is_end else f"{100 * self.cursor // len(self._all)}%",
+            rows=list(map(self._spans, rows)),
+            status=printable(" ".join(status.split())),
+            prompt="" if self._prompt == FORGET else self._prompt,
+            typed=self._typed,
+            width=width,
+            height=height,
+        )
+
+    def _spans(self, start: int) -> list[Span]:
+        line, index = self._line(start), self._index(start)
+        item, end = self.text.items[index], line[bisect_right(line, start)]
+        row = self._all[start:end].removesuffix("\n")
+        marks: list[tuple[Style, re.Match[str]]] = [
+            ("mdCode", match) for match in _CODE.finditer(self._all, line[0], end + 200)
+        ]
+        for word in self._words:
+            reach = max(start - len(word), 0), end + len(word)
+            marks += [
+                ("hit", m) for m in re.compile(re.escape(word)).finditer(self._searched, *reach)
+            ]
+        styles = dict.fromkeys(range(start, start + len(row)), item.style)
+        for style, match in marks:
+            styles |= dict.fromkeys(range(max(match.start(), start), match.end()), style)
+        is_chosen = item.keys and index == self._index(self.cursor)
+        gutter = "→" if start == self.cursor else "│" if is_chosen else ""
+        indent = _indent(self._all[line[0] : line[1]]) if start > line[0] else 0
+        runs = groupby(enumerate(row, start), lambda pair: styles[pair[0]])
+        spans = [Span(style, "".join(_shown(c) for _, c in run)) for style, run in runs]
+        return [Span("accent", gutter.ljust(_GUTTER + indent)), *spans]
 
 
-def _plain(wanted: str, tokens: int, history: History) -> str:
-    entry_id, everything = wanted if find(history, wanted) else None, history.is_project
-    answer = recall(
-        history, query=wanted, entry_id=entry_id, page_tokens=tokens, everything=everything
-    )
-    return answer.text
+def _folded(text: str) -> str:
+    """In lower case, with each offset as it was. Only "İ" would become two characters."""
+    return text.replace("İ", "i").lower()
 
 
-def _page(wanted: str, started: float, history: History) -> _Shown:
-    entry, is_all = find(history, wanted), history.is_project
-    found, hits, remarks = (entry, [], []) if entry else look_up(history, wanted, is_all, ONE_PAGE)
-    if found:
-        about = " · ".join(filter(None, [found.kind, _where(found)]))
-        title = f"Entry {found.id}" if entry else found.id.removeprefix(FILE_ID)
-        return _Shown(title, about, literal_blocks(found.opened))
-    took = duration(1000 * (time.monotonic() - started))
-    figures = f"{counted(len(hits), 'hit')} in {took}, best first. /pith recall <id> opens one."
-    figures = figures if hits else nothing_found(history, wanted, everything=False)
-    blocks = [block for hit in hits for block in (_hit_block(hit, wanted), BLANK)]
-    return _Shown(f"Recall: {wanted}", "\n".join([figures, *remarks]), blocks[:-1])
+def _indent(line: str) -> int:
+    return marker.end() if (marker := _MARKER.match(line)) else 0
 
 
-def _hit_block(hit: Hit, query: str) -> str:
-    where = _where(hit)
-    about = " · ".join(filter(None, [hit.kind, hit.source, "" if hit.session else where]))
-    words = sorted(re.findall(r"\w+", query), key=len, reverse=True) or ["(?!)"]
-    # Splitting at a group gives the matches at the odd places.
-    parts = re.split(f"(?i)((?:{'|'.join(words)})+)", hit.snippet)
-    marked = "".join(f"`{part}`" if n % 2 else escaped(part) for n, part in enumerate(parts))
-    session = [f"*{escaped(where)}*"] if hit.session else []
-    return "\n".join([f"**{escaped(hit.id)}** · {escaped(about)}", *session, marked])
+def _breaks(line: str, width: int) -> list[int]:
+    """Where the rows of a line start. A row ends after a space if it has one in its second half."""
+    starts, room = [0], width
+    while True:
+        start = starts[-1]
+        fits = max(bisect_right([*accumulate(map(_cells, line[start : start + width]))], room), 1)
+        if start + fits >= len(line):
+            return starts
+        starts.append(line.rfind(" ", start + fits // 2, start + fits + 1) + 1 or start + fits)
+        room = width - _indent(line)
 
 
-def _where(found: Hit | Document) -> str:
-    return session_text(found.session, found.seconds) if found.session else date_text(found.seconds)
+@cache
+def _shown(character: str) -> str:
+    return "    " if character == "\t" else printable(character)
 
 
-# What compacting now would keep and drop, worked out without a model.
-
-_KINDS = {UserMessage: "user", AssistantMessage: "assistant", ToolResult: "tool"}
-
-
-def preview(situation: Situation, ready: Summary | None) -> tuple[str, str]:
-    """The figures, and the summary as far as it is known."""
-    branch, style, summary = situation.branch, STYLES[situation.setup.policy.style], ready
-    if summary is None and (cut := situation.cut("forced")):
-        first_id, turn_id = (branch.entries[position].id for position in cut)
-        summary = Summary("preview", "extractive", first_id, turn_id, basis="")
-    if summary is None:
-        return "There is nothing to compact yet.", ""
-    first_kept = summary.cut(branch).first_kept
-    figures = (
-        f"Compacting now ({style.name} style) would drop {_span(branch, branch.start, first_kept)} "
-        f"and keep {_span(branch, first_kept, len(branch))}."
-    )
-    if ready is None and not style.is_checkpoint:
-        return f"{figures} A model would summarize what is dropped.", ""
-    text, _ = summary_text(branch, situation.sizes, summary)
-    figures += f" That leaves about {short_tokens(branch.tokens_with(text, first_kept))} tokens."
-    if ready is None and style.uses_model:
-        figures += " A model's notes would take the place of the excerpts."
-    return figures, text
-
-
-def _span(branch: Branch, start: int, end: int) -> str:
-    kinds = Counter(_KINDS.get(type(m), "other") for _, m in branch.history(start, end))
-    counts = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
-    tokens = short_tokens(branch.span_tokens(start, end))
-    return f"{tokens} tokens in {kinds.total()} messages ({counts})"
+@cache
+def _cells(character: str) -> int:
+    """How many columns it takes. The selector U+FE0F makes the emoji before it one wider."""
+    if (shown := _shown(character)) != character:
+        return len(shown)
+    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
+        return int(character == "\ufe0f")
+    return 2 if unicodedata.east_asian_width(character) in ("W", "F") else 1

@@ -133,6 +133,13 @@ def _authorship(entry: CompactionEntry) -> list[str]:
     return [style, f"{provider}/{model}" if model else "no model", _spent(own.usage or Usage())]
 
 
+def with_way_back(session: PiSession, text: str) -> str:
+    """Pi's terminal drops the earlier conversation from the screen at each compaction entry."""
+    branch = session.cache.current()
+    has_left = session.hello.mode == "tui" and any(map(branch.recorded, range(branch.start)))
+    return f"{text}\n/pith history shows the earlier conversation." if has_left else text
+
+
 def _spent(usage: Usage) -> str:
     """A free model and a subscription have no cost, so their tokens are given."""
     if usage.cost.total:

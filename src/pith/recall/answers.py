@@ -1,4 +1,4 @@
-"""The answers of the recall tool, as a model reads them."""
+"""What a query finds, and the words in which the agent, the reader and the CLI are told of it."""
 
 from datetime import datetime
 from pathlib import PurePath
@@ -13,19 +13,28 @@ from pith.recall.finding import (
     EntryPage,
     Hit,
     Reach,
+    best_passages,
     file_document,
+    hit_of,
     open_entry,
     page_of,
     page_room,
     path_in,
     reach_of,
-    search,
     unproven,
 )
+from pith.recall.ranking import Passage
 from pith.session.branch import Branch
 from pith.session.tokens import weight
 
 _PROBLEMS_NAMED = 5
+
+
+class Found(NamedTuple):
+    file: Document | None  # The query is the path of this file.
+    hits: list[Hit]
+    remarks: list[str]
+    passages: list[Passage]  # These are the hits in full.
 
 
 class Recalled(NamedTuple):
@@ -51,7 +60,7 @@ def recall(
         )
     if query is None:
         raise SessionError("recall needs a query to search for, or the id of an entry to open")
-    file, hits, said = look_up(reach, query, everything, page_tokens)
+    file, hits, said, _ = look_up(reach, query, everything, page_tokens)
     if file:
         return Recalled(_page_text(page_of(file, 1, page_tokens)))
     room = page_room(page_tokens)
@@ -65,17 +74,18 @@ def recall(
 
 def look_up(
     reach: Reach, query: str, everything: bool, tokens: int, limit: int = HITS, full: bool = False
-) -> tuple[Document | None, list[Hit], list[str]]:
+) -> Found:
     """A query's file, else its hits, and remarks. With `full`, both come, and every remark."""
     path = path_in(reach, query)
     file = file_document(reach, path) if path else None
     if file and not full:
-        return file, [], []
-    hits = search(reach, query, limit, everything=everything, page_tokens=tokens)
+        return Found(file, [], [], [])
+    passages = best_passages(reach, query, limit, everything)
     said = reach.problems
     if not full and (more := len(said) - _PROBLEMS_NAMED) > 0:
         said = [*said[:-more], f"{more} more were left out, which `pith recall` lists."]
-    return file, hits, [unproven(path), *said] if path and not file else said
+    said = [unproven(path), *said] if path and not file else said
+    return Found(file, [hit_of(passage, tokens) for passage in passages], said, passages)
 
 
 def nothing_found(reach: Reach, query: str, everything: bool) -> str:
@@ -84,8 +94,13 @@ def nothing_found(reach: Reach, query: str, everything: bool) -> str:
     return f'Nothing {where} matches "{one_line(query, 80)}".'
 
 
-def kind_and_source(hit: Hit) -> str:
-    return f"{hit.kind} ({hit.source})" if hit.source else hit.kind
+def hit_title(hit: Hit) -> str:
+    source = f" ({hit.source})" if hit.source else ""
+    return f"[{hit.id}] {hit.kind}{source}{_origin(hit)}"
+
+
+def document_title(document: Document) -> str:
+    return f"[{document.id}] {document.kind}{_origin(document)}"
 
 
 def date_text(seconds: float) -> str:
@@ -95,10 +110,13 @@ def date_text(seconds: float) -> str:
         return ""
 
 
-def session_text(session: OtherSession, seconds: float = 0) -> str:
-    """The session's title, the date of a hit in it, and its file."""
-    date = date_text(seconds or session.seconds)
-    parts = [f'session "{session.title}"', date, one_line(PurePath(session.path).name, 120)]
+def _origin(found: Hit | Document) -> str:
+    """When it was said, and where, if that was in another session."""
+    session = found.session
+    date = date_text(found.seconds or (session.seconds if session else 0))
+    if session is None:
+        return f", {date}" if date else ""
+    parts = [f', in session "{session.title}"', date, one_line(PurePath(session.path).name, 120)]
     return " · ".join(filter(None, parts))
 
 
@@ -113,13 +131,8 @@ def _page_text(page: EntryPage) -> str:
 def _hit_lines(hits: list[Hit], room: int) -> list[str]:
     """Where room is short, fewer hits are shown rather than shorter ones."""
     lines = ["Best matches first. Open one by its id."]
-    for line in [one_line(_hit_line(hit), room - 1) for hit in hits]:
+    for line in [one_line(f"{hit_title(hit)}: {hit.snippet}", room - 1) for hit in hits]:
         if (room := room - weight(line) - 1) < 0:
             break
         lines.append(line)
     return lines
-
-
-def _hit_line(hit: Hit) -> str:
-    where = f", in {session_text(hit.session, hit.seconds)}" if hit.session else ""
-    return f"[{hit.id}] {kind_and_source(hit)}{where}: {hit.snippet}"

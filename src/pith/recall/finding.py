@@ -210,13 +210,17 @@ def search(
     Where several entries match with the same words, such as two reads of a file or the copies in
     a fork, the best stands for them all.
     """
-    reach = reach_of(reach)
+    passages = best_passages(reach_of(reach), query, limit, everything)
+    return [hit_of(passage, page_tokens) for passage in passages]
+
+
+def best_passages(reach: Reach, query: str, limit: int, everything: bool) -> list[Passage]:
     scan = Scan(query, limit, reach.branch, everything=everything)
     reach.scan(scan)
-    return [_hit(passage, page_tokens) for passage in scan.passages]
+    return scan.passages
 
 
-def _hit(passage: Passage, page_tokens: int) -> Hit:
+def hit_of(passage: Passage, page_tokens: int) -> Hit:
     document, score, offset, snippet = passage
     ends = accumulate(map(len, pages(document.opened, page_tokens)))
     page = 1 + sum(end <= len(document.before) + offset for end in ends)

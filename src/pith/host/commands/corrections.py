@@ -1,4 +1,4 @@
-"""`/pith pin`, `/pith forget` and `/pith undo`."""
+"""Correcting what is kept: `/pith pin`, `forget` and `undo`, and a note that is edited by hand."""
 
 import re
 
@@ -6,15 +6,16 @@ from pith.checkpoint.file_texts import file_text
 from pith.checkpoint.pins import MAX_WEIGHT, forgotten_history, new_pin, pins
 from pith.checkpoint.text import excerpt, one_line
 from pith.display import short_tokens
-from pith.errors import PithError
+from pith.errors import PithError, SessionError
 from pith.host.command import CommandCall
-from pith.host.protocol.screens import CONFIRM, Menu, Row
+from pith.host.protocol.screens import CONFIRM, UI, Entry
 from pith.host.protocol.services import Append
 from pith.host.recalling import with_history
 from pith.host.session import PiSession
-from pith.host.ui import open_ui
+from pith.host.status import with_way_back
 from pith.loop import corrections
-from pith.session.entries import FORGET_ENTRY, PIN_ENTRY
+from pith.masking import mask
+from pith.session.entries import FORGET_ENTRY, PIN_ENTRY, CustomEntry
 
 _LISTED = 500  # Older messages are forgotten by their number.
 
@@ -30,10 +31,8 @@ async def pin(call: CommandCall, text: str) -> None:
         )
         session.notifier.answer("\n".join(lines) or none)
         return
-    if not session.is_active:
-        raise PithError("pins work only while Pith is on; /pith on turns it on")
+    _require_pins(session)
     new = new_pin(branch, text)
-    await _record(call, Append(PIN_ENTRY, new.stored))
     when = "from the next request on" if branch.compaction else "from the next compaction on"
     text = f"Pinned as {new.id}. The agent has it {when}."
     if new.path and file_text(branch, new.path, len(branch)) is None:
@@ -43,33 +42,70 @@ async def pin(call: CommandCall, text: str) -> None:
         )
     elif new.path:
         text = f"Pinned as {new.id}. The agent has the text of {new.path} {when}, if it fits."
-    session.notifier.say_after_redraw(text, is_answer=True)
+    await _record(session, text, Append(PIN_ENTRY, new.stored))
 
 
-async def forget(call: CommandCall, name: str) -> None:
+async def forget(call: CommandCall, names: list[str]) -> str:
+    """Forget all of these, or none if one of them is wrong. It returns what the reader says."""
     session = call.session
-    if not (name := name or await _pick(session)):
-        return
+    names = " ".join(names).replace(",", " ").split() or names
+    ids = {await _id_to_forget(session, name): name for name in names}
     branch = await session.cache.branch()
-    inherited = await with_history(session, lambda history: history.name_to_forget(name))
-    forgotten = inherited or corrections.id_to_forget(branch, name)
-    known = next((c for c in corrections.forgettables(branch) if c.id == forgotten), None)
-    await _record(call, Append(FORGET_ENTRY, {"id": forgotten}))
-    text = (
-        f'Forgot {name}: "{one_line(excerpt(known.text, 200), 200)}"'
-        if known
+    known = {each.id: each.text for each in corrections.forgettables(branch)}
+    lines = [
+        f'Forgot {name}: "{one_line(excerpt(known[each], 200), 200)}"'
+        if each in known
         else f"Forgot {name}."
-    )
-    if forgotten in forgotten_history(branch) and not corrections.shows_forgetting(branch):
-        text += " The present summary is not a checkpoint of Pith's, so it stays as it is."
-    elif not re.fullmatch(r"(.*/)?[np]\d+", forgotten):
-        text += " Notes that were written from it stay, until you forget them too."
-    session.notifier.say_after_redraw(text, is_answer=True)
+        for each, name in ids.items()
+    ]
+    if ids.keys() - {pin.id for pin in pins(branch)} and not corrections.shows_forgetting(branch):
+        lines.append("The present summary is not a checkpoint of Pith's, so it stays as it is.")
+    elif not all(re.fullmatch(r"(.*/)?[np]\d+", each) for each in ids):
+        lines.append("Notes that were written from a message stay, until you forget them too.")
+    await _record(session, "\n".join(lines), *(Append(FORGET_ENTRY, {"id": i}) for i in ids))
+    return " ".join(["Forgotten.", *lines[len(ids) :]])
 
 
-async def forget_choices(session: PiSession) -> dict[str, str]:
+async def _id_to_forget(session: PiSession, name: str) -> str:
+    try:
+        return corrections.id_to_forget(await session.cache.branch(), name)
+    except SessionError:
+        if inherited := await with_history(session, lambda history: history.name_to_forget(name)):
+            return inherited
+        raise
+
+
+async def forget_choices(session: PiSession, chosen: list[str]) -> dict[str, str]:
     found = corrections.forgettables(await session.cache.branch())[:_LISTED]
-    return {item.id: one_line(item.text, 100) for item in found}
+    return {item.id: one_line(item.text, 100) for item in found if item.id not in chosen}
+
+
+async def correct(call: CommandCall, ui: UI, name: str) -> str:
+    """Let the user edit a note or a pin, and pin the result in its place."""
+    session = call.session
+    _require_pins(session)
+    known = {each.id: each.text for each in corrections.forgettables(await session.cache.branch())}
+    # A pin is never masked, so a note's credential must not get into one unasked.
+    text = old = mask(known.get(name, "")) if name.startswith("n") else known.get(name, "")
+    title, about, problem = f"Correct {name}", "Your text is pinned in its place.", ""
+    while True:
+        screen = Entry(title=title, text=about, problem=problem, value=text, multiline=True)
+        answer = await ui.show(screen)
+        if answer.key != CONFIRM or (text := answer.value) == old:
+            return "Nothing changed"
+        await session.refresh()
+        branch = await session.cache.branch()
+        if name.startswith("p"):  # The old pin gives its room to the new one.
+            branch = branch.followed_by([CustomEntry(custom_type=FORGET_ENTRY, data={"id": name})])
+        try:
+            new = new_pin(branch, text)
+        except SessionError as error:
+            problem = f"Not pinned: {error}."
+            continue
+        done = f"Pinned {new.id} in place of {name}"
+        entries = Append(PIN_ENTRY, new.stored), Append(FORGET_ENTRY, {"id": name})
+        await _record(session, f"{done}.", *entries)
+        return done
 
 
 async def undo(call: CommandCall) -> None:
@@ -83,38 +119,22 @@ async def undo(call: CommandCall) -> None:
     text = f"Undid the last compaction. The context has {size} tokens."
     if forgotten_history(await call.session.cache.branch()):
         text += " It may hold things that you have forgotten, until the next compaction."
-    call.session.notifier.say_after_redraw(text, is_answer=True)
+    call.session.notifier.say_after_redraw(with_way_back(call.session, text), is_answer=True)
 
 
-async def _record(call: CommandCall, entry: Append) -> None:
+def _require_pins(session: PiSession) -> None:
+    if not session.is_active:
+        raise PithError("pins work only while Pith is on; /pith on turns it on")
+
+
+async def _record(session: PiSession, text: str, *entries: Append) -> None:
     """During a run the revision cannot be saved here, and the next request sees to it."""
-    session = call.session
-    session.bridge.tell(entry)
+    for entry in entries:
+        session.bridge.tell(entry)
     await session.refresh()
     situation = await session.situation()
-    if revised := corrections.revision(situation.branch, situation.sizes):
-        await session.commit(revised)
-
-
-async def _pick(session: PiSession) -> str:
-    choices = corrections.forgettables(await session.cache.branch())[:_LISTED]
-    if not choices:
-        session.notifier.answer("There is no pin, note or dropped message to forget.")
-        return ""
-    if session.hello.is_headless:
-        session.notifier.answer("\n".join(f"{c.id} {one_line(c.text, 100)}" for c in choices))
-        return ""
-    rows = [
-        Row(
-            c.id,
-            c.kind if c.kind.startswith(("message", "/")) else f"{c.id} {c.kind}",
-            one_line(c.text, 200),
-            detail=one_line(c.text, 300),
-            keywords=f"{c.id} {c.kind} {one_line(c.text, 200)}",
-        )
-        for c in choices
-    ]
-    text = "It leaves the checkpoint, later checkpoints and recall."
-    async with open_ui(session) as ui:
-        answer = await ui.show(Menu(title="Forget", text=text, rows=rows, query="", cancel="close"))
-    return answer.value if answer.key == CONFIRM else ""
+    revised = corrections.revision(situation.branch, situation.sizes)
+    if revised and await session.commit(revised) and session.hello.mode == "tui":
+        # Pi has cleared the screen, and drawn the same box as for a compaction.
+        text = with_way_back(session, f"{text}\nThat was a correction: nothing was compacted.")
+    session.notifier.say_after_redraw(text, is_answer=True)

@@ -1,40 +1,37 @@
 """`/pith`: the state of compaction, and acting on it by hand."""
 
 import asyncio
-from bisect import bisect_left
+from functools import partial
 
-from pith.display import counted, short_tokens
 from pith.errors import ConfigError
 from pith.host.command import CommandCall, UsageError
-from pith.host.commands import corrections
+from pith.host.commands import corrections, views
 from pith.host.commands.doctor import diagnose, session_checks
 from pith.host.greeting import HOW_TO_TURN_ON, summarizer_text, turn_on
 from pith.host.handover import new_session
 from pith.host.overview import overview
 from pith.host.protocol.events import NewSession
 from pith.host.protocol.services import Compact
-from pith.host.reader import preview, show, show_recall, summary_blocks
 from pith.host.session import PiSession
-from pith.host.status import report_line
 from pith.loop import events
-from pith.loop.corrections import revision
 from pith.loop.effects import StoreCancel
 from pith.session.cuts import pi_cut
-from pith.session.stored import latest_with_new_cut
 
 USAGE = (
-    "/pith [on | off | show | preview | compact [instructions] | new [message] | cancel | undo | "
-    "pin [text | @path] | forget [id] | recall [--all] <query or id> | doctor | help]"
+    "/pith [on | off | show | history | preview | compact [instructions] | new [message] | "
+    "cancel | undo | pin [text | @path] | forget [ids] | recall [--all] <query or id> | doctor | "
+    "help]"
 )
 _SUBCOMMANDS = {
-    "show": "Show the checkpoint that the agent has",
+    "show": "Read and correct the checkpoint that the agent has",
+    "history": "Read the conversation that has left the screen",
     "preview": "Show what compacting now would keep and drop",
     "compact": "Compact now, however small the session",
     "new": "Start a new session from a checkpoint of this one, with an optional first message",
     "cancel": "Cancel the summary that is being prepared",
     "undo": "Bring back what the last compaction dropped",
     "pin": "Keep a text or a @file in every checkpoint, or list the pins",
-    "forget": "Remove a pin, a note or a dropped message",
+    "forget": "Remove pins, notes or dropped messages",
     "recall": "Search the dropped history, or with --all every session",
     "on": "Turn Pith on, with the recommended policy if there is no config",
     "off": "Hand compaction back to Pi for this session",
@@ -45,8 +42,8 @@ _IS_OFF = "Pith is off for this session, and Pi compacts as usual. /pith on turn
 
 
 async def choices(session: PiSession, words: list[str]) -> dict[str, str]:
-    if words == ["forget"]:
-        return await corrections.forget_choices(session)
+    if words[:1] == ["forget"]:
+        return await corrections.forget_choices(session, words[1:])
     return {} if words else _SUBCOMMANDS
 
 
@@ -62,11 +59,12 @@ async def run(call: CommandCall) -> NewSession | None:
             session.memory.is_off = True
             session.notifier.answer(_IS_OFF)
         case ["show"]:
-            await _show(session)
+            await views.read(call, views.checkpoint)
+        case ["history"]:
+            await views.read(call, views.history)
         case ["preview"]:
             _require_valid_config(session)
-            figures, text = preview(await call.observe(), call.runner.state.summary)
-            await show(session, "Preview", figures, summary_blocks(text), text)
+            await views.read(call, views.preview)
         case ["compact", *_]:
             await _compact(call, rest)
         case ["new", *_]:
@@ -81,10 +79,16 @@ async def run(call: CommandCall) -> NewSession | None:
             await corrections.undo(call)
         case ["pin", *_]:
             await corrections.pin(call, rest)
-        case ["forget"] | ["forget", _]:
-            await corrections.forget(call, rest)
+        case ["forget"] if session.hello.mode == "tui":
+            await views.read(call, views.checkpoint)
+        case ["forget"]:
+            listed = (await corrections.forget_choices(session, [])).items()
+            none = "There is no pin, note or dropped message to forget."
+            session.notifier.answer("\n".join(f"{name} {text}" for name, text in listed) or none)
+        case ["forget", *names]:
+            await corrections.forget(call, names)
         case ["recall", _, *_]:
-            await show_recall(session, rest)
+            await views.read(call, partial(views.recall, rest))
         case ["doctor"]:
             diagnosis = await asyncio.to_thread(diagnose, await session.places())
             diagnosis.checks.extend(session_checks(session.hello.lost_parts, session.memory.rival))
@@ -113,24 +117,6 @@ async def _turn_on(call: CommandCall) -> None:
     else:
         _require_valid_config(session)
         session.notifier.answer(f"Pith is on, with your config: {summarizer_text(session.policy)}.")
-
-
-async def _show(session: PiSession) -> None:
-    situation = await session.situation()
-    branch = situation.branch
-    if branch.compaction is None:
-        session.notifier.answer(
-            "Nothing has been compacted yet. /pith preview shows how it would be."
-        )
-        return
-    revised = revision(branch, situation.sizes)
-    text = revised.summary if revised else branch.compaction.summary
-    dropped = counted(bisect_left(branch.reply_positions, branch.start), "turn")
-    figures = (
-        f"{short_tokens(branch.summary_tokens())} tokens stand for {dropped}. "
-        f"{report_line(latest_with_new_cut(branch) or branch.compaction)}"
-    )
-    await show(session, "Checkpoint", figures, summary_blocks(text), text)
 
 
 async def _cancel(call: CommandCall) -> None:

@@ -1,12 +1,18 @@
 """Screens as data. A flow shows one, waits for the answer, and decides on the next."""
 
-from typing import Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
 from pith.display import printable
 
 CONFIRM, CANCEL = "confirm", "cancel"  # They stand for the keys that Pi has bound to these actions.
+RESIZE = "resize"  # A page gets this answer if it was laid out for another size.
+
+# All but the first two are colours of Pi's theme.
+Style = Literal[
+    "heading", "hit", "text", "muted", "accent", "success", "warning", "error", "mdCode"
+]
 
 
 class Row(Struct, array_like=True):
@@ -52,19 +58,31 @@ class Entry(Screen, kw_only=True):
     multiline: bool = False
 
 
-class Page(Screen, kw_only=True):
-    """Markdown that scrolls. Each block is drawn only when it comes into view."""
+class Span(Struct, array_like=True):
+    style: Style
+    text: str
 
-    blocks: list[str]
+
+class Page(Screen, kw_only=True):
+    """The rows of a long text that are in view. Any key ends it, unless there is a prompt."""
+
+    rows: list[list[Span]] = []
+    status: str = ""
+    prompt: str = ""  # With one, a text field takes the place of the status.
+    typed: str = ""
+    width: int = 0
+    height: int = 0
 
 
 class Answer(Struct):
-    key: str  # CONFIRM, CANCEL, or one of the screen's `keys`.
+    key: str  # CONFIRM, CANCEL, one of the screen's `keys`, or on a page any key's name.
     value: str = ""  # The highlighted row's id, or the text.
     edited: bool = True
     checked: list[str] = []
     query: str = ""
     view: str = ""
+    width: int = 0  # This is the room that a page has for its rows.
+    height: int = 0
 
 
 class UI(Protocol):
