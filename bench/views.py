@@ -1,9 +1,12 @@
-"""How long each view of `/pith` takes to appear in real Pi's terminal.
+"""How long the reader takes to open and to answer a key, in real Pi's terminal at 80 by 24.
 
-A time runs from sending the command until the frame that shows the view has arrived.
+A time runs from sending the command or the key until the frame that answers it has arrived.
 """
 
+import os
+import threading
 import time
+from collections import defaultdict
 from statistics import median
 
 from in_pi import world_with
@@ -11,33 +14,40 @@ from large import write_large
 
 from rig.provider import Reply
 from rig.scripts import steps
-from rig.terminal import ESC, Terminal
+from rig.terminal import ENTER, Terminal
 
 ROUNDS = 7
 VIEWS = {
     "/pith show": "tokens stand for",
-    "/pith preview": "Preview",
+    "/pith preview": "Compacting now",
+    "/pith history": "The screen goes on",
     "/pith recall theme colors": "best first",
-    "/pith forget": "It leaves the checkpoint",
 }
+KEYS = {"line": "k", "screen": "b", "section": "[", "start": "g", "end": "G"}
+# A search for what is not there reads all of the text.
+SEARCHES = {"a common word": ("the", "Hit "), "a missing word": ("xyzzy", "Not found")}
 
 
 def measure(recordings):
-    figures = {}
-    for megabytes in (4, 40):
+    times = defaultdict(list)
+    for megabytes, is_running in ((4, False), (40, False), (40, True)):
         with world_with("recommended") as world:
             path = world.root / "session.jsonl"
             write_large(path, recordings, megabytes=megabytes, cwd=world.project)
-            terminal = Terminal(world, "--session", path, ready="compacts in")
+            terminal = Terminal(world, "--session", path, columns=80, rows=24, ready="compacts in")
             work(terminal, world.provider, "first")
             terminal.command("/pith compact")
             terminal.see("Pith compacted")
             work(terminal, world.provider, "second")
-            for command, sign in VIEWS.items():
-                times = [opening_ms(terminal, command, sign) for _ in range(ROUNDS)]
-                figures[f"{megabytes} MB: {command}, first time, ms"] = times[0]
-                figures[f"{megabytes} MB: {command}, median, ms"] = median(times)
-    return figures
+            if is_running:
+                keep_running(terminal, world.provider)
+            for _ in range(ROUNDS):
+                for name, taken in one_round(terminal):
+                    times[f"{megabytes} MB{', running' * is_running}: {name}"].append(taken)
+    figures = {}
+    for name, taken in times.items():
+        figures[f"{name}, first, ms"], figures[f"{name}, median, ms"] = taken[0], median(taken)
+    return figures | {"load average": os.getloadavg()[0]}
 
 
 def work(terminal, provider, prompt):
@@ -46,13 +56,33 @@ def work(terminal, provider, prompt):
     terminal.see(f"done with {prompt}")
 
 
-def opening_ms(terminal, command, sign):
-    time.sleep(0.2)
-    terminal.read(0)
-    started = time.perf_counter()
-    terminal.command(command)
-    terminal.see(sign)
-    taken = 1000 * (terminal.frame_time - started)
-    terminal.press(ESC)
-    terminal.see(without=sign)
-    return taken
+def keep_running(terminal, provider):
+    """The agent writes at a model's speed, and runs a command every two seconds."""
+    provider.chat.extend(steps(500, 100, "busy", text="Still at work. " * 32, speed=60))
+    provider.chat.append(Reply(hold=threading.Event()))
+    terminal.command("go on")
+    terminal.see("Still at work")
+
+
+def one_round(terminal):
+    for command, sign in VIEWS.items():
+        yield command, answer_ms(terminal, f"\x1b[200~{command}\x1b[201~{ENTER}", sign)
+        if command == "/pith history":
+            yield from ((f"key: {name}", answer_ms(terminal, key)) for name, key in KEYS.items())
+            for name, (word, said) in SEARCHES.items():
+                terminal.press(f"/{word}")
+                terminal.see(f"/{word}", without="h keys")
+                yield f"search for {name}", answer_ms(terminal, ENTER, said)
+        terminal.press("q")
+        terminal.wait(lambda: not any(line.startswith("─── ") for line in terminal.lines))
+
+
+def answer_ms(terminal, keys, sign=None):
+    """Without a `sign`, any change of the page is the answer."""
+    pause_ends = time.monotonic() + 0.2
+    while time.monotonic() < pause_ends:
+        terminal.read(0.02)
+    before, started = terminal.panel, time.perf_counter()
+    terminal.press(keys)
+    terminal.wait(lambda: sign in terminal.text if sign else terminal.panel != before)
+    return 1000 * (terminal.frame_time - started)

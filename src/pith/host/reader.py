@@ -34,10 +34,10 @@ space b      One screen down or up
 d u          Half a screen down or up
 g G          The start or the end
 ] [ tab      The next or the previous section
-/ ?          Search forward or backward, in any case, and on from the other end
+/ ?          Search forward or backward
 n N          The next or the previous hit
 enter        Open a tool call or a hit of recall
-c            Correct a note or a pin: edit its text, and pin that in its place
+c            Edit a note or a pin, and pin the result in its place
 x            Forget a note, a pin or one of your messages
 q escape     Go back, or close the page"""
 
@@ -229,8 +229,8 @@ class Reader:
             title += f" · {self.text.items[self._headings[section - 1]].text}"
         is_end = rows[-1] == self._moved(len(self._all), 0)
         hints = [f"{key} {ACTIONS[key]}" for key in self.item.keys]
-        hints = [self.message, *hints, "n next" if self._words else "/ search"]
-        status = " · ".join(filter(None, [*hints, "] section", "h keys", "q close"]))
+        hints += ["n next" if self._words else "/ search", "h keys", "q close"]
+        status = " · ".join([self.message, *hints] if self.message else hints)
         if self._prompt == FORGET:
             status = "Forget this for good? y forgets it, and any other key keeps it."
         return Page(

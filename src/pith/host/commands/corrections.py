@@ -133,8 +133,6 @@ async def _record(session: PiSession, text: str, *entries: Append) -> None:
         session.bridge.tell(entry)
     await session.refresh()
     situation = await session.situation()
-    revised = corrections.revision(situation.branch, situation.sizes)
-    if revised and await session.commit(revised) and session.hello.mode == "tui":
-        # Pi has cleared the screen, and drawn the same box as for a compaction.
-        text = with_way_back(session, f"{text}\nThat was a correction: nothing was compacted.")
-    session.notifier.say_after_redraw(text, is_answer=True)
+    if revised := corrections.revision(situation.branch, situation.sizes):
+        await session.commit(revised)
+    session.notifier.answer(text)
