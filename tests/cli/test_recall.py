@@ -25,7 +25,7 @@ def folder(agent_dir, tmp_path):
 def test_a_folder_is_searched_and_its_hits_open(pith, folder, is_project):
     place = "." if is_project else folder
     shown = pith("recall", place, "heron one")
-    assert 'read result (a.py)\n  session "task one \\x1b[2J" · 202' in shown.out
+    assert 'read result (a.py), in session "task one \\x1b[2J" · 202' in shown.out
     assert "broken.jsonl is not a Pi session" in shown.err
     answer = pith("recall", place, "heron one", "--json").json
     hit = answer["hits"][0]

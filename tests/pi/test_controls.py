@@ -126,17 +126,17 @@ def test_forgetting_during_a_run_holds_from_its_next_request(world, provider):
     assert (len(pi.compactions()), provider.rejected, pi.complaints()) == (2, [], [])
 
 
-def test_forget_alone_opens_a_list_and_refuses_what_is_not_in_the_checkpoint(world):
+def test_forget_takes_several_ids_or_none_of_them_and_alone_lists_them(world):
     pi = compacted(world)
     pi.prompt("still here")
-    assert "no pin, note or message" in pi.command("/pith forget n99")
+    assert "no pin, note or message" in pi.command("/pith forget n1 n99")
     assert "still in the context" in pi.command("/pith forget 2")
-    asking = pi.send("prompt", message="/pith forget")
-    dialog = pi.wait_for(lambda event: event.get("method") == "select")
-    [option] = [option for option in dialog["options"] if "osprey" in option]
-    pi.send("extension_ui_response", id=dialog["id"], value=option)
-    pi.response(asking)
-    assert "osprey" not in next_request(pi, world)
+    assert "n1 The heron flag is 7." in pi.command("/pith forget")
+    assert pi.command("/pith forget n1, n2 1").count("Forgot ") == 3
+    request = next_request(pi, world)
+    assert [word for word in ("heron", "osprey", "staging database") if word in request] == []
+    assert len(pi.compactions()) == 2
+    assert "(forgotten)\n▸ bash make step-0 [" in pi.command("/pith history")
 
 
 def test_a_pin_does_not_waste_a_prepared_summary(world, provider):

@@ -7,7 +7,7 @@ import pytest
 from pith.policy.files import RECOMMENDED
 from rig.provider import Reply
 from rig.scripts import steps
-from rig.terminal import CTRL_U, DOWN, ENTER, ESC, TAB, UP, Terminal
+from rig.terminal import BACKSPACE, CTRL_U, DOWN, ENTER, ESC, TAB, UP, Terminal
 from rig.world import eventually
 
 pytestmark = pytest.mark.every_pi
@@ -82,24 +82,56 @@ def test_the_first_start_asks_once_and_only_in_a_terminal(world, key):
     terminal.see("No summary is being prepared", without="recommended policy?")
 
 
-def test_the_checkpoint_scrolls_and_shows_the_users_words_as_typed(world, provider):
+@pytest.mark.parametrize("mode", ["fullscreen", pytest.param("regular", marks=pytest.mark.release)])
+def test_after_three_compactions_a_person_finds_an_answer_and_corrects_a_note(world, mode):
+    provider = world.provider
     world.configure(style="pith")
-    provider.summarize = Reply("## Learned\n" + "".join(f"- Fact `{n}`.\n" for n in range(80)))
-    terminal = Terminal(world, columns=60, rows=30)
-    provider.chat.extend([*steps(3, 300), Reply("done now")])
-    terminal.command("Keep *stars*, <tags> and __init__ [x](y).")
-    terminal.see("done now")
-    terminal.command("/pith compact")
-    terminal.see("Pith compacted")
+    terminal = Terminal(world, "--tui-mode", mode, columns=80, rows=24)
+    for part in range(3):
+        facts = "".join(
+            f"- Service {part}.{n} has port {8000 + 100 * part + n}.\n" for n in range(40)
+        )
+        provider.summarize = Reply(f"## Learned\n{facts}## Open\n- Part {part + 1}.")
+        answer = f"The lock of part {part} is *held* by \x1b[31mcron."
+        provider.chat.extend([*steps(2, 300, text=answer), *steps(2, 300), Reply(f"done {part}")])
+        terminal.command(f"Who holds lock {part}?")
+        terminal.see(f"done {part}")
+        terminal.command("/pith compact")
+        terminal.wait(lambda count=part: world.log("compaction_end")[count:])
+        terminal.see("/pith history shows the earlier conversation.")
+
+    terminal.command("/pith history")
+    terminal.see("The screen goes on from here.")
+    terminal.press("/lock of part 0", ENTER)
+    terminal.see("You, message 1", "→ Agent: The lock of part 0 is *held* by \\x1b[31mcron.")
+    terminal.press("j", ENTER)
+    terminal.see("step-0 line 1 ")
+    terminal.press("qq")
+    terminal.see(without="q close")
+
     terminal.command("/pith show")
-    terminal.see("tokens stand for", "n1 Fact 0.", "more", without="n80")
-    terminal.press(" " * 9)
-    terminal.see("n80 Fact 79.", "1. Keep *stars*, <tags> and __init__ [x](y).", "end")
+    terminal.see("+ marks the 41 notes", "Open + n123 Part 3.", "- n1 Service 0.0")
+    terminal.press("/8105", ENTER, "c")
+    terminal.see("Correct n47")
+    terminal.press(BACKSPACE * 5, "9.", ENTER)
+    terminal.see("Pinned p1 in place of n47", "→ - n48", without="8105")
+    terminal.press("xy")
+    terminal.see("Forgotten.", "→ - n49")
     terminal.press(ESC)
-    terminal.see("done now", without="escape close")
-    terminal.command("/pith recall step-0 line")
-    terminal.see("Recall: step-0 line", "best first", "bash result ·")
-    assert colour(terminal, "line 0") != colour(terminal, "....")
+    terminal.see("Forgot n48", without="q close")
+    if mode == "fullscreen":  # In the other mode the page has pushed the chat into the scrollback.
+        assert ("done 2" in terminal.text, terminal.text.count("[compaction]")) == (True, 1)
+
+    provider.chat.append(Reply("noted"))
+    terminal.command("go on")
+    terminal.see("noted")
+    sent = provider.chat_requests[-1].text
+    assert ("p1 Service 1.5 has port 9." in sent, "8105" in sent, "8106" in sent) == (1, 0, 0)
+
+    terminal.command("/pith recall step-1 line 9")
+    terminal.see("Recall: step-1 line 9", "best first", "bash result (make step-1)")
+    terminal.press(ENTER)
+    terminal.see("→ step-1 line 9 ")
 
 
 def test_escape_leaves_a_hand_over_and_a_branch_alone_and_both_then_work(world, provider):

@@ -220,7 +220,7 @@ def test_a_hit_names_the_file_or_the_command_that_it_came_from():
     session.user("heron said")
     hits = search(session.branch(), "heron", everything=True)
     assert {hit.source for hit in hits} == {"src/a.py", "make check", "ls", "c", ""}
-    assert "read result (src/a.py): " in recall(session.branch(), query="heron", everything=True)
+    assert "result (src/a.py), 202" in recall(session.branch(), query="heron", everything=True)
 
 
 @pytest.mark.parametrize("query", ["src/a.py", "./src/a.py", "@src/a.py", "/project/src/a.py"])

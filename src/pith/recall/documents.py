@@ -73,8 +73,9 @@ class Document(NamedTuple):
         return next((source for start, source in self.sources[::-1] if start <= offset), "")
 
 
-def note_documents(reached: Reached) -> Iterator[Document]:
-    for note, is_retired in all_notes(reached.branch, new_skills=reached.session is None):
+def note_documents(reached: Reached, *, new_skills: bool = False) -> Iterator[Document]:
+    """A search does without `new_skills`, which are slow to find and hold only a path."""
+    for note, is_retired in all_notes(reached.branch, new_skills=new_skills):
         kind = "note, retired as outdated or needless" if is_retired else "note"
         yield Document(note.id, f"{kind} ({note.section})", note.text, reached.session)
 

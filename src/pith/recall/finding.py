@@ -175,9 +175,10 @@ def _find_in(branches: Iterator[Reached], own_id: str) -> Document | None:
     for reached in branches:
         if (position := reached.branch.positions.get(own_id)) is not None:
             return entry_document(reached, position)
-        for note in note_documents(reached) if _NOTE_ID.fullmatch(own_id) else ():
-            if note.own_id == own_id:
-                return note
+        if _NOTE_ID.fullmatch(own_id):
+            for note in note_documents(reached, new_skills=reached.session is None):
+                if note.own_id == own_id:
+                    return note
     return None
 
 

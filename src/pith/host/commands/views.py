@@ -68,7 +68,7 @@ def _remark(text: str) -> Item:
 
 _FIRST_SECTIONS = ("## Goal", "## Open", "## Pinned", "## Instructions")
 # A line, with the fenced text that follows it.
-_BLOCK = re.compile(r"(?m)^.*(?:\n(`{3,})\n(?s:.*?)\n\1$)*")
+_BLOCK = re.compile(r"(?m)^.*(?:\n(`{3,})\w*\n(?s:.*?)\n\1$)*")
 _LABEL = re.compile(r"- ([np]\d+)\b|- \[(\S+)\] \(earlier session\)|(\d+)\.|- \(to /compact\)")
 
 
@@ -78,9 +78,9 @@ async def checkpoint(call: CommandCall) -> Text:
     if branch.compaction is None:
         remark = _remark("Nothing has been compacted yet. /pith preview shows how it would be.")
         pinned = "\n".join(labelled(f"- {pin.id}", pin.text) for pin in pins(branch))
-        return Text("Pins", [remark, *_sections(pinned and f"## Pinned\n{pinned}", branch)])
+        return Text("Pins", [remark, *summary_items(pinned and f"## Pinned\n{pinned}", branch)])
     revised = revision(branch, situation.sizes)
-    items = _sections(revised.summary if revised else branch.compaction.summary, branch)
+    items = summary_items(revised.summary if revised else branch.compaction.summary, branch)
     dropped = counted(bisect_left(branch.reply_positions, branch.start), "turn")
     figures = [
         f"{short_tokens(branch.summary_tokens())} tokens stand for {dropped}.",
@@ -98,7 +98,7 @@ async def checkpoint(call: CommandCall) -> Text:
     return Text("Checkpoint", [_remark(" ".join(figures)), *items])
 
 
-def _sections(summary: str, branch: Branch) -> list[Item]:
+def summary_items(summary: str, branch: Branch) -> list[Item]:
     """What matters now comes first, and the introduction, which is for the model, comes last."""
     known = {each.id: each for each in forgettables(branch)}
     numbers = {each.kind.removeprefix("message "): each.id for each in known.values()}
@@ -153,7 +153,7 @@ async def preview(call: CommandCall) -> Text:
     figures += f" That leaves about {short_tokens(branch.tokens_with(text, first_kept))} tokens."
     if ready is None and style.uses_model:
         figures += " A model's notes would take the place of the excerpts."
-    return Text("Preview", [_remark(figures), *_sections(text, branch)])
+    return Text("Preview", [_remark(figures), *summary_items(text, branch)])
 
 
 def _span(branch: Branch, start: int, end: int) -> str:
@@ -165,7 +165,7 @@ def _span(branch: Branch, start: int, end: int) -> str:
 
 # The conversation that has left the screen
 
-_CALL_WEIGHT = 120
+_CLIPPED = 200  # A line that can be opened has at most so many characters of its text.
 
 
 async def history(call: CommandCall) -> Text:
@@ -218,15 +218,16 @@ def _conversation(branch: Branch) -> Iterator[Item]:
             if message.failed:
                 yield Item(f"({message.error_message or message.stop_reason})", "error")
         elif other := entry_document(Reached(branch), position):
-            line = f"▸ {other.kind}: {one_line(other.text, _CALL_WEIGHT)}"
+            line = f"▸ {other.kind}: {one_line(other.text, _CLIPPED)}"
             yield Item(line, "muted", entry.id, (OPEN,), is_clipped=True)
     yield from (_call_line(*each, branch.cwd, "no result: ") for each in calls.values())
 
 
 def _call_line(call: ToolCall, entry_id: str, cwd: str, outcome: str) -> Item:
     use = file_use(call)
-    about = " ".join(relative(path, cwd) for path in use.paths) if use else command_of(call)
-    line = one_line(f"▸ {outcome}{call.name} {about or values_text(call.arguments)}", _CALL_WEIGHT)
+    about = " ".join([relative(path, cwd) for path in use.paths]) if use else command_of(call)
+    about = (about or values_text(call.arguments))[:_CLIPPED]
+    line = " ".join(f"▸ {outcome}{call.name} {about}".split())
     return Item(line, "error" if outcome else "muted", entry_id, (OPEN,), True)
 
 
