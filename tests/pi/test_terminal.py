@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from pith.policy.files import RECOMMENDED
-from rig.provider import Reply
-from rig.scripts import steps
+from rig.provider import Reply, enough
+from rig.scripts import step, steps
 from rig.terminal import BACKSPACE, CTRL_U, DOWN, ENTER, ESC, TAB, UP, Terminal
 from rig.world import eventually
 
@@ -132,6 +132,40 @@ def test_after_three_compactions_a_person_finds_an_answer_and_corrects_a_note(wo
     terminal.see("Recall: step-1 line 9", "best first", "bash result (make step-1)")
     terminal.press(ENTER)
     terminal.see("→ step-1 line 9 ")
+
+
+@pytest.mark.parametrize("is_running", [True, pytest.param(False, marks=pytest.mark.release)])
+def test_notes_that_follow_are_not_announced_as_a_second_compaction(world, provider, is_running):
+    world.configure(**RECOMMENDED)
+    written, answered = threading.Event(), threading.Event()
+    provider.summaries.append(enough("## Open\n- Feed the heron.", hold=written))
+    provider.chat.extend([*steps(12, 3000), Reply("first done")])
+    terminal = Terminal(world, rows=60)
+    terminal.command("go")
+    terminal.see("first done")
+    terminal.command("/compact")
+    terminal.see("excerpts until the notes", "/pith history shows")
+    if is_running:
+        provider.chat.extend([step("held", 10, hold=answered), *steps(1, 10), Reply("second done")])
+        terminal.command("more")
+        terminal.wait(lambda: len(provider.chat) == 2)
+    written.set()
+    terminal.wait(lambda: world.log("request_end"))
+    terminal.command("/pith show")
+    terminal.see("Checkpoint")
+    answered.set()
+    terminal.press("q")
+    terminal.see("Pith's notes have come", *["second done"] * is_running, without="q close")
+    assert terminal.text.count("[compaction]") == 1
+    terminal.command("/pith show")
+    terminal.see("n1 Feed the heron.", "All notes are from the latest", "main/chat")
+    terminal.press("q")
+    terminal.see(without="q close")
+    provider.chat.append(Reply("third done"))
+    terminal.command("last")
+    terminal.see("third done")
+    later = provider.chat_requests[-1 - 2 * is_running :]
+    assert all("n1 Feed the heron." in request.text for request in later)
 
 
 def test_escape_leaves_a_hand_over_and_a_branch_alone_and_both_then_work(world, provider):

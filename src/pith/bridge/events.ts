@@ -51,7 +51,10 @@ export function watchableEvents(pi: ExtensionAPI, link: Link, others: Others): R
 		const params = { outcome: event.outcome, drafts: event.entries };
 		const answer = await link.ask(method, params, { signal });
 		if (!answer || signal?.aborted) return undefined;
-		return { entries: [...event.entries, ...answer.drafts], continue: event.continue || answer.continueRun };
+		const entries = [...event.entries, ...answer.drafts];
+		// Beside other drafts, a revision must keep its place in their order.
+		const isSaved = entries.length === 1 && link.internals.saveUnseen(entries[0]);
+		return { entries: isSaved ? [] : entries, continue: event.continue || answer.continueRun };
 	};
 
 	return {

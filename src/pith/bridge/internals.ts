@@ -81,14 +81,16 @@ export class Internals {
 	}
 
 	/** Saves and shows a compaction now, as Pi does with a draft at the end of a turn. */
-	save(compaction: Pi.CompactionResult<any>): boolean {
-		if (!this.has("saving")) return false;
-		const { summary, firstKeptEntryId, tokensBefore, details, usage } = compaction;
-		// A revision drops nothing, yet as a draft it would clear the screen and be drawn as a compaction.
-		if (this.ctx.mode === "tui" && details?.pith?.cause === "revision") {
-			this.session.sessionManager.appendCompaction(summary, firstKeptEntryId, tokensBefore, details, true, usage);
-			this.session.refreshContext();
-		} else this.session._commitBoundaryDrafts([{ ...compaction, type: "compaction" }]);
+	save(compaction: object): boolean {
+		if (this.has("saving") && !this.saveUnseen(compaction)) this.session._commitBoundaryDrafts([{ ...compaction, type: "compaction" }]);
+		return this.has("saving");
+	}
+
+	/** A revision drops nothing, yet for its draft the terminal would clear the chat and announce a compaction. */
+	saveUnseen({ summary, firstKeptEntryId, tokensBefore, details, usage }: any): boolean {
+		if (this.ctx.mode !== "tui" || details?.pith?.cause !== "revision" || !this.session?.refreshContext) return false;
+		this.session.sessionManager.appendCompaction(summary, firstKeptEntryId, tokensBefore, details, true, usage);
+		this.session.refreshContext();
 		return true;
 	}
 

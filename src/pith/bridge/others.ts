@@ -1,5 +1,5 @@
 /** Other extensions are asked before Pith answers, and hear of each compaction as they do of Pi's own. */
-import type { CompactionEntry, CompactionResult, SessionBeforeCompactEvent, SessionBeforeTreeEvent } from "@earendil-works/pi-coding-agent";
+import type { CompactionEntry, SessionBeforeCompactEvent, SessionBeforeTreeEvent } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "./engine.ts";
 import type { Verdict } from "./internals.ts";
 import type { Link } from "./link.ts";
@@ -35,7 +35,7 @@ export class Others {
 		return { ...gate, cancel: Boolean(verdict?.cancel), rival: path };
 	}
 
-	async save(compaction: CompactionResult): Promise<boolean> {
+	async save(compaction: object): Promise<boolean> {
 		const isSaved = this.link.internals.save(compaction);
 		if (isSaved) await this.tellOutcome();
 		return isSaved;

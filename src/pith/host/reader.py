@@ -172,7 +172,8 @@ class Reader:
             before = sum(text.count(word, 0, self._hit) for word in words)
             total = before + sum(text.count(word, self._hit) for word in words)
             self.message = f"Hit {before + 1:,} of {total:,}"
-            self._go(self._hit, self._height // 3)
+            rows, row = self._rows_in_view(), self._moved(self._hit, 0)
+            self._go(row, rows.index(row) if row in rows else self._height // 3)
         else:
             self.message = f"Not found. {self.text.not_searched}" if words else "/ searches."
 

@@ -29,7 +29,7 @@ from pith.recall.finding import ONE_PAGE, find, has_key
 from pith.recall.project import History
 from pith.session.branch import Branch
 from pith.session.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
-from pith.session.stored import latest_with_new_cut, origin_of
+from pith.session.stored import details_of, latest_with_new_cut, origin_of
 from pith.summarize.jobs import Summary
 
 
@@ -82,9 +82,12 @@ async def checkpoint(call: CommandCall) -> Text:
     revised = revision(branch, situation.sizes)
     items = summary_items(revised.summary if revised else branch.compaction.summary, branch)
     dropped = counted(bisect_left(branch.reply_positions, branch.start), "turn")
+    latest = latest_with_new_cut(branch) or branch.compaction
+    since = branch.compactions[branch.compactions.index(latest) :]
+    notes_entry = next((each for each in since if details_of(each).brings_notes), None)
     figures = [
         f"{short_tokens(branch.summary_tokens())} tokens stand for {dropped}.",
-        f"{report_line(latest_with_new_cut(branch) or branch.compaction)}.",
+        f"{report_line(latest, notes_entry)}.",
     ]
     notes = {n: int(i.id[1:]) for n, i in enumerate(items) if re.fullmatch(r"n\d+", i.id)}
     first_new = first_new_number(branch)
