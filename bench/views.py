@@ -41,7 +41,7 @@ def measure(recordings):
             work(terminal, world.provider, "second")
             if is_running:
                 keep_running(terminal, world.provider)
-            for _ in range(ROUNDS):
+            for one_round in [reading] * ROUNDS + [forgetting] * 3:
                 for name, taken in one_round(terminal):
                     times[f"{megabytes} MB{', running' * is_running}: {name}"].append(taken)
     figures = {}
@@ -64,17 +64,36 @@ def keep_running(terminal, provider):
     terminal.see("Still at work")
 
 
-def one_round(terminal):
-    for command, sign in VIEWS.items():
-        yield command, answer_ms(terminal, f"\x1b[200~{command}\x1b[201~{ENTER}", sign)
+def reading(terminal):
+    for command in VIEWS:
+        yield command, opening_ms(terminal, command)
         if command == "/pith history":
             yield from ((f"key: {name}", answer_ms(terminal, key)) for name, key in KEYS.items())
             for name, (word, said) in SEARCHES.items():
                 terminal.press(f"/{word}")
                 terminal.see(f"/{word}", without="h keys")
                 yield f"search for {name}", answer_ms(terminal, ENTER, said)
-        terminal.press("q")
-        terminal.wait(lambda: not any(line.startswith("─── ") for line in terminal.lines))
+        close(terminal)
+
+
+def forgetting(terminal):
+    """It rewrites the checkpoint, and recall then has to prepare its texts again."""
+    opening_ms(terminal, "/pith show")
+    terminal.press("/Detail", ENTER, "x")
+    terminal.see("Forget this")
+    yield "forgetting a note", answer_ms(terminal, "y", "Forgotten")
+    close(terminal)
+    yield "recall after forgetting", opening_ms(terminal, "/pith recall theme colors")
+    close(terminal)
+
+
+def close(terminal):
+    terminal.press("q")
+    terminal.see(without="q close")
+
+
+def opening_ms(terminal, command):
+    return answer_ms(terminal, f"\x1b[200~{command}\x1b[201~{ENTER}", VIEWS[command])
 
 
 def answer_ms(terminal, keys, sign=None):

@@ -232,6 +232,8 @@ class Reader:
         hints = [f"{key} {ACTIONS[key]}" for key in self.item.keys]
         hints += ["n next" if self._words else "/ search", "h keys", "q close"]
         status = " · ".join([self.message, *hints] if self.message else hints)
+        if self.message and len(status) > width - 6:
+            status = f"{self.message} · {hints[-1]}"
         if self._prompt == FORGET:
             status = "Forget this for good? y forgets it, and any other key keeps it."
         return Page(
