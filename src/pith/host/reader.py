@@ -18,22 +18,27 @@ from pith.display import printable
 from pith.host.protocol.screens import CANCEL, CONFIRM, RESIZE, Answer, Page, Span, Style
 
 _GUTTER = 2  # These columns are for the cursor.
-_MARKER = re.compile(
-    r" {0,8}(?:[-+*>] |\d{1,3}\. )?"
-)  # Further rows of a line start under its end.
+# A line's further rows are indented as far as this reaches in its first.
+_MARKER = re.compile(r" {0,8}(?:[-+*>] |\d{1,3}\. )?")
 _CODE = re.compile(r"`[^`\n]{1,200}`")
-_SAME_KEYS = {
-    **{"down": "j", "up": "k", "space": " ", "f": " ", "pageDown": " ", "pageUp": "b"},
-    **{"ctrl+f": " ", "ctrl+b": "b", "ctrl+d": "d", "ctrl+u": "u", "home": "g", "end": "G"},
-    **{"<": "g", ">": "G", "shift+g": "G", "shift+n": "N", "tab": "]", "shift+tab": "["},
-    **{"v": "c", "delete": "x", CANCEL: "q"},
+_OTHER_NAMES = {
+    "j": ["down"],
+    "k": ["up"],
+    " ": ["space", "f", "ctrl+f", "pageDown"],
+    "b": ["ctrl+b", "pageUp"],
+    "g": ["home"],
+    "G": ["shift+g", "end"],
+    "N": ["shift+n"],
+    "]": ["tab"],
+    "q": [CANCEL],
 }
+_SAME_KEYS = {name: key for key, names in _OTHER_NAMES.items() for name in names}
 _KEYS = """\
 j k ↓ ↑      One line down or up
 space b      One screen down or up
 d u          Half a screen down or up
 g G          The start or the end
-] [ tab      The next or the previous section
+] [          The next or the previous section
 / ?          Search forward or backward
 n N          The next or the previous hit
 enter        Open a tool call or a hit of recall
@@ -255,10 +260,9 @@ class Reader:
             ("mdCode", match) for match in _CODE.finditer(self._all, line[0], end + 200)
         ]
         for word in self._words:
-            reach = max(start - len(word), 0), end + len(word)
-            marks += [
-                ("hit", m) for m in re.compile(re.escape(word)).finditer(self._searched, *reach)
-            ]
+            pattern, earliest = re.compile(re.escape(word)), max(start - len(word), 0)
+            found = pattern.finditer(self._searched, earliest, end + len(word))
+            marks += [("hit", match) for match in found]
         styles = dict.fromkeys(range(start, start + len(row)), item.style)
         for style, match in marks:
             styles |= dict.fromkeys(range(max(match.start(), start), match.end()), style)
