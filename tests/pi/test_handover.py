@@ -25,6 +25,7 @@ def recommended(world):
 
 
 def work(world, count=3):
+    (world.project / "plan.md").write_text(PLAN)
     pi = world.start()
     read = Reply(calls=[Call("read", {"path": "plan.md"}, PLAN)])
     pi.prompt("Never touch legacy.py.", read, *steps(count, 4000), Reply("The egret is last."))

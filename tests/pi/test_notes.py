@@ -96,6 +96,7 @@ def test_a_skill_and_a_pinned_file_stay_word_for_word_after_a_resume(world, prov
         Reply(calls=[Call("read", {"path": "PLAN.md"}, PLAN)]),
         Reply(calls=[Call("edit", tick)]),
     )
+    (world.project / "PLAN.md").write_text(PLAN.replace("[ ] Parse", "[x] Parse"))
     pi.prompt("/skill:deploy now", *calls, *steps(4, 2000))
     pi.compact()
     pi.close()

@@ -31,7 +31,7 @@ def section(text, heading):
 
 
 def user_words(text):
-    return section(text, "The user's words").partition("\n")[2]
+    return re.sub(r"On \w+ [\d-]+:\n", "", section(text, "The user's words").partition("\n")[2])
 
 
 def run(command, output, exit_code=0):

@@ -40,8 +40,8 @@ class _IntoSession(SessionBuilder):
 
 
 class Chain:
-    def __init__(self, style="pith"):
-        self.style, self.api = style, Session({"type": "session", "cwd": "/project"})
+    def __init__(self, style="pith", cwd="/project"):
+        self.style, self.api = style, Session({"type": "session", "cwd": cwd})
         self.session = _IntoSession(self.api)
         self.prompts = []
 

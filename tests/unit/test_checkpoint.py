@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from pith.checkpoint.notebook import CoveringNotes, summary_as_notes
 from pith.checkpoint.page import write_checkpoint
+from pith.checkpoint.words import user_words_section
 from pith.session.file import read_session
 from pith.session.messages import UserMessage
 from pith.session.tokens import count_tokens
@@ -53,6 +54,43 @@ def test_a_kept_short_reply_still_has_the_question_that_was_dropped():
         checkpoint(session, summary="Notes.", summary_end=2, kept=1), "The user's words"
     )
     assert words.endswith("before the next message: Shall I drop the staging database?")
+
+
+def test_the_words_say_on_which_day_they_were_said_if_the_session_knows():
+    def words(cwd):
+        session = SessionBuilder(cwd)
+        for day, text in [(4, "The freeze starts tomorrow."), (4, "Note it."), (8, "Go on.")]:
+            said = {"role": "user", "content": text}
+            session.entry("message", message=said, timestamp=f"2026-05-0{day}T12:00:00")
+        return section(checkpoint(session), "The user's words").splitlines()[1:]
+
+    assert words("/project") == [
+        *("On Monday 2026-05-04:", "1. The freeze starts tomorrow.", "2. Note it."),
+        *("On Friday 2026-05-08:", "3. Go on."),
+    ]
+    assert words("") == ["1. The freeze starts tomorrow.", "2. Note it.", "3. Go on."]
+
+
+@pytest.mark.parametrize("is_brief", [False, True])
+def test_the_quotes_give_way_before_any_message_is_cut_or_leaves(is_brief):
+    alone, answered = SessionBuilder(), SessionBuilder()
+    for number in range(30):
+        answered.assistant(f"Shall I do step {number}? " * 30)
+        for session in alone, answered:
+            session.user(f"Yes, {number}." if number % 10 else f"Rule {number}: " + "do so. " * 150)
+
+    def words(session, room):
+        branch = session.branch()
+        return user_words_section(branch, len(branch), room, is_brief=is_brief).splitlines()
+
+    messages = words(alone, 10_000)
+    quoted = []
+    for more in (50, 500, 3000, 30_000):
+        lines = words(answered, room := len("\n".join(messages)) + more)
+        assert [line for line in lines if not line.startswith(">")] == messages
+        assert len("\n".join(lines)) <= room
+        quoted.append(len(lines) - len(messages))
+    assert (quoted[0], quoted[-1], quoted == sorted(set(quoted))) == (0, 27, True)
 
 
 def test_a_remark_in_the_middle_of_a_run_answers_nothing():

@@ -72,6 +72,14 @@ def test_the_record_counts_all_that_it_leaves_out_and_keeps_what_compact_was_tol
     assert "(to /compact) Never push to main." in text
 
 
+def test_inherited_words_keep_their_day():
+    parent = Lifecycle(POLICY, 200_000)
+    said = {"role": "user", "content": "The freeze starts tomorrow."}
+    parent.session.entry("message", message=said, timestamp="2026-05-04T12:00:00")
+    text = handed_over(handed_over(parent)).branch.compaction.summary
+    assert "\nOn Monday 2026-05-04:\n- [" in text
+
+
 def test_a_branch_leaves_only_its_own_notes_and_takes_along_only_what_is_the_same():
     life = Lifecycle(POLICY, 200_000)
     life.prompt("Start.")

@@ -291,7 +291,7 @@ def test_a_files_text_follows_from_the_parent_through_the_child(sessions):
 
     child.edit("src/a.py", "two", "three")
     assert answer().endswith("as the session last showed it\none\nthree\n")
-    child.bash("git checkout .")
+    child.edit("src/a.py", "what it never showed", "four")
     assert answer().startswith("The session does not show the whole last text of src/a.py.")
 
 

@@ -1,14 +1,21 @@
-"""Skills, plans and pinned files stay word for word, as far as the session proves their text."""
+"""Skills, plans and pinned files stay word for word, and no stale text passes for a file."""
+
+import os
+import threading
 
 import pytest
 
-from pith.checkpoint.file_texts import file_text
+from pith.checkpoint import kept
+from pith.checkpoint.calls import file_lists
+from pith.checkpoint.kept import OnDisk, file_text
+from pith.recall import open_entry, search
 from rig.builder import SessionBuilder
 from rig.chain import Chain, notes
 from rig.scripts import filler
 
 PLAN = "# Plan\n- [ ] Step one: parse.\n- [ ] Step two: print.\n"
 TICKED = PLAN.replace("[ ] Step one", "[x] Step one")
+KEEP = notes() + "\nKeep: PLAN.md"
 
 
 def with_plan():
@@ -18,9 +25,25 @@ def with_plan():
 
 
 def text_of(session, path="PLAN.md"):
-    known = file_text(session.branch(), path, len(session.branch()))
-    assert not (known and known.patches)
-    return known and known.text
+    return file_text([session.branch()], path, OnDisk(has_folder=False))
+
+
+@pytest.fixture
+def plan(tmp_path):
+    (path := tmp_path / "PLAN.md").write_text(PLAN)
+    return path
+
+
+@pytest.fixture
+def chain(plan):
+    """A session that has read the plan, in a folder that is on this machine."""
+    chain = Chain(cwd=str(plan.parent))
+    chain.read_id = chain.session.read("PLAN.md", PLAN)
+    return chain
+
+
+def line_of(text):
+    return next(line for line in text.splitlines() if line.startswith("- ") and " PLAN.md" in line)
 
 
 def nested(session, name, status="ok", **arguments):
@@ -51,29 +74,17 @@ FOLLOWED = {
         ),
         PLAN,
     ),
-    "commands that read": (lambda s: s.bash("cat PLAN.md 2>&1 | wc && git add PLAN.md"), PLAN),
-    "a search with a pattern": (lambda s: s.bash('grep -n "one\\|two => x" PLAN.md'), PLAN),
-    "a new branch": (lambda s: s.bash("git checkout -b x; find . -name '*.md'; rm *.o"), PLAN),
-    "a namesake": (lambda s: s.bash("sed -i s/a/b/ docs/PLAN.md OLD-PLAN.md"), PLAN),
+    "a namesake": (lambda s: s.edit("docs/PLAN.md", *TICK), PLAN),
+    "a read whose limit cut nothing": (
+        lambda s: s.tool("read", {"path": "PLAN.md", "limit": 4}, TICKED),
+        TICKED,
+    ),
     "an edit in code mode": (lambda s: nested(s, "edit", **edit(TICK)), TICKED),
 }
 NOT_FOLLOWED = {
     "an edit that matches loosely": lambda s: s.edit("PLAN.md", "Step  one", "x"),
     "an edit that matches twice": lambda s: s.edit("PLAN.md", "Step", "x"),
-    "a part that differs": lambda s: s.tool("read", {"path": "PLAN.md", "offset": 2}, "- [x]"),
-    "sed with a variable": lambda s: s.bash('cd /project && sed -i "s/$a/x/" PLAN.md'),
-    "a removed sed": lambda s: s.context_edit(s.bash("sed -i s/a/b/ PLAN.md"), None),
-    "a redirection": lambda s: s.bash("echo new > ./PLAN.md", exit_code=1),
-    "a script": lambda s: s.bash("python - <<EOF\nopen('PLAN.md', 'w')\nEOF"),
-    "the user's command": lambda s: s.shell("git checkout PLAN.md", hidden=True),
-    "a stash": lambda s: s.bash("git add -A && git stash"),
-    "a glob": lambda s: s.bash("rm *.md"),
-    "a variable in the path": lambda s: s.bash('mv "$ROOT/PLAN.md" old'),
-    "a script's argument": lambda s: s.bash("python tools/tick.py PLAN.md"),
     "a patch": lambda s: s.tool("apply_patch", {"input": "*** Update File: PLAN.md\n+x"}),
-    "an unknown tool": lambda s: s.tool("subagent", {"task": "Update PLAN.md"}),
-    "a write that Pi did not record": lambda s: nested(s, "write"),
-    "a reader's stub": lambda s: s.read("PLAN.md", "The file is unchanged."),
     "a redacted read": lambda s: s.context_edit(s.entries[1]["id"], "[redacted]"),
     "a removed edit": lambda s: s.context_edit(s.edit("PLAN.md", *TICK), None),
 }
@@ -110,8 +121,10 @@ def test_a_skill_stays_until_it_is_forgotten_and_comes_back_when_it_is_loaded_ag
     chain.session.read("/skills/review/SKILL.md", "Review\nslowly.")
     for _ in range(3):
         text = chain.compact()
-    assert "(the skill deploy)\n````\nStep 1.\n```sh\nmake ship\n```\n````" in text
-    assert "(the skill review)\n```\nReview\nslowly.\n```" in text
+    assert (
+        "(the skill deploy); as it was loaded\n````\nStep 1.\n```sh\nmake ship\n```\n````" in text
+    )
+    assert "(the skill review); as it was loaded\n```\nReview\nslowly.\n```" in text
     chain.api.forget(chain.id_of("/skills/deploy/SKILL.md"))
     assert "make ship" not in chain.summary + chain.compact() + chain.compact()
     chain.session.skill("deploy", "Step 1, anew.")
@@ -131,21 +144,147 @@ def test_a_file_that_the_summarizer_names_has_its_later_edits_until_it_is_retire
     assert "## Kept texts" not in chain.summary + chain.compact()
 
 
-def test_a_plan_that_was_ticked_off_by_a_command_comes_with_that_command():
-    chain, tick = Chain(), "sed -i 's/\\[ \\] Step one/[x] Step one/' PLAN.md"
-    chain.session.read("PLAN.md", PLAN)
-    chain.session.bash(f"make test && {tick}\ngit status")
-    before, _, after = chain.compact(notes() + "\nKeep: PLAN.md").partition("from before these")
-    assert (PLAN in before, f"exact present text.\n```\n{tick}\n```" in after) == (True, True)
+def test_a_text_that_equals_its_file_is_kept_whatever_commands_named_it(chain):
+    chain.session.bash("mypy PLAN.md && git stash && rm -f *.md.bak && npx prettier --write .")
+    assert f" PLAN.md\n```\n{PLAN}\n```" in chain.compact(KEEP)
+    assert chain.api.recall("PLAN.md").endswith(f"equal to the one on the disk\n{PLAN}")
 
 
-def test_a_formatter_is_listed_once_and_only_beside_files_of_the_project():
+def test_a_text_is_only_named_once_anything_has_changed_its_file(chain, plan):
+    chain.session.bash("npm run check")
+    plan.write_text("# Plan\nNEVER SEEN\n")
+    text = chain.compact(KEEP)
+    assert "differed from what the session had shown. Read it again" in line_of(text)
+    answer = chain.api.recall("PLAN.md")
+    assert answer.endswith(f"but the file now differs\n{PLAN}")
+    assert ("Step one" in text, "NEVER" in text + answer + chain.prompts[-1]) == (False, False)
+
+
+def test_an_earlier_text_is_kept_if_the_file_was_restored_to_it(chain):
+    chain.session.edit("PLAN.md", *TICK)
+    chain.session.bash("git checkout PLAN.md")
+    assert PLAN in chain.compact(KEEP)
+
+
+def test_a_text_that_equals_its_file_passes_no_redaction_by(chain):
+    chain.session.context_edit(chain.session.read("PLAN.md", PLAN), "[redacted]")
+    assert "had not shown its whole text" in line_of(chain.compact(KEEP))
+
+
+UNREADABLE = {
+    "missing": lambda path: None,
+    "pipe": os.mkfifo,
+    "folder": os.mkdir,
+    "device": lambda path: path.symlink_to(os.devnull),
+    "loop of links": lambda path: path.symlink_to(path),
+    "huge": lambda path: path.write_text(PLAN * 30_000),
+    "binary": lambda path: path.write_bytes(b"\xff\xfe"),
+}
+
+
+@pytest.mark.parametrize("make", UNREADABLE.values(), ids=UNREADABLE)
+@pytest.mark.parametrize("is_pinned", [False, True])
+def test_a_file_that_is_no_plain_text_is_only_named(chain, plan, make, is_pinned):
+    plan.unlink()
+    make(plan)
+    if is_pinned:
+        chain.api.pin("@PLAN.md")
+    assert "missing, or could not be read as text" in line_of(chain.compact(KEEP))
+    assert "gone or unreadable" in chain.api.recall("PLAN.md")
+
+
+def test_a_drive_that_hangs_is_asked_once_and_its_file_is_only_named(chain, monkeypatch):
+    is_back, asked, read = threading.Event(), [], kept._read
+
+    def hang(*arguments):
+        asked.append(threading.current_thread())
+        is_back.wait()
+        return read(*arguments)
+
+    monkeypatch.setattr(kept, "_read", hang)
+    try:
+        assert ("could not be read" in line_of(chain.compact(KEEP)), len(asked)) == (True, 1)
+    finally:
+        is_back.set()
+    asked[0].join()
+    assert PLAN in chain.compact()
+
+
+def test_a_text_is_called_unchecked_where_the_folder_is_on_another_machine(plan):
+    chain = Chain(cwd=str(plan.parent / "elsewhere"))
+    chain.session.read(str(plan), TICKED)
+    chain.api.pin(f"@{plan}")
+    text = chain.compact()
+    assert ("(pinned by the user); unchecked" in text, TICKED in text) == (True, True)
+    assert "file, unchecked" in chain.api.recall(str(plan))
+
+
+def test_a_pinned_file_is_read_from_the_disk_unless_it_holds_a_credential(chain, plan):
+    chain.api.pin("@PLAN.md")
+    plan.write_text(TICKED)
+    assert TICKED in chain.compact()
+    plan.write_text("password: hunter2\n")
+    assert "may hold a credential" in line_of(chain.compact())
+
+
+def test_a_skill_stays_as_it_was_loaded(chain, plan):
+    (skill := plan.parent / "review/SKILL.md").parent.mkdir()
+    chain.session.read("review/SKILL.md", "Review\nslowly.")
+    chain.session.edit("review/SKILL.md", "slowly", "fast")
+    skill.write_text("Review\nfast.")
+    assert "; as it was loaded\n```\nReview\nslowly.\n```" in chain.compact()
+
+
+def section_at_cut(chain, cut):
+    chain.session.entry("custom", customType="pith-pin", data={"path": "PLAN.md"})
+    return kept.kept_section(chain.api.branch, cut, [], 2000, 2000)
+
+
+def test_a_text_says_which_changes_of_the_kept_messages_it_has(chain, plan):
+    chain.session.edit("PLAN.md", *TICK)
+    plan.write_text(TICKED)
+    assert f"from after the next 1 change by file tools\n```\n{TICKED}" in section_at_cut(chain, 2)
+
+
+def test_the_kept_messages_stand_for_a_text_only_if_they_show_the_file(chain, plan):
+    assert section_at_cut(chain, 0).endswith("follow show its text of that time.")
+    plan.write_text(TICKED)
+    assert TICKED in section_at_cut(chain, 0)
+
+
+def test_a_recalled_read_or_write_says_so_once_the_file_differs(chain, plan):
+    session = chain.session
+    part = session.tool("read", {"path": "PLAN.md", "offset": 3}, "- [ ] Step two: print.\n")
+    written = session.tool("write", {"path": "PLAN.md", "content": PLAN}, "Written.")
+    ids = [chain.read_id, part, session.entries[-2]["id"], written]
+
+    def outdated():
+        hits = search(chain.api.branch, "step one", everything=True)
+        kinds = [open_entry(chain.api.branch, each).kind for each in ids] + [hits[0].kind]
+        return ["the file now differs" in kind for kind in kinds]
+
+    assert outdated() == [False] * 5
+    plan.write_text(TICKED)
+    assert outdated() == [True, False, True, True, True]
+
+
+def test_a_path_keeps_its_at_sign(chain, plan):
+    (plan.parent / "@types").mkdir()
+    (plan.parent / "@types/g.d.ts").write_text("declare const g: 1;")
+    chain.session.tool("write", {"path": "@types/g.d.ts", "content": "declare const g: 1;"})
+    text = chain.compact(notes() + "\nKeep: @types/g.d.ts")
+    assert " @types/g.d.ts\n```\ndeclare const g" in text
+    assert "others.\n- @types/g.d.ts\n" in text
+    assert chain.api.recall("@types/g.d.ts").startswith("[file:@types/g.d.ts] file, equal")
+
+
+def test_pis_own_lists_have_each_path_as_it_was_given_even_if_the_call_failed():
     session = with_plan()
-    session.read("/skills/a/SKILL.md", PLAN)
-    for _ in range(20):
-        session.bash("npx prettier --write . && make")
-    known = [file_text(session.branch(), path, 44) for path in ("PLAN.md", "/skills/a/SKILL.md")]
-    assert [each.patches for each in known] == [["npx prettier --write ."], []]
+    session.tool("write", {"path": "./denied.py"}, "EACCES", failed=True)
+    session.assistant("", session.call("read", {"path": "never.py"}), stopReason="aborted")
+    session.tool("read_file", {"path": "other.py"})
+    branch = session.branch()
+    assert file_lists(branch, len(branch)) == (["PLAN.md", "never.py"], ["./denied.py"])
 
 
 def test_a_forgotten_skill_stays_away_after_a_redaction():
@@ -170,9 +309,9 @@ def test_the_files_that_were_named_last_get_room_first():
 @pytest.mark.parametrize(
     ("body", "remark"),
     [
-        (filler("BODY", 30_000), "does not fit"),
+        (filler("BODY", 30_000), "did not fit"),
         ("BODY\npassword: hunter2\n", "may hold a credential"),
-        ("BODY\n\n[9 more lines in file. Use offset=2 to continue.]", "does not show its whole"),
+        ("BODY\n\n[9 more lines in file. Use offset=2 to continue.]", "had not shown its whole"),
     ],
     ids=["long", "secret", "cut"],
 )
@@ -190,7 +329,7 @@ def test_a_pinned_file_is_in_every_summary_until_it_is_forgotten(style):
     chain.session.user("Go.")
     chain.compact()
     pin = chain.api.pin('@"/project/PLAN.md"')
-    assert "PLAN.md (pinned by the user): The session does not show" in chain.summary
+    assert "PLAN.md (pinned by the user): The session had not shown" in chain.summary
     chain.session.read("PLAN.md", PLAN)
     chain.compact()
     chain.session.edit("PLAN.md", *TICK)

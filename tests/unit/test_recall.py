@@ -1,4 +1,5 @@
 import re
+from datetime import date
 
 import pytest
 
@@ -238,12 +239,12 @@ def test_a_path_opens_the_files_last_text_page_by_page(query):
 def test_a_text_that_the_session_cannot_prove_is_not_shown_as_the_file():
     session = SessionBuilder()
     session.tool("read", {"path": "part.py", "offset": 5}, "some\nlines\n")
-    for name in ("patched.py", "hidden.py"):
-        session.read(name, "one\ntwo\n")
-    session.bash("sed -i s/one/1/ patched.py")
-    session.shell("sed -i s/one/MARKER/ hidden.py", hidden=True)
-    for name in ("part.py", "hidden.py"):
-        answer = recall(session.branch(), query=name, everything=True)
-        assert answer.startswith(f"The session does not show the whole last text of {name}.\nBest")
-        assert "MARKER" not in answer
-    assert "may have changed the file:\n```\nsed -i" in recall(session.branch(), query="patched.py")
+    answer = recall(session.branch(), query="part.py", everything=True)
+    assert answer.startswith("The session does not show the whole last text of part.py.\nBest")
+
+
+def test_a_hit_says_on_which_day_it_was_said():
+    session = SessionBuilder()
+    session.user("The freeze starts tomorrow.")
+    day = date.fromtimestamp(session.branch().entries[0].seconds)
+    assert f"user, {day} " in recall(session.branch(), query="freeze", everything=True)

@@ -3,6 +3,6 @@
 A model judges and code keeps. Everything here states only what the session proves: it never says
 what is a rule, which request is open, or whether an error was resolved.
 
-`page` shares the cap among the sections, which come from `user_words`, `kept`, `activity` and
-`files`.
+`page` shares the cap among the sections, which come from `pins`, `notebook`, `excerpts`, `words`,
+`kept` and `calls`.
 """

@@ -10,8 +10,7 @@ from pith.checkpoint.calls import (
     arguments_text,
     call_of,
     command_of,
-    file_use,
-    relative,
+    uses_of,
     written_text,
 )
 from pith.checkpoint.text import (
@@ -126,16 +125,16 @@ def _events(branch: Branch, start: int, end: int, room: int) -> _Events:
             case ToolResult() as result if len(commands) + len(edits) < most:
                 if (call := call_of(branch, position, result)) is None or call.name == RECALL_TOOL:
                     continue
-                if (use := file_use(call)) is None:
+                if not (uses := uses_of(call, branch.cwd)):
                     runs = _runs(entry_id, call, result, branch.cwd)
                     commands += [_Event(position, run) for run in reversed(list(runs))]
                     continue
-                title = " ".join([call.name, *(relative(path, branch.cwd) for path in use.paths)])
+                title = " ".join([call.name, *(use.path for use in uses)])
                 if result.is_error:
                     commands.append(
                         _Event(position, _run(entry_id, "", title, "failed", result.text))
                     )
-                elif use.changes:
+                elif uses[0].changes:
                     edits.append(_Event(position, _edit(entry_id, title, written_text(call))))
             case BashExecution() as run:
                 status = "no exit status" if run.exit_code is None else f"exit {run.exit_code}"

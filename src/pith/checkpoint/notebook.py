@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, get_args
 import msgspec
 from msgspec.structs import replace
 
-from pith.checkpoint.file_texts import loaded_skills
+from pith.checkpoint.calls import loaded_skills
 from pith.checkpoint.pins import pin_remover
 from pith.checkpoint.text import fenced, mask_short, shortened
 from pith.session.branch import Branch

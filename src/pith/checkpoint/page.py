@@ -8,12 +8,8 @@ kept texts and to the user's words in full.
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pith.checkpoint import calls as files
-from pith.checkpoint import excerpts as activity
-from pith.checkpoint import kept, pins
+from pith.checkpoint import calls, excerpts, kept, pins
 from pith.checkpoint import words as user_words
-from pith.checkpoint.calls import RECALL_TOOL
-from pith.checkpoint.kept import KeptRoom, kept_section
 from pith.checkpoint.notebook import CoveringNotes, Note, Notebook, fitted, shed_notes, with_skills
 from pith.checkpoint.text import defused
 from pith.checkpoint.words import user_words_section
@@ -27,16 +23,16 @@ _ABOUT_NOTES = (
 )
 _ABOUT_GAP = " They stop at an earlier point, and the excerpts after them cover the rest."
 _ABOUT_RECALL = (
-    f" `{RECALL_TOOL}` searches all that was dropped or cut ([…]), older notes included, and opens"
-    " any [id] in full, with its images and masked values."
+    f" `{calls.RECALL_TOOL}` searches all that was dropped or cut ([…]), older notes included,"
+    " and opens any [id] in full, with its images and masked values."
 )
 OWN_HEADINGS = (
     pins.HEADING,
     kept.HEADING,
     user_words.HEADING,
-    activity.HEADING,
-    files.CHANGED,
-    files.READ,
+    excerpts.HEADING,
+    calls.CHANGED,
+    calls.READ,
 )
 
 # These are shares of the cap.
@@ -107,13 +103,13 @@ def write_checkpoint(
     left -= weight(written)
     if notebook.kept and (spare := left - excerpts_room) > 0:
         room = weight(texts) + spare
-        longer = kept_section(branch, first_kept, notebook.kept, KeptRoom(room, room))
+        longer = kept.kept_section(branch, first_kept, notebook.kept, room, room)
         if _size([longer]) > _size([texts]):
             texts, left = longer, left - _size([longer]) + _size([texts])
-    happened = "" if is_current else activity.activity_section(branch, notes.end, first_kept, left)
+    happened = "" if is_current else excerpts.activity_section(branch, notes.end, first_kept, left)
     if (spare := left - weight(happened)) > 0:
         room = min(weight(words) + spare, max(int(cap * share), _AMPLE_WORDS_WEIGHT))
-        words = user_words_section(branch, first_kept, room, instructions, least=words)
+        words = max(words, user_words_section(branch, first_kept, room, instructions), key=len)
     sections = [intro, pins.pinned_section(branch), written, happened, words, texts, *listings]
     return Checkpoint(defused("\n\n".join(filter(None, sections))), notebook)
 
@@ -121,7 +117,7 @@ def write_checkpoint(
 def pins_appendix(branch: Branch, first_kept: int, cap_tokens: int) -> str:
     """The pins, as they follow a summary that is no checkpoint."""
     room = int(cap_tokens * CHARS_PER_TOKEN * _REQUIRED_TEXTS_SHARE)
-    texts = kept_section(branch, first_kept, [], KeptRoom(room, room))
+    texts = kept.kept_section(branch, first_kept, [], room, room)
     return defused("".join(f"\n\n{part}" for part in [pins.pinned_section(branch), texts] if part))
 
 
@@ -139,10 +135,10 @@ def _reserve(
     instructions: str = "",
 ) -> _Reserved:
     files_room = max(int(cap * _FILES_SHARE), min(_MIN_FILES_WEIGHT, cap // 4))
-    listings = files.file_sections(branch, first_kept, files_room)
+    listings = calls.file_sections(branch, first_kept, files_room)
     left = cap - _size([intro, *listings]) - 6
-    room = KeptRoom(int(cap * _REQUIRED_TEXTS_SHARE), int(cap * _OPTIONAL_TEXTS_SHARE))
-    texts = kept_section(branch, first_kept, kept_notes, room)
+    rooms = int(cap * _REQUIRED_TEXTS_SHARE), int(cap * _OPTIONAL_TEXTS_SHARE)
+    texts = kept.kept_section(branch, first_kept, kept_notes, *rooms)
     left -= _size([texts])
     words_room = min(int(cap * words_share), left)
     words = user_words_section(branch, first_kept, words_room, instructions, is_brief=True)

@@ -1,4 +1,4 @@
-"""Shortening and quoting session text. Sizes are weights, as in `pith.session.tokens`."""
+"""Shortening, quoting and fitting session text. Sizes are weights, as in `pith.session.tokens`."""
 
 import re
 from bisect import bisect_right
@@ -120,8 +120,7 @@ def fit(newest_first: Iterable[Passage], room: int, shortest: int, longest: int)
         texts.append(text)
 
     def is_too_large(limit: int) -> bool:
-        left = room
-        return any((left := left - weight(passage(limit)) - 1) < 0 for passage in taken)
+        return spare_room(taken, room, limit) < 0
 
     limits = [longest]
     if is_too_large(longest):
@@ -129,6 +128,14 @@ def fit(newest_first: Iterable[Passage], room: int, shortest: int, longest: int)
             limits.insert(0, lower)
         limits = limits[: bisect_right(limits, False, key=is_too_large)]
     return [passage(limits[-1]) for passage in taken] if limits else texts
+
+
+def spare_room(passages: Iterable[Passage], room: int, limit: int) -> int:
+    """What these leave of `room`. It is negative as soon as one does not fit."""
+    for passage in passages:
+        if (room := room - weight(passage(limit)) - 1) < 0:
+            break
+    return room
 
 
 def total_weight(lines: Iterable[str]) -> int:

@@ -1,14 +1,33 @@
-"""The user's words: a record of their messages, in order, with no judgement of any."""
+"""The user's words: a record of their messages, in order and by day, with no judgement of any.
+
+A short reply comes with a quote of what it answered, but the quotes give way to the messages.
+"""
 
 import re
+import time
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
 from functools import partial
-from itertools import chain, groupby
+from itertools import groupby, islice, tee
+from typing import NamedTuple
 
-from pith.checkpoint.text import GAP, Passage, ending, excerpt, fit, labelled, shortened, two_ends
+from msgspec.structs import replace
+
+from pith.checkpoint.text import (
+    GAP,
+    Passage,
+    ending,
+    excerpt,
+    fit,
+    labelled,
+    shortened,
+    spare_room,
+    total_weight,
+    two_ends,
+)
 from pith.display import counted
-from pith.masking import mask
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry, expansions_of
 from pith.session.messages import AssistantMessage, Attachment, Text, UserMessage
@@ -28,8 +47,22 @@ _SHORT_REPLY = 100  # A message this short may mean nothing without the one befo
 _LONGEST_QUOTE = 600
 # Where room is short, an exchange before the last few is shown with only this much of a quote.
 _BRIEF_QUOTE, _RECENT_MESSAGES = 150, 5
+_QUOTES_SHARE = 1 / 8  # They get this much where the messages cannot all be whole anyway.
 _SENTENCE = re.compile(r"(?<=\n)|(?<=[.!?] )|(?<=[。！？])")
 _SHORTEST_REPEAT = 200
+
+
+class _Message(NamedTuple):
+    said: Said
+    number: int | None = None  # It is 0 for `/compact`, and None in an earlier session.
+    lead: str = ""  # This says what came with the text, or to whom it was said.
+
+
+def written_at(branch: Branch, position: int) -> float:
+    """In Unix seconds, or 0. A chat, which has no folder, does not say when anything was said."""
+    if not branch.cwd:
+        return 0
+    return branch.entries[position].seconds if position < len(branch) else time.time()
 
 
 def message_number(branch: Branch, position: int) -> int:
@@ -45,171 +78,154 @@ def compact_instructions(branch: Branch) -> list[tuple[CompactionEntry, str]]:
 
 def words_to_inherit(branch: Branch, cap_tokens: int) -> tuple[tuple[Said, ...], int]:
     """As many of the newest as a checkpoint could ever show, oldest first, and how many more."""
-    origin, room, words = inherited(branch), cap_tokens * CHARS_PER_TOKEN, []
-    makers = [
-        (branch.positions[entry.id], partial(Said, entry.id, mask(f"(to /compact) {text}")))
-        for entry, text in compact_instructions(branch)
-    ]
-    makers += [
-        (position, partial(_said, branch, position, message, cap_tokens))
-        for number, message in _messages(branch, len(branch.user_positions))
-        for position in [branch.user_positions[number - 1]]
-    ]
-    own = (make() for _, make in sorted(makers, key=lambda pair: -pair[0]))
-    for said in chain(own, reversed(origin.words)):
-        if (room := room - min(weight(said.text), _SHORTEST)) < 0:
+    room, words = cap_tokens * CHARS_PER_TOKEN, []
+    total, messages = _record(branch, len(branch), cap_tokens)
+    for said, _, lead in messages:
+        text = f"{lead} {said.text}" if lead else said.text
+        if (room := room - min(weight(text), _SHORTEST)) < 0:
             break
-        words.append(said)
-    return tuple(words[::-1]), origin.words_left_out + len(makers) + len(origin.words) - len(words)
+        words.append(replace(said, text=text))
+    return tuple(words[::-1]), total - len(words)
 
 
 def user_words_section(
-    branch: Branch,
-    end: int,
-    room: int,
-    instructions: str = "",
-    *,
-    is_brief: bool = False,
-    least: str = "",
+    branch: Branch, end: int, room: int, instructions: str = "", *, is_brief: bool = False
 ) -> str:
     """The messages before position `end` within `room`, and the `instructions` of `/compact`.
 
-    A record that `is_brief` quotes little of what old replies answered. `least` is such a record,
-    which is returned if the longer quotes would push out one of its messages.
+    A record that `is_brief` quotes little of what old replies answered.
     """
-    room -= weight(_INTRO) + _LEFT_OUT_WEIGHT
-    count = message_number(branch, end)
-    if room <= 0:
-        return least
-    # The first kept message may itself be a short reply to something that is dropped.
-    is_user_next = count < len(branch.user_positions) and not branch.history(
-        end, branch.user_positions[count]
-    )
-    question = _question_before(branch, branch.user_positions[count]) if is_user_next else ""
-    closing = [_quote(question, room // 4, "before the next message")] if question else []
-    room -= weight("".join(closing)) + 1
-    said = {instructions: len(branch)} if instructions else {}
+    if (room := room - weight(_INTRO) - _LEFT_OUT_WEIGHT) <= 0:
+        return ""
+    total, record = _record(branch, end, room, instructions)
+    messages, again = tee(record)
+    whole, cut, passages = tee(_passages(again), 3)
+    shortest = min(_SHORTEST, room // 8)
+    if (quotes_room := spare_room(whole, room, room)) < 0:
+        spare = spare_room(cut, room, shortest)
+        quotes_room = min(int(room * _QUOTES_SHARE), spare if spare >= 0 else room)
+    texts = fit(passages, room - quotes_room, shortest, room)
+    shown = list(islice(messages, len(texts)))
+    questions = [(_question_at_cut(branch, end), "the next message")]
+    questions += [(each.said.question, str(each.number or "this")) for each in shown]
+    closing, *quotes = _quotes(questions, room - total_weight(texts), is_brief)
+    left_out, day = total - len(texts), ""
+    lines = [f"({counted(left_out, 'earlier message')} left out.)"] if left_out else []
+    for message, quote, text in reversed(list(zip(shown, quotes, texts, strict=True))):
+        if (heading := _day_heading(message)) != day:
+            lines.append(day := heading)
+        lines += [quote, text.removeprefix(f"{heading}\n")]
+    return "\n".join(filter(None, [_INTRO, *lines, closing])) if lines else ""
+
+
+def _record(
+    branch: Branch, end: int, limit: int, instructions: str = ""
+) -> tuple[int, Iterator[_Message]]:
+    """How many there are, and each from the newest. Few of a long session's are ever made."""
+    told = {instructions: len(branch)} if instructions else {}
     for entry, text in compact_instructions(branch):
-        said.setdefault(text, branch.positions[entry.id])
-    # Each passage is made only if it is reached, since a long session has many.
-    makers = [(position, partial(_instructions, text)) for text, position in said.items()]
-    record = _Record(branch, count, room, is_brief)
-    makers += [
-        (branch.user_positions[number - 1], partial(record.passage, number, message))
-        for number, message in _messages(branch, count)
-    ]
+        told.setdefault(text, branch.positions[entry.id])
+    makers = {at: partial(_instructions, branch, at, text, limit) for text, at in told.items()}
+    for number, at in enumerate(branch.user_positions[: message_number(branch, end)], 1):
+        if isinstance(message := branch.recorded(at), UserMessage):
+            makers[at] = partial(_message, branch, number, message, limit)
     origin = inherited(branch)
-    makers += [(-n, partial(_earlier, said)) for n, said in enumerate(origin.words[::-1], 1)]
-    makers.sort(key=lambda pair: pair[0], reverse=True)
-    lines = fit((make() for _, make in makers), room, min(_SHORTEST, room // 8), room)[::-1]
-    if left_out := len(makers) - len(lines) + origin.words_left_out:
-        if least and not is_brief:
-            brief_room = room + weight(_INTRO + "".join(closing)) + _LEFT_OUT_WEIGHT + 1
-            return user_words_section(branch, end, brief_room, instructions, is_brief=True)
-        lines.insert(0, f"({counted(left_out, 'earlier message')} left out.)")
-    return "\n".join([_INTRO, *lines, *closing]) if lines else ""
+    makers |= {-age: partial(_Message, said) for age, said in enumerate(origin.words[::-1], 1)}
+    return len(makers) + origin.words_left_out, (makers[at]() for at in sorted(makers)[::-1])
 
 
-def _messages(branch: Branch, count: int) -> Iterator[tuple[int, UserMessage]]:
-    """The first `count` with their numbers, newest first, less those that an edit removed."""
-    for number in range(count, 0, -1):
-        if isinstance(message := branch.recorded(branch.user_positions[number - 1]), UserMessage):
-            yield number, message
-
-
-class _Record:
-    """It makes the passages of the first `count` messages, and must be given the newest first."""
-
-    def __init__(self, branch: Branch, count: int, room: int, is_brief: bool) -> None:
-        self._branch, self._count, self._room, self._is_brief = branch, count, room, is_brief
-        self._said_in: dict[str, int] = {}  # This has the latest message with each sentence.
-
-    def passage(self, number: int, message: UserMessage) -> Passage:
-        branch, age = self._branch, self._count - number
-        position = branch.user_positions[number - 1]
-        typed, attached = typed_and_attached(message)
-        # Masking is slow, so it is done once for all limits.
-        typed = self._without_repeats(number, excerpt(typed, self._room))
-        question = _question_before(branch, position)
-        longest_quote = (
-            _BRIEF_QUOTE if self._is_brief and age >= _RECENT_MESSAGES else _LONGEST_QUOTE
-        )
-
-        def show(limit: int) -> str:
-            text = two_ends(typed, limit if age else limit * _LAST_MESSAGE_FACTOR, 0.6)
-            label = f"{number}."
-            if attached or GAP in text:
-                label += f" [{branch.entries[position].id}]"
-            if attached:
-                label += f" (with {shortened(', '.join(attached), 200)})"
-            quote = question and _quote(
-                question, min(limit // 3, longest_quote), f"before {number}"
-            )
-            return (f"{quote}\n" if quote else "") + labelled(label, text)
-
-        return show
-
-    def _without_repeats(self, number: int, text: str) -> str:
-        """A long passage that a later message repeats, as a template does, is shown only there."""
-        if len(text) < _SHORTEST_REPEAT:
-            return text
-        parts = []
-        sentences = _SENTENCE.split(text)
-        for later, group in groupby(sentences, lambda sentence: self._said_in.get(sentence)):
-            passage = "".join(group)
-            is_repeat = later and weight(passage) >= _SHORTEST_REPEAT
-            parts.append(f"[… as in {later}] " if is_repeat else passage)
-        self._said_in = dict.fromkeys(sentences, number) | self._said_in
-        return "".join(parts)
-
-
-def _said(branch: Branch, position: int, message: UserMessage, limit: int) -> Said:
-    typed, attached = typed_and_attached(message)
-    text = f"(with {shortened(', '.join(attached), 200)}) {typed}" if attached else typed
-    question, replies = _question_before(branch, position), branch.reply_positions
-    question_id = question and branch.entries[replies[bisect_left(replies, position) - 1]].id
-    return Said(branch.entries[position].id, excerpt(text, limit), question, question_id)
-
-
-def _earlier(said: Said) -> Passage:
-    def show(limit: int) -> str:
-        quote = said.question and _quote(
-            said.question, min(limit // 3, _BRIEF_QUOTE), "before this"
-        )
-        text = labelled(f"- [{said.id}] (earlier session)", two_ends(said.text, limit, 0.6))
-        return f"{quote}\n{text}" if quote else text
-
-    return show
-
-
-def _instructions(text: str) -> Passage:
-    return lambda limit: labelled("- (to /compact)", shortened(text, limit, 0.6))
+def _instructions(branch: Branch, position: int, text: str, limit: int) -> _Message:
+    entry_id = branch.entries[position].id if position < len(branch) else ""
+    said = Said(entry_id, excerpt(text, limit), seconds=written_at(branch, position))
+    return _Message(said, 0, "(to /compact)")
 
 
 def typed_and_attached(message: UserMessage) -> tuple[str, list[str]]:
     """What the user typed, and the names of whatever else came in the message."""
-    shown, text = expansions_of("\n".join([b.text for b in message.blocks if type(b) is Text]))
+    shown, typed = expansions_of("\n".join([b.text for b in message.blocks if type(b) is Text]))
     attached = [f"the skill {s.skill}" if s.skill else f"the file {s.path}" for s in shown]
     if documents := sum(isinstance(block, Attachment) for block in message.blocks):
         attached.append(counted(documents, "document"))
     if message.images:
         attached.append(counted(message.images, "image"))
-    return text, attached
+    return typed, attached
 
 
-def _question_before(branch: Branch, position: int) -> str:
-    """If the user's message is short, the closing message of the assistant right before it."""
-    message = branch.recorded(position)
-    if not isinstance(message, UserMessage) or len(message.text) > _SHORT_REPLY:
-        return ""
-    for earlier in range(position - 1, -1, -1):
-        match branch.recorded(earlier):
-            case AssistantMessage() as reply:
-                return "" if reply.calls else excerpt(reply.text, _LONGEST_QUOTE).strip()
-            case UserMessage():
-                return ""
+def _message(branch: Branch, number: int, message: UserMessage, limit: int) -> _Message:
+    (typed, attached), at = typed_and_attached(message), branch.user_positions[number - 1]
+    about = *_question_before(branch, at), written_at(branch, at)
+    lead = f"(with {shortened(', '.join(attached), 200)})" if attached else ""
+    return _Message(Said(branch.entries[at].id, excerpt(typed, limit), *about), number, lead)
+
+
+def _passages(newest_first: Iterable[_Message]) -> Iterator[Passage]:
+    """The last message of each day pays for that day's heading, by starting with it."""
+    said_in: dict[str, int] = {}  # This has the latest message with each sentence.
+    day, factor = "", _LAST_MESSAGE_FACTOR
+    for message in newest_first:
+        text, heading = message.said.text, _day_heading(message)
+        if message.number and len(text) >= _SHORTEST_REPEAT:
+            sentences = _SENTENCE.split(text)
+            text = "".join(_without_repeats(sentences, said_in))
+            said_in = dict.fromkeys(sentences, message.number) | said_in
+        start = f"{heading}\n" if heading and heading != day else ""
+        yield partial(_shown, message, start, text, factor if message.number else 1)
+        day, factor = heading, 1 if message.number else factor
+
+
+def _shown(message: _Message, start: str, text: str, factor: int, limit: int) -> str:
+    (said, number, lead), text = message, two_ends(text, limit * factor, 0.6)
+    if number is None:
+        return start + labelled(f"- [{said.id}] (earlier session)", text)
+    entry = f"[{said.id}]" if number and (lead or GAP in text) else ""
+    label = " ".join(filter(None, [f"{number}." if number else "-", entry, lead]))
+    return start + labelled(label, text)
+
+
+def _without_repeats(sentences: list[str], said_in: dict[str, int]) -> Iterator[str]:
+    """A long passage that a later message repeats, as a template does, is shown only there."""
+    for later, group in groupby(sentences, said_in.get):
+        passage = "".join(group)
+        yield f"[… as in {later}] " if later and weight(passage) >= _SHORTEST_REPEAT else passage
+
+
+def _day_heading(message: _Message) -> str:
+    """It gives "tomorrow" and "on Friday" their meaning, however much later they are read."""
+    with suppress(ValueError, OverflowError, OSError):
+        if message.said.seconds > 0:
+            return f"On {datetime.fromtimestamp(message.said.seconds):%A %Y-%m-%d}:"
     return ""
 
 
-def _quote(question: str, limit: int, when: str) -> str:
-    return f"> Assistant, {when}: {' '.join(ending(question, min(limit, _LONGEST_QUOTE)).split())}"
+def _question_at_cut(branch: Branch, end: int) -> str:
+    """The first kept message may itself be a short reply to something that is dropped."""
+    following = branch.user_positions[message_number(branch, end) :]
+    is_user_next = following and not branch.history(end, following[0])
+    return _question_before(branch, following[0])[0] if is_user_next else ""
+
+
+def _question_before(branch: Branch, position: int) -> tuple[str, str]:
+    """If the user's message is short, the assistant's closing message before it, and its id."""
+    message = branch.recorded(position)
+    if isinstance(message, UserMessage) and len(message.text) <= _SHORT_REPLY:
+        for earlier in range(position - 1, -1, -1):
+            match branch.recorded(earlier):
+                case AssistantMessage(calls=[], text=text) if text.strip():
+                    return excerpt(text, _LONGEST_QUOTE).strip(), branch.entries[earlier].id
+                case AssistantMessage() | UserMessage():
+                    break
+    return "", ""
+
+
+def _quotes(newest_first: list[tuple[str, str]], room: int, is_brief: bool) -> list[str]:
+    """For each question and the name of its reply, a quote, or nothing where room has run out."""
+
+    def quote(age: int, limit: int) -> str:
+        question, reply = newest_first[age]
+        limit = min(limit, _BRIEF_QUOTE) if is_brief and age > _RECENT_MESSAGES else limit
+        return f"> Assistant, before {reply}: {' '.join(ending(question, limit).split())}"
+
+    ages = [age for age, (question, _) in enumerate(newest_first) if question]
+    texts = fit([partial(quote, age) for age in ages], room, _BRIEF_QUOTE, _LONGEST_QUOTE)
+    quotes = dict(zip(ages, texts, strict=False))
+    return [quotes.get(age, "") for age in range(len(newest_first))]

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from pith.checkpoint.calls import file_sections, used_paths
+from pith.checkpoint.calls import by_last_use, file_sections, used_paths
 from pith.checkpoint.excerpts import activity_section
-from pith.checkpoint.file_texts import file_text, loaded_skills, source_ids
+from pith.checkpoint.kept import text_to_inherit
 from pith.checkpoint.notebook import (
     CoveringNotes,
     Notebook,
@@ -42,7 +42,8 @@ def hand_over(whole: Situation, offer: Offered, origin: Origin) -> Handover:
     branch, summary, cap_tokens = whole.branch, offer.summary, whole.budgets.summary
     notes = summary.notes(branch)
     notebook = _covering_all(branch, notes, cap_tokens)
-    (changed, read), (words, left_out) = used_paths(branch), words_to_inherit(branch, cap_tokens)
+    changed, read = map(by_last_use, used_paths(branch, len(branch)))
+    words, left_out = words_to_inherit(branch, cap_tokens)
     origin = replace(origin, words=words, words_left_out=left_out, changed=changed, read=read)
     origin = replace(origin, texts=_kept_texts(branch, notebook))
     entries = [(ORIGIN_ENTRY, msgspec.to_builtins(origin))]
@@ -78,12 +79,8 @@ def _covering_all(branch: Branch, notes: CoveringNotes, cap_tokens: int) -> Note
 
 
 def _kept_texts(branch: Branch, notebook: Notebook) -> dict[str, InheritedText]:
-    skills, texts = loaded_skills(branch, len(branch)), {}
-    for path in [pin.path for pin in pins(branch) if pin.path] + [n.text for n in notebook.kept]:
-        text, patches = file_text(branch, path, len(branch)) or (None, [])
-        skill = skills[path].name if path in skills else ""
-        texts[path] = InheritedText(text, tuple(patches), skill, source_ids(branch, path))
-    return texts
+    paths = [pin.path for pin in pins(branch) if pin.path] + [note.text for note in notebook.kept]
+    return {path: text_to_inherit(branch, path) for path in paths}
 
 
 # What is carried over from a branch that `/tree` leaves.

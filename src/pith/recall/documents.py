@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 from pith.checkpoint.calls import (
     RECALL_TOOL,
+    FileUse,
     arguments_text,
     call_of,
     command_of,
-    file_use,
-    relative,
+    uses_at,
+    uses_of,
 )
+from pith.checkpoint.kept import is_outdated
 from pith.checkpoint.notebook import all_notes
 from pith.checkpoint.text import one_line
+from pith.checkpoint.words import written_at
 from pith.display import counted
 from pith.session.branch import Branch
 from pith.session.messages import (
@@ -31,6 +34,7 @@ from pith.session.messages import (
 )
 
 _SOURCE_WEIGHT = 120
+_OUTDATED = "but the file now differs or cannot be read"
 
 
 class OtherSession(NamedTuple):
@@ -60,6 +64,8 @@ class Document(NamedTuple):
     # These are the files and commands that the text came from, each with the offset of its part.
     sources: tuple[tuple[int, str], ...] = ()
     images_of: str | None = None  # This is the entry that has its images.
+    files: tuple[FileUse, ...] = ()  # It shows texts of these, in the folder `cwd`.
+    cwd: str = ""
 
     @property
     def id(self) -> str:
@@ -68,6 +74,11 @@ class Document(NamedTuple):
     @property
     def opened(self) -> str:
         return self.before + self.text + self.after
+
+    def checked(self) -> "Document":
+        """With a warning in its kind, if a file has ceased to hold what it shows."""
+        is_stale = any(is_outdated(use, self.cwd) for use in self.files)
+        return self._replace(kind=f"{self.kind}, {_OUTDATED}") if is_stale else self
 
     def source_at(self, offset: int) -> str:
         return next((source for start, source in self.sources[::-1] if start <= offset), "")
@@ -87,7 +98,13 @@ def entry_document(reached: Reached, position: int) -> Document | None:
     entry, text = branch.entries[position], searched_text(message)
     has_images = isinstance(message, ContentMessage) and message.images and text
     images_of = branch.content_holder(entry.id) if has_images else None
-    document = Document(entry.id, _kind(message), text, session, entry.seconds, images_of=images_of)
+    if isinstance(message, AssistantMessage):
+        files = [use for call in message.calls for use in uses_of(call, branch.cwd)]
+    else:  # Pi rewords a skill that the user calls, and no entry shows a nested call's text.
+        uses = uses_at(branch, position)
+        files = [use for use in uses if type(use.call) is ToolCall or not (use.call or use.skill)]
+    document = Document(entry.id, _kind(message), text, session, written_at(branch, position))
+    document = document._replace(images_of=images_of, files=tuple(files), cwd=branch.cwd)
     match message:
         case ToolResult():
             if message.tool_name == RECALL_TOOL:
@@ -138,8 +155,7 @@ def _call_text(call: ToolCall) -> str:
 
 
 def _source(call: ToolCall, cwd: str) -> str:
-    use = file_use(call)
-    paths = ", ".join(relative(path, cwd) for path in use.paths) if use else ""
+    paths = ", ".join(use.path for use in uses_of(call, cwd))
     return one_line(paths or command_of(call), _SOURCE_WEIGHT)
 
 

@@ -6,8 +6,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from pith.checkpoint.calls import relative
-from pith.checkpoint.file_texts import KnownText, inherited_text, is_known_file, text_after
-from pith.checkpoint.text import fenced, one_line
+from pith.checkpoint.kept import file_text, is_known_file, on_disk
+from pith.checkpoint.text import one_line
 from pith.display import counted
 from pith.errors import SessionError
 from pith.recall.documents import Document, OtherSession, Reached, entry_document, note_documents
@@ -53,30 +53,28 @@ FILE_ID = "file:"  # With a path after it, this is the id of that file's text.
 # A plain word is searched for, even if a file has that name. So is a path in quotes.
 _PATH = re.compile(r"[^\"'`\n\0]*[./\\][^\n\0]*")
 _MAX_PATH = 1000
-_AS_SHOWN = "file, as the session last showed it"
-_PATCHED = "The text is from before these commands, which may have changed the file:"
+_FILE_KINDS = {
+    "equal": "file, equal to the one on the disk",
+    "changed": "file, as the session last showed it, but the file now differs",
+    "unreadable": "file, as the session last showed it, but the file is now gone or unreadable",
+    "unchecked": "file, unchecked, as the session last showed it",
+}
 
 
 def file_document(reach: Reach, path: str) -> Document | None:
-    known: KnownText | None = None
-    for index, (branch, _) in enumerate(reach.lineage(oldest_first=True)):
-        # An earlier session that is in reach knows better, since it may have hidden the text since.
-        known = text_after(
-            branch, path, len(branch), known if index else inherited_text(branch, path)
-        )
-    if known is None:
-        return None
-    commands = fenced("\n".join(known.patches))
-    before = f"{_PATCHED}\n{commands}\n\n" if known.patches else ""
-    return Document(FILE_ID + path, _AS_SHOWN, known.text, before=before)
+    disk = on_disk(path, reach.branch.cwd)
+    text = file_text((branch for branch, _ in reach.lineage(oldest_first=True)), path, disk)
+    kind = _FILE_KINDS[disk.state_of(text == disk.text)]
+    return None if text is None else Document(FILE_ID + path, kind, text)
 
 
 def path_in(reach: Reach, query: str) -> str | None:
     """The query as a path, if it names a file that the session has shown or changed."""
-    if reach.is_project or len(query) > _MAX_PATH or not _PATH.fullmatch(query.strip()):
+    if reach.is_project or len(query) > _MAX_PATH or not _PATH.fullmatch(query := query.strip()):
         return None
-    path = relative(query.strip(), reach.branch.cwd)
-    return path if any(is_known_file(branch, path) for branch, _ in reach.lineage()) else None
+    # Pi's editor puts an "@" before a path, but a name may also start with one.
+    paths = (relative(p, reach.branch.cwd) for p in dict.fromkeys([query, query.removeprefix("@")]))
+    return next((p for p in paths if any(is_known_file(b, p) for b, _ in reach.lineage())), None)
 
 
 def unproven(path: str) -> str:
@@ -174,7 +172,7 @@ def pages(text: str, page_tokens: int) -> list[str]:
 def _find_in(branches: Iterator[Reached], own_id: str) -> Document | None:
     for reached in branches:
         if (position := reached.branch.positions.get(own_id)) is not None:
-            return entry_document(reached, position)
+            return (document := entry_document(reached, position)) and document.checked()
         if _NOTE_ID.fullmatch(own_id):
             for note in note_documents(reached, new_skills=reached.session is None):
                 if note.own_id == own_id:
@@ -218,7 +216,7 @@ def search(
 def best_passages(reach: Reach, query: str, limit: int, everything: bool) -> list[Passage]:
     scan = Scan(query, limit, reach.branch, everything=everything)
     reach.scan(scan)
-    return scan.passages
+    return [each._replace(document=each.document.checked()) for each in scan.passages]
 
 
 def hit_of(passage: Passage, page_tokens: int) -> Hit:

@@ -136,13 +136,13 @@ class Said(FrozenRecord, frozen=True, omit_defaults=True):
     text: str
     question: str = ""  # A short message answered this.
     question_id: str = ""
+    seconds: float = 0  # This is when it was said, in Unix time.
 
 
 class InheritedText(FrozenRecord, frozen=True, omit_defaults=True):
     """A kept file. It has no text if the earlier session could not prove one."""
 
     text: str | None = None
-    patches: tuple[str, ...] = ()
     skill: str = ""
     source_ids: tuple[str, ...] = ()  # These entries showed or changed it.
 

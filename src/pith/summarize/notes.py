@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pith.checkpoint.file_texts import known_files
+from pith.checkpoint.calls import known_files
 from pith.checkpoint.notebook import (
     KEPT,
     LINE_WEIGHT,

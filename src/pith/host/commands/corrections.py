@@ -2,7 +2,7 @@
 
 import re
 
-from pith.checkpoint.file_texts import file_text
+from pith.checkpoint.kept import checked_text
 from pith.checkpoint.pins import MAX_WEIGHT, forgotten_history, new_pin, pins
 from pith.checkpoint.text import excerpt, one_line
 from pith.display import short_tokens
@@ -35,10 +35,10 @@ async def pin(call: CommandCall, text: str) -> None:
     new = new_pin(branch, text)
     when = "from the next request on" if branch.compaction else "from the next compaction on"
     text = f"Pinned as {new.id}. The agent has it {when}."
-    if new.path and file_text(branch, new.path, len(branch)) is None:
+    if new.path and checked_text(branch, new.path, is_pinned=True)[0] is None:
         text = (
-            f"Pinned as {new.id}. This session does not show the whole text of {new.path}, "
-            "so the agent gets only its name until it has read that file."
+            f"Pinned as {new.id}. {new.path} is missing, too large or not a text file, "
+            "so the agent gets only its name while that is so."
         )
     elif new.path:
         text = f"Pinned as {new.id}. The agent has the text of {new.path} {when}, if it fits."
