@@ -17,6 +17,7 @@ def folder(agent_dir, tmp_path):
         session.user(f"task {name} \x1b[2J")
         session.read("a.py", f"heron {name}\n")
         session.write(folder / f"{name}.jsonl", id=name)
+    (tmp_path / "a.py").write_text("heron one\n")
     (folder / "broken.jsonl").write_text("{")
     return folder
 
@@ -36,7 +37,7 @@ def test_a_folder_is_searched_and_its_hits_open(pith, folder, is_project):
 
 
 def test_a_path_prints_the_files_text_and_json_keeps_its_hits(pith, folder):
-    assert "as the session last showed it\nheron two\n" in pith("recall", "two", "a.py").out
+    assert "but the file now differs\nheron two\n" in pith("recall", "two", "a.py").out
     answer = pith("recall", "two", "a.py", "--json").json
     assert (answer["file"]["text"], len(answer["hits"])) == ("heron two\n", 2)
 

@@ -1,10 +1,13 @@
 """Budgets follow the window, and the provider's own way of counting."""
 
+import base64
+import json
 import re
 import threading
 
 import pytest
 
+from pith.policy.files import RECOMMENDED
 from rig.provider import SUMMARY, Call, Reply
 from rig.scripts import PIXEL, filler, step, steps
 
@@ -102,6 +105,34 @@ def test_results_that_alone_exceed_the_window_are_shortened(world, provider, con
     assert ("repeat the call for a smaller part" in shown) != configure.is_recommended
     assert "log-0 line 500 " in pi.command("/pith recall log-0 line 500")
     assert_nothing_went_wrong(pi, provider)
+
+
+@pytest.mark.parametrize(("limit", "steps_before"), [(4_500_000, 12), (1_500_000, 0)])
+@pytest.mark.first_cases(1)
+@pytest.mark.every_pi
+def test_images_that_a_server_refuses_for_their_bytes_go_to_recall(world, limit, steps_before):
+    def unless_too_large(reply):
+        def answer(request):
+            if len(json.dumps(request.body)) <= limit:
+                return reply
+            provider.chat.appendleft(answer)
+            return Reply("Request Entity Too Large", status=413)
+
+        return answer
+
+    world.configure(**RECOMMENDED)
+    pi, provider = world.start(), world.provider
+    data = [base64.b64encode(base64.b64decode(PIXEL) + bytes([n]) * 800_000) for n in range(6)]
+    images = [[{"type": "image", "data": d.decode(), "mimeType": "image/png"}] for d in data]
+    look = Reply(calls=[Call("read", {"path": f"{n}.png"}, each) for n, each in enumerate(images)])
+    pi.prompt("look", *steps(steps_before, 2000), look, unless_too_large(Reply("seen")))
+    assert pi.request("get_last_assistant_text")["text"] == "seen"
+    last = json.dumps(provider.chat_requests[-1].body)
+    assert (data[0].decode() in last, data[5].decode() in last) == (False, True)
+    first_id = re.search(r"left out 1 image of entry (\w+)", last)[1]
+    pi.prompt("again", Reply(calls=[Call("pith_recall", {"id": first_id})]))
+    assert data[0].decode() in json.dumps(provider.chat_requests[-1].body)
+    assert (pi.compactions(), provider.summary_requests, pi.complaints()) == ([], [], [])
 
 
 def test_a_result_that_fits_only_by_four_characters_a_token_is_shortened_too(world, provider):

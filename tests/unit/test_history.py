@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import subprocess
 from pathlib import Path
 
 import msgspec
@@ -13,7 +14,7 @@ from pith.errors import SessionError
 from pith.recall import open_entry, recall, search
 from pith.recall import project as reach
 from pith.recall.project import History
-from pith.recall.sessions import ancestors, session_file
+from pith.recall.sessions import ancestors, default_folder, session_file
 from pith.session.stored import ORIGIN_ENTRY, Origin
 from rig.builder import SessionBuilder
 
@@ -100,6 +101,32 @@ def test_a_folder_gives_only_this_projects_sessions(sessions, tmp_path, monkeypa
         session.user(f"heron {name}")
         path = sessions.save(session, name, folder=tmp_path if is_chosen else None)
     assert sessions.found(path, "heron", True) == {"heron linked", "heron ours", "heron present"}
+
+
+def test_a_project_is_its_whole_repository_with_every_worktree(sessions, tmp_path, monkeypatch):
+    def git(*arguments):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        subprocess.run(["git", *identity, *arguments], cwd=home, check=True, capture_output=True)
+
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    for repository in (".", "acme", "acme/vendor"):
+        git("init", repository)
+    git("-C", "acme", "commit", "--allow-empty", "-m", "Start")
+    git("-C", "acme", "worktree", "add", "../elsewhere")
+    ours, paths = ["acme", "acme/src", "elsewhere", "elsewhere/docs"], {}
+    for number, name in enumerate([*ours, "acme/vendor", "acme-api", "notes"]):
+        (home / name).mkdir(exist_ok=True)
+        (folder := default_folder(sessions.root, str(home / name))).mkdir()
+        session = SessionBuilder(str(home / name))
+        session.user(f"heron {name}")
+        paths[name] = sessions.save(session, f"s{number}", folder=folder)
+    for name, path in paths.items():
+        found = {f"heron {each}" for each in (ours if name in ours else [name])}
+        assert sessions.found(path, "heron", True) == found
+        assert sessions.found(path, "heron") == {f"heron {name}"}
+    hit = search(history := sessions.history(paths["acme"], True), "elsewhere/docs")[0]
+    assert open_entry(history, hit.id).text == "heron elsewhere/docs"
 
 
 def test_recall_reaches_back_along_the_branches_that_were_handed_over(sessions):
@@ -314,10 +341,12 @@ def test_the_sieve_spares_files_and_changes_no_hit(sessions, monkeypatch, query)
     assert ([hit.id for hit in hits], len(read) < 15) == (whole, True)
 
 
-@pytest.mark.parametrize("query", ["ОШИБКА", '"\\', "HERON", "数据库", "noted", "edited", "sent"])
+@pytest.mark.parametrize(
+    "query", ["ОШИБКА", "muller", '"\\', "HERON", "数据库", "noted", "edited", "sent"]
+)
 @pytest.mark.parametrize("is_escaped", [True, False])
 def test_the_sieve_lets_every_kind_of_text_through(sessions, sieved, query, is_escaped):
-    session = with_notes(saying("Ошибка a\\b\nHeron 数据库"), "noted")
+    session = with_notes(saying("Ошибка a\\b\nHeron Müller 数据库"), "noted")
     session.context_edit(session.user("first"), "edited")
     session.extension_message("sent")
     path = sessions.save(session, "other")

@@ -28,6 +28,10 @@ def found(session, query, **options):
         ("데이터베이스를 백업했습니다", "백업"),
         ("请先备份数据库再迁移", "数据库备份"),
         ("ОШИБКА сборки", "ошибка"),
+        ("ask Frau MÜLLER", "muller"),
+        ("ask Frau Mu\u0308ller", "müller"),
+        ("ask Muller", "Müller"),
+        ("Łódź and Việt Nam", "lodz and viet"),
         ("a ?? b", "??"),
         ("limit 7 is the retry", "limit 7"),
     ],
@@ -136,6 +140,13 @@ def test_a_hit_shows_the_whole_line_or_sentence(separator):
     session = SessionBuilder()
     session.assistant(separator.join(["Other things."] * 50 + [fact] + ["More things."] * 50))
     assert search(session.branch(), "timeout", everything=True)[0].snippet == fact
+
+
+@pytest.mark.parametrize("name", ["Müller", "Mu\u0308ller"])
+def test_a_hit_shows_the_accents_that_the_query_lacks(name):
+    session = SessionBuilder()
+    session.user("déjà vu\n" * 500 + f"Ask {name}.")
+    assert search(session.branch(), "muller", everything=True)[0].snippet == f"Ask {name}."
 
 
 def test_a_hit_is_the_place_with_most_of_the_words():

@@ -15,7 +15,7 @@ from pith.policy.files import Files, has_project_files, load_policy, read_files
 from pith.policy.places import PI_SETTINGS, Places, default_agent_dir
 from pith.policy.policy import Policy
 from pith.policy.reading import is_on, merged, read_settings
-from pith.recall.sessions import Listing, default_folder, list_sessions, project_sessions
+from pith.recall.sessions import Listing, default_folder, list_sessions, sessions_of_folder
 
 _BUDGET_NAMES = {"reserveTokens": "reserve_tokens", "keepRecentTokens": "keep_recent_tokens"}
 
@@ -89,7 +89,7 @@ class Settings:
     def _sessions_of(self, project: Path) -> Listing:
         cwd = str(project.resolve())
         folder = self._session_dir or default_folder(self.default_root, cwd)
-        return project_sessions(list_sessions(folder, follows_links=True), [cwd])
+        return sessions_of_folder(list_sessions(folder, follows_links=True), cwd)
 
     @property
     def _session_dir(self) -> Path | None:

@@ -20,7 +20,7 @@ from pith.loop.assembly import Compaction, assemble
 from pith.loop.corrections import revision
 from pith.loop.effects import Answer
 from pith.loop.runner import Runner
-from pith.loop.shortening import shorten_newest_results
+from pith.loop.shortening import has_too_many_images, leave_out_images, shorten_newest_results
 from pith.loop.situation import Situation
 from pith.loop.trigger import is_too_small_to_act
 from pith.session.branch import Branch
@@ -73,6 +73,8 @@ class Adapter:
         elif message.failed:
             error = message.error_message if message.stop_reason == "error" else ""
             last = loop.LastMessage("failure", message.timestamp / 1000, event.too_long, error)
+            if has_too_many_images(await self._situation(), error):
+                last = loop.LastMessage("too many images")
         else:
             last = loop.LastMessage(
                 "cut off" if event.too_long else "answer", sent_at, event.too_long
@@ -103,6 +105,7 @@ class Adapter:
         if not answer.retries_turn:
             return None
         own = list(map(edit_draft, removal_of_failed_reply(situation.branch)))
+        own += map(edit_draft, leave_out_images(situation) if answer.leaves_out_images else [])
         if compaction := _compaction(answer, situation):
             own.append(compaction_draft(compaction))
         return Drafts(own, continue_run=True)

@@ -217,7 +217,7 @@ def _tool_called(s: Step) -> None:
 
 def _last_message(s: Step, event: events.LastMessage, is_on: bool) -> None:
     snapshot, run, back_off = s.snapshot, s.state.run, s.state.back_off
-    has_failed = event.kind in ("failure", "cut off")
+    has_failed = event.kind not in ("results", "answer")
     # A turn whose calls were blocked ends the run, although it has results.
     is_mid_run = event.kind == "results" and not run.blocks_calls
     has_answered = not (is_mid_run or has_failed)
@@ -254,6 +254,8 @@ def _turn_ended(s: Step, is_automatic: bool) -> None:
 
 def _pi_asks(s: Step, reason: Reason, instructions: str) -> None:
     snapshot, mode = s.snapshot, s.snapshot.setup.mode
+    if reason == "overflow" and s.state.run.failure == "images":
+        return  # A summary would not help, and the images leave before the run ends.
     # Pi's own recovery works here, so Pith must not try the turn again as well.
     _set_run(s, failure=None, may_mend_overflow=False)
     if mode == "invalid":
@@ -353,7 +355,9 @@ def _turn_failed(s: Step, event: events.LastMessage) -> None:
     snapshot, server = s.snapshot, s.state.server
     # A reply may be cut short for other reasons than a full window.
     is_crowded = event.kind == "failure" or snapshot.tokens > snapshot.budgets.usable // 2
-    if event.overflowed and is_crowded and s.state.run.may_mend_overflow:
+    if event.kind == "too many images":
+        _set_run(s, failure="images")
+    elif event.overflowed and is_crowded and s.state.run.may_mend_overflow:
         _set_run(s, failure="overflow", may_mend_overflow=False)
     elif server.ended_at > event.sent_at and _is_clash(server, event.error):
         _give_way(s)
@@ -390,6 +394,8 @@ def _before_run_ends(s: Step, *, may_retry: bool) -> None:
     _set_run(s, failure=None)
     if may_retry and failure == "overflow":
         s.demand("overflow", "overflow", "entry")
+    elif may_retry and failure == "images":
+        s.emit(Answer(retries_turn=True, leaves_out_images=True))
     elif may_retry and failure == "busy":
         s.emit(Answer(retries_turn=True, delay_seconds=HANG_UP_SECONDS))
 

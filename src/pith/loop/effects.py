@@ -27,6 +27,7 @@ class Answer(Struct, frozen=True):
     revises: bool = False  # The summary in the context is to be written again.
     leaves_to_pi: bool = False
     retries_turn: bool = False
+    leaves_out_images: bool = False
     blocks_call: bool = False
     message: str = ""  # It follows the compaction, in the user's role.
     delay_seconds: float = 0

@@ -44,7 +44,7 @@ class ToolCalled(Decisive, frozen=True):
 class LastMessage(Event, frozen=True):
     """A turn has its last message. The snapshot counts it already."""
 
-    kind: Literal["results", "answer", "failure", "cut off"]
+    kind: Literal["results", "answer", "failure", "cut off", "too many images"]
     sent_at: float = 0  # The turn's request was sent then.
     overflowed: bool = False
     error: str = ""

@@ -91,7 +91,7 @@ class Run(Struct, frozen=True):
     is_mid_run: bool = False  # The last turn ended in tool results, so another will follow.
     has_compacted: bool = False  # That happened in the middle of the run, since the last turn.
     blocks_calls: bool | None = None  # This is decided at the first call of a turn.
-    failure: Literal["busy", "overflow"] | None = None  # Pith mends it before the run ends.
+    failure: Literal["busy", "overflow", "images"] | None = None  # Pith mends it as the run ends.
     may_mend_overflow: bool = True
 
 

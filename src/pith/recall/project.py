@@ -82,7 +82,9 @@ class History(Reach):
         self._trees: dict[SessionFile, Tree] = {}
         self._doing = "Reading other sessions"
         if project is True:
-            project = project_sessions(self._listing(file.path.parent), [file.cwd, branch.cwd])
+            project = project_sessions(
+                file.path.parent, root, [file.cwd, branch.cwd], self._listing
+            )
         self._project = project or Listing([], [])
         self._chain = list(self._follow_origins())
         self._hidden = self._learn_hidden()

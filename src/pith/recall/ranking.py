@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from heapq import nlargest
@@ -24,6 +25,11 @@ _MAX_QUERY = 1000
 # These scripts put no space between words, or between a word and its ending.
 _DENSE = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _ESCAPED_LETTER = re.compile(rb"\\u(?!00[0-7])")
+_MARKS = "\u0300-\u036f"  # Each puts an accent on the letter before it.
+_ACCENTED = re.compile("[\u00c0-\u01ff\u0218-\u021b\u1e00-\u1eff]")
+_ACCENTED_BYTES = re.compile(rb"[\xc3-\xc8\xcc\xcd][\x80-\xbf]|\xe1[\xb8-\xbb][\x80-\xbf]")
+_ACCENT_STARTS = b"\xc3\xc4\xc5\xc6\xc7\xc8\xcc\xcd\xe1"
+_STROKED = str.maketrans("øłđħı", "oldhi")
 # The words alone score at most 1, so a match of the whole phrase outranks any match of its words.
 _PHRASE_BONUS, _EXACT_BONUS = 1, 2
 TOP_SCORE = 1 + _EXACT_BONUS
@@ -31,8 +37,25 @@ _SHORT_BYTES = 500  # A longer text scores less, since it holds many words by ch
 
 
 def folded(text: str) -> bytes:
-    """Only ASCII letters are put in lower case, which is several times faster than lowering all."""
-    return text.encode("utf-8", "replace").lower()
+    """Only Latin letters are put in lower case, which is several times faster than lowering all."""
+    encoded = text.encode("utf-8", "replace").lower()
+    return encoded if len(encoded) == len(text) else _unaccented(encoded)
+
+
+def _unaccented(text: bytes) -> bytes:
+    if text.isascii() or not any(map(text.__contains__, _ACCENT_STARTS)):
+        return text
+    return _ACCENTED_BYTES.sub(lambda match: _plain_bytes(match[0]), text)
+
+
+@cache
+def _plain_bytes(letter: bytes) -> bytes:
+    text = letter.decode()
+    return b"" if unicodedata.combining(text) else _ACCENTED.sub(_plain, text).encode()
+
+
+def _plain(letter: re.Match[str]) -> str:
+    return unicodedata.normalize("NFD", letter[0])[0].lower().translate(_STROKED)
 
 
 class Ranked(NamedTuple, Generic[T]):
@@ -54,7 +77,8 @@ class Ranking(Generic[T]):
     """
 
     def __init__(self, query: str, size: int) -> None:
-        self.phrase = " ".join(query[:_MAX_QUERY].split()).strip("\"'`").strip()
+        query = folded(query[:_MAX_QUERY].lower()).decode()
+        self.phrase = " ".join(query.split()).strip("\"'`").strip()
         if not self.phrase:
             raise SessionError("recall needs a query with something to search for")
         self.terms = _terms(self.phrase)
@@ -62,7 +86,7 @@ class Ranking(Generic[T]):
         self._size = size
         cased = (c for c in self.phrase if not c.isascii() and c.lower() != c.upper())
         self._capital_starts = {letter.upper().encode()[0] for letter in cased}
-        first, *rest = map(re.escape, folded(self.phrase.lower()).split())
+        first, *rest = map(re.escape, self.phrase.encode().split())
         following = b"".join(rb"\s+" + word for word in rest)
         self._whole = re.compile(first + following)
         # A pattern that starts with a literal is found many times faster, so it looks behind later.
@@ -107,18 +131,18 @@ class Ranking(Generic[T]):
 
         The rarest term goes first, since most lines are out as soon as they lack it.
         """
-        lowered = self._lowered(list(map(bytes.lower, lines)))
+        lowered = self._lowered([_unaccented(line.lower()) for line in lines])
         groups = {self._all_terms: list(range(len(lines)))}  # The key has the terms still possible.
         for bit in self._by_rarity():
             needle = folded(json.dumps(self.terms[bit], ensure_ascii=False)[1:-1])
             for held, group in list(groups.items()):
                 having = [index for index in group if needle in lowered[index]]
-                groups[held] = having
-                if len(having) < len(group) and self._ceiling(held ^ 1 << bit) > floor:
-                    groups[held ^ 1 << bit] = list(set(group) - set(having)) if having else group
+                groups[held], without = having, held & ~(1 << bit)
+                if len(having) < len(group) and self._ceiling(without) > floor:
+                    groups[without] = list(set(group) - set(having)) if having else group
         hopeful = {index for group in groups.values() for index in group}
-        if not self.phrase.isascii():  # Pi writes other letters as they are, but JSON need not.
-            hopeful.update(i for i, line in enumerate(lines) if _ESCAPED_LETTER.search(line))
+        # Pi writes other letters as they are, but JSON need not.
+        hopeful.update(i for i, line in enumerate(lines) if _ESCAPED_LETTER.search(line))
         return [lines[index] for index in hopeful]
 
     def _lowered(self, texts: Sequence[bytes]) -> Sequence[bytes]:
@@ -179,14 +203,14 @@ class Ranking(Generic[T]):
 def _terms(phrase: str) -> list[str]:
     """The longest words of a query, and for dense scripts pairs of characters from all over it."""
     words, pairs = [], []
-    for dense, word in re.findall(rf"([{_DENSE}]+)|([^\W{_DENSE}]+)", phrase.lower()):
+    for dense, word in re.findall(rf"([{_DENSE}]+)|([^\W{_DENSE}]+)", phrase):
         if word:
             words.append(word)
         else:
             pairs += [dense[i : i + 2] for i in range(max(len(dense) - 1, 1))]
     longest = sorted(dict.fromkeys(words), key=weight, reverse=True)[:_MAX_WORDS]
     spread = pairs[:: len(pairs) // _MAX_PAIRS + 1]
-    return [*longest, *dict.fromkeys(spread)] or [phrase.lower()]
+    return [*longest, *dict.fromkeys(spread)] or [phrase]
 
 
 # The passage of a text that shows why it matches a query.
@@ -199,14 +223,20 @@ _SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？]")
 
 def best_match(text: str, phrase: str, rarest: str, terms: list[str]) -> tuple[int, int]:
     """Where the whole phrase is, or else the rarest term with most of the others near it."""
-    if match := re.search(r"\s+".join(map(re.escape, phrase.split())), text, re.IGNORECASE):
+    text = text if text.isascii() else _ACCENTED.sub(_plain, text)  # No offset changes.
+    between = "" if text.isascii() or not re.search(f"[{_MARKS}]", text) else f"[{_MARKS}]*"
+
+    def pattern(word: str) -> str:
+        return between.join(map(re.escape, word))
+
+    if match := re.search(r"\s+".join(map(pattern, phrase.split())), text, re.IGNORECASE):
         return match.span()
 
     def terms_near(span: tuple[int, int]) -> int:
         near = text[max(span[0] - _SHORTEST_SNIPPET // 2, 0) : span[1] + _SHORTEST_SNIPPET // 2]
         return sum(map(near.lower().__contains__, terms))
 
-    matches = islice(re.finditer(re.escape(rarest), text, re.IGNORECASE), _MATCHES_COMPARED)
+    matches = islice(re.finditer(pattern(rarest), text, re.IGNORECASE), _MATCHES_COMPARED)
     return max((match.span() for match in matches), key=terms_near, default=(0, 0))
 
 

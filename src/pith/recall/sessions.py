@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -92,18 +92,55 @@ def list_sessions(folder: Path, *, is_deep: bool = False, follows_links: bool = 
     return Listing(sorted(files, key=lambda file: -file.modified), problems)
 
 
-def project_sessions(listing: Listing, cwds: Iterable[str]) -> Listing:
+def sessions_of_folder(listing: Listing, cwd: str) -> Listing:
     """Even Pi's own folders mix projects, since `/w/acme-api` and `/w/acme/api` share one."""
-    wanted = set(map(_real_cwd, filter(None, cwds)))
-    ours = {cwd for cwd in {file.cwd for file in listing.files} if _real_cwd(cwd) in wanted}
-    return Listing([file for file in listing.files if file.cwd in ours], listing.problems)
+    return _having(listing, lambda other: _real_cwd(other) == _real_cwd(cwd))
 
 
-def _real_cwd(cwd: str) -> str:
+def project_sessions(
+    home: Path, root: Path, cwds: Iterable[str], listing: Callable[[Path], Listing]
+) -> Listing:
+    """Those in the folder `home` or under `root` that ran anywhere in the same repository."""
+    trees = {tree for cwd in set(filter(None, cwds)) for tree in _worktrees(_top(cwd))}
+    starts = tuple(default_folder(root, str(tree)).name[:-1] for tree in trees)
+    others = (f for f in root.glob("--*--") if f.name.startswith(starts) and not f.is_symlink())
+    listings = [listing(folder) for folder in {real_path(f): f for f in [*others, home]}.values()]
+    files = sorted((f for each in listings for f in each.files), key=lambda file: -file.modified)
+    return _having(Listing(files, listing(home).problems), lambda cwd: _top(cwd) in trees)
+
+
+def _having(listing: Listing, is_wanted: Callable[[str], bool]) -> Listing:
+    wanted = set(filter(is_wanted, {file.cwd for file in listing.files if file.cwd}))
+    return Listing([file for file in listing.files if file.cwd in wanted], listing.problems)
+
+
+def _top(cwd: str) -> Path:
+    """The worktree that holds a folder, or else that folder. A home is no project of all in it."""
+    folder, home = _real_cwd(cwd), real_path(Path.home())
+    above = takewhile(lambda each: each != home and each.is_absolute(), [folder, *folder.parents])
+    return next((each for each in above if os.path.lexists(each / ".git")), folder)
+
+
+def _worktrees(top: Path) -> set[Path]:
+    """Git links a worktree and its repository both ways, by files that each hold a path."""
+    git, trees = top / ".git", {top}
+    with suppress(OSError, ValueError):
+        if git.is_file() and (own := _linked(git)).parent.name == "worktrees":
+            git = own.parents[1]
+        trees |= {git.parent} if git.name == ".git" else set()
+        trees |= {_linked(link).parent for link in git.glob("worktrees/*/gitdir")}
+    return trees
+
+
+def _linked(file: Path) -> Path:
+    return real_path(file.parent / os.fsdecode(file.read_bytes()).removeprefix("gitdir:").strip())
+
+
+def _real_cwd(cwd: str) -> Path:
     with suppress(ValueError):  # A header may hold a text that is no path at all.
         if Path(cwd).is_absolute():
-            return os.path.realpath(cwd)
-    return cwd
+            return real_path(Path(cwd))
+    return Path(cwd)
 
 
 def default_folder(root: Path, cwd: str) -> Path:

@@ -366,8 +366,9 @@ def _with_new(notebook: Notebook, written: list[tuple[Section, str]]) -> Noteboo
 def _paths_in(line: str, files: Collection[str]) -> Iterator[str]:
     """A name counts if it can mean only one of the files, whatever folders it leaves out."""
     for part in re.split(r"[,;，、]", re.sub(r"\s\(.*?\)", "", line)):
-        for word in [part, *part.split()]:
-            name = "/" + word.strip(" `*\"'@").rstrip(".:`").removeprefix("./").lstrip("/")
+        words = [word.strip(" `*\"'") for word in [part, *part.split()]]
+        for word in [*words, *(word.lstrip("@") for word in words)]:
+            name = "/" + word.rstrip(".:`").removeprefix("./").lstrip("/")
             same = [path for path in files if name.endswith(f"/{path.lstrip('/')}")]
             longer = [path for path in files if path.endswith(name)]
             if same or len(longer) == 1:
