@@ -342,7 +342,7 @@ def test_the_sieve_spares_files_and_changes_no_hit(sessions, monkeypatch, query)
 
 
 @pytest.mark.parametrize(
-    "query", ["ОШИБКА", "muller", '"\\', "HERON", "数据库", "noted", "edited", "sent"]
+    "query", ["ОШИБКА", "Müller", '"\\', "HERON", "数据库", "noted", "edited", "sent"]
 )
 @pytest.mark.parametrize("is_escaped", [True, False])
 def test_the_sieve_lets_every_kind_of_text_through(sessions, sieved, query, is_escaped):
@@ -353,6 +353,12 @@ def test_the_sieve_lets_every_kind_of_text_through(sessions, sieved, query, is_e
     lines = map(json.loads, path.read_text().splitlines())
     path.write_text("\n".join(json.dumps(line, ensure_ascii=is_escaped) for line in lines))
     assert len(sessions.found(sessions.save(saying("x"), "present"), query, True)) == 1
+
+
+def test_the_sieve_ignores_accents(sessions, sieved):
+    path = sessions.save(saying("Ask Müller"), "other")
+    path.write_text(path.read_text().replace("\\u00fc", "ü"))
+    assert sessions.found(sessions.save(saying("x"), "present"), "muller", True) == {"Ask Müller"}
 
 
 def test_a_session_in_the_first_format_is_searched(sessions, sieved):

@@ -27,8 +27,8 @@ _DENSE = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _ESCAPED_LETTER = re.compile(rb"\\u(?!00[0-7])")
 _MARKS = "\u0300-\u036f"  # Each puts an accent on the letter before it.
 _ACCENTED = re.compile("[\u00c0-\u01ff\u0218-\u021b\u1e00-\u1eff]")
-_ACCENTED_BYTES = re.compile(rb"[\xc3-\xc8\xcc\xcd][\x80-\xbf]|\xe1[\xb8-\xbb][\x80-\xbf]")
-_ACCENT_STARTS = b"\xc3\xc4\xc5\xc6\xc7\xc8\xcc\xcd\xe1"
+_ACCENT_STARTS = b"\xc3\xc4\xc5\xc6\xc7\xc8\xcc\xcd\xe1"  # UTF-8 begins all of those so.
+_ACCENTED_BYTES = re.compile(rb"[%b][\x80-\xbf]{1,2}" % _ACCENT_STARTS)
 _STROKED = str.maketrans("øłđħı", "oldhi")
 # The words alone score at most 1, so a match of the whole phrase outranks any match of its words.
 _PHRASE_BONUS, _EXACT_BONUS = 1, 2
@@ -48,10 +48,10 @@ def _unaccented(text: bytes) -> bytes:
     return _ACCENTED_BYTES.sub(lambda match: _plain_bytes(match[0]), text)
 
 
-@cache
+@lru_cache(maxsize=4096)
 def _plain_bytes(letter: bytes) -> bytes:
-    text = letter.decode()
-    return b"" if unicodedata.combining(text) else _ACCENTED.sub(_plain, text).encode()
+    text = letter.decode(errors="replace")
+    return b"" if unicodedata.combining(text[0]) else _ACCENTED.sub(_plain, text).encode()
 
 
 def _plain(letter: re.Match[str]) -> str:
@@ -77,6 +77,7 @@ class Ranking(Generic[T]):
     """
 
     def __init__(self, query: str, size: int) -> None:
+        self._may_be_escaped = not query.isascii()
         query = folded(query[:_MAX_QUERY].lower()).decode()
         self.phrase = " ".join(query.split()).strip("\"'`").strip()
         if not self.phrase:
@@ -141,8 +142,8 @@ class Ranking(Generic[T]):
                 if len(having) < len(group) and self._ceiling(without) > floor:
                     groups[without] = list(set(group) - set(having)) if having else group
         hopeful = {index for group in groups.values() for index in group}
-        # Pi writes other letters as they are, but JSON need not.
-        hopeful.update(i for i, line in enumerate(lines) if _ESCAPED_LETTER.search(line))
+        if self._may_be_escaped:  # Pi writes other letters as they are, but JSON need not.
+            hopeful.update(i for i, line in enumerate(lines) if _ESCAPED_LETTER.search(line))
         return [lines[index] for index in hopeful]
 
     def _lowered(self, texts: Sequence[bytes]) -> Sequence[bytes]:

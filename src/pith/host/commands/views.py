@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from pith.checkpoint import words
-from pith.checkpoint.calls import command_of, file_use, relative, values_text
+from pith.checkpoint.calls import command_of, uses_of, values_text
 from pith.checkpoint.notebook import HEADINGS, first_new_number
 from pith.checkpoint.pins import pins
 from pith.checkpoint.text import labelled, one_line
@@ -178,7 +178,11 @@ async def history(call: CommandCall) -> Text:
 def history_text(branch: Branch) -> Text:
     def opened(entry_id: str) -> Text:
         document = entry_document(Reached(branch), branch.positions[entry_id])
-        return _document(document) if document else Text(entry_id, [_remark("It is forgotten.")])
+        return (
+            _document(document.checked())
+            if document
+            else Text(entry_id, [_remark("It is forgotten.")])
+        )
 
     items = list(_conversation(branch))
     is_handed_over = origin_of(branch) is not None
@@ -227,8 +231,7 @@ def _conversation(branch: Branch) -> Iterator[Item]:
 
 
 def _call_line(call: ToolCall, entry_id: str, cwd: str, outcome: str) -> Item:
-    use = file_use(call)
-    about = " ".join([relative(path, cwd) for path in use.paths]) if use else command_of(call)
+    about = " ".join([use.path for use in uses_of(call, cwd)]) or command_of(call)
     about = (about or values_text(call.arguments))[:_CLIPPED]
     line = " ".join(f"▸ {outcome}{call.name} {about}".split())
     return Item(line, "error" if outcome else "muted", entry_id, (OPEN,), True)
