@@ -445,7 +445,7 @@ def test_a_last_result_larger_than_the_window_is_shortened(provider, is_compacte
 def test_a_pdf_that_a_tool_returned_is_left_out_if_it_cannot_fit():
     session = Session.from_messages([TASK, *from_a_tool(pdf(200))])
     assert compact(session).tokens_after < 1000
-    assert "and 1 file" in str(session.messages())
+    assert "left out 1 file" in str(session.messages())
 
 
 @pytest.mark.parametrize(

@@ -403,6 +403,18 @@ def test_a_provider_that_has_served_two_requests_gets_a_second_chance():
     assert (life.outcomes(), life.state.server.takes_one_request) == (["cancelled"], False)
 
 
+def test_too_many_images_leave_without_a_summary_as_often_as_it_takes():
+    life = Lifecycle(Policy(style="pith"))
+    life.work(50_000)
+    for _ in range(2):
+        life.send(events.LastMessage("too many images"))
+        assert (life.send(events.PiAsks("overflow")), life.state.jobs) == ([], [])
+        answer = life.answer(events.BeforeRunEnds(False))
+        assert (answer.retries_turn, answer.leaves_out_images) == (True, True)
+    life.send(events.LastMessage("too many images"))
+    assert not life.answer(events.BeforeRunEnds(True)).retries_turn
+
+
 def test_an_overflow_is_mended_once_and_not_after_pis_own_attempt_or_an_abort():
     overflow = events.LastMessage("failure", overflowed=True)
     life = hosted(9000, 12_000, {"style": "extractive"})

@@ -168,7 +168,7 @@ def test_an_earlier_text_is_kept_if_the_file_was_restored_to_it(chain):
 
 def test_a_text_that_equals_its_file_passes_no_redaction_by(chain):
     chain.session.context_edit(chain.session.read("PLAN.md", PLAN), "[redacted]")
-    assert "had not shown its whole text" in line_of(chain.compact(KEEP))
+    assert "had not shown its whole" in line_of(chain.compact(KEEP))
 
 
 UNREADABLE = {

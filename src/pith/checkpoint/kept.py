@@ -41,7 +41,7 @@ _AGAIN = "Read it again when you need it."
 _REASONS = {
     "long": "Its text did not fit here.",
     "secret": "Its text is left out, since it may hold a credential.",
-    "unknown": "The session had not shown its whole text.",
+    "unknown": "The session had not shown its whole latest text.",
     "changed": "It differed from what the session had shown.",
     "unreadable": "It was missing, or could not be read as text.",
 }
@@ -128,7 +128,7 @@ def file_text(lineage: Iterable[Branch], path: str, disk: OnDisk) -> str | None:
 
 def is_outdated(use: FileUse, cwd: str) -> bool:
     """Whether the file has ceased to hold what this read or write shows of it."""
-    if use.text is None:
+    if use.text is None or not use.path:
         return False
     (has_folder, present), text = on_disk(use.path, cwd), use.text
     if present is None or present == text:
