@@ -10,8 +10,10 @@ from pith.policy.files import RECOMMENDED
 from rig.provider import Call, Reply, enough, message_text
 from rig.rpc import Pi
 from rig.scripts import filler
+from rig.world import PI_RELEASE
 
-PATHS = ["plan.md", "src/app.py", "@types/g.d.ts"]
+# The tools of the oldest Pi drop an "@" at the start of a path.
+PATHS = ["plan.md", "src/app.py", "@types/g.d.ts" if PI_RELEASE == "current" else "types/g.d.ts"]
 COMMANDS = [
     "cat ./{path} | wc -l",
     "mypy ./{path} --version",
@@ -77,8 +79,12 @@ class Walk:
         else:
             old = self.random.choice(before.splitlines())
             edits = [{"oldText": old, "newText": f"edit {self.count}.\nand {self.count}."}]
-            if not self.call("edit", path=path, edits=edits)["isError"]:
-                self.show(path) if self.last[path] == before else self.last.update({path: None})
+            if self.call("edit", path=path, edits=edits)["isError"]:
+                return
+            if self.last[path] == before:
+                self.show(path)
+            else:  # The session did not know the text that it has edited.
+                self.last[path] = None
 
     def show(self, path):
         self.last[path] = self.on_disk(path)

@@ -1,7 +1,8 @@
-"""Telling cheaply whether a session's file can change the hits of a search. Few of many can.
+"""Recall's reach over the sessions on the disk: those that one came from, and its project's.
 
-Only lines with enough of the query's words are decoded, and only their texts are scored. They may
-be hidden or on another branch, so they are never shown: they only decide that the file is read.
+Few of a project's many files can change the hits of a search, so each is sieved first: only lines
+with enough of the query's words are decoded and scored. They may be hidden or on another branch, so
+they are never shown, and only decide that the file is read.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -30,27 +31,6 @@ from pith.session.branch import Branch, Tree
 from pith.session.entries import CompactionEntry, ContextEdit, Entry, MessageEntry
 from pith.session.file import entries_in, line_batches
 from pith.session.messages import UserMessage
-
-
-def may_change(scan: Scan, path: Path, pause: Callable[[], None]) -> bool:
-    for lines in line_batches(path):
-        entries = entries_in(path, scan.ranking.hopeful_lines(lines, scan.floor))
-        if scan.would_take([text for entry in entries for text in _texts(entry)]):
-            return True
-        pause()
-    return False
-
-
-def _texts(entry: Entry) -> Iterator[str]:
-    if isinstance(entry, MessageEntry):
-        yield searched_text(entry.message)
-    elif isinstance(entry, CompactionEntry):
-        yield from (text for _, text in note_texts(Branch([entry])))
-    elif isinstance(entry, ContextEdit) and entry.replacement:
-        yield searched_text(UserMessage(content=entry.replacement.content))
-
-
-# Recall's reach over the sessions on the disk.
 
 Progress = Callable[[str], None]
 """It is told often what is being done, and may raise to end the work."""
@@ -107,7 +87,7 @@ class History(Reach):
                 break
             self._doing = f"Searching session {number:,} of {len(files):,}"
             with self._skipping(file):
-                if searched_bytes < _SAMPLE_BYTES or may_change(scan, file.path, self._pause):
+                if searched_bytes < _SAMPLE_BYTES or _may_change(scan, file.path, self._pause):
                     scan.add(reached_at(file, self._read(file), None, self._hidden))
                     searched_bytes += file.size
 
@@ -204,3 +184,21 @@ def _relatives(lineage: list[SessionFile], files: list[SessionFile]) -> list[Ses
     while newest := {linked for name in newest for linked in links.get(name, ())} - names:
         names = names | newest
     return [file for file in files if file.path.name in names]
+
+
+def _may_change(scan: Scan, path: Path, pause: Callable[[], None]) -> bool:
+    for lines in line_batches(path):
+        entries = entries_in(path, scan.ranking.hopeful_lines(lines, scan.floor))
+        if scan.would_take([text for entry in entries for text in _texts(entry)]):
+            return True
+        pause()
+    return False
+
+
+def _texts(entry: Entry) -> Iterator[str]:
+    if isinstance(entry, MessageEntry):
+        yield searched_text(entry.message)
+    elif isinstance(entry, CompactionEntry):
+        yield from (text for _, text in note_texts(Branch([entry])))
+    elif isinstance(entry, ContextEdit) and entry.replacement:
+        yield searched_text(UserMessage(content=entry.replacement.content))

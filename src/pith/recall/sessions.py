@@ -1,4 +1,4 @@
-"""The session files in a folder, known by their headers."""
+"""The session files on the disk: which belong together, and what recall may read of each."""
 
 import os
 import re
