@@ -26,7 +26,7 @@ from pith.loop.snapshot import Setup
 from pith.policy.policy import STYLES, Policy, SavedPrompt, StyleName
 from pith.policy.writing import write_text
 from pith.recall import Hit, open_entry, recall, search
-from pith.recall.finding import Reach, split_id
+from pith.recall.documents import Reach, split_id
 from pith.session.branch import Branch, Tree
 from pith.session.entries import FORGET_ENTRY, PIN_ENTRY, parse_entry
 from pith.session.file import FORMAT, read_records

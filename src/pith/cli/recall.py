@@ -17,8 +17,7 @@ from pith.cli import output
 from pith.cli.settings import Settings
 from pith.errors import SessionError
 from pith.recall.answers import date_text, document_title, hit_title, look_up
-from pith.recall.documents import Document
-from pith.recall.finding import ONE_PAGE, has_key, require
+from pith.recall.documents import ONE_PAGE, Document, has_key, require
 from pith.recall.project import History
 from pith.recall.sessions import SessionFile, session_file
 from pith.session.branch import Branch

@@ -14,7 +14,7 @@ from pith.errors import SessionError
 from pith.host.protocol.events import Hello, Recall, RecallAnswer
 from pith.host.session import PiSession
 from pith.recall import PAGE_TOKENS, recall
-from pith.recall.finding import has_key
+from pith.recall.documents import has_key
 from pith.recall.project import History
 from pith.recall.sessions import SessionFile, default_folder, session_file
 from pith.session.branch import Branch

@@ -6,7 +6,7 @@ it was, credentials included, since the agent has seen it before.
 
 from pith.recall.answers import Recalled as Recalled
 from pith.recall.answers import recall as recall
-from pith.recall.finding import PAGE_TOKENS as PAGE_TOKENS
+from pith.recall.documents import PAGE_TOKENS as PAGE_TOKENS
+from pith.recall.documents import open_entry as open_entry
 from pith.recall.finding import Hit as Hit
-from pith.recall.finding import open_entry as open_entry
 from pith.recall.finding import search as search

@@ -6,16 +6,13 @@ from typing import NamedTuple
 
 from pith.checkpoint.text import one_line
 from pith.errors import SessionError
-from pith.recall.documents import Document, OtherSession
-from pith.recall.finding import (
-    HITS,
+from pith.recall.documents import (
     PAGE_TOKENS,
+    Document,
     EntryPage,
-    Hit,
+    OtherSession,
     Reach,
-    best_passages,
     file_document,
-    hit_of,
     open_entry,
     page_of,
     page_room,
@@ -23,7 +20,7 @@ from pith.recall.finding import (
     reach_of,
     unproven,
 )
-from pith.recall.ranking import Passage
+from pith.recall.finding import HITS, Hit, Passage, best_passages, hit_of
 from pith.session.branch import Branch
 from pith.session.tokens import weight
 

@@ -1,183 +1,376 @@
-"""The branches that recall may read."""
+"""Searching: how texts rank for a query, which passage shows why, and the hits that result."""
 
+import json
+import math
 import re
-from collections.abc import Iterator
-from itertools import accumulate
-from typing import NamedTuple
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, lru_cache
+from heapq import nlargest
+from itertools import accumulate, islice
+from operator import itemgetter
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
 
-from pith.checkpoint.calls import relative
-from pith.checkpoint.kept import file_text, is_known_file, on_disk
-from pith.checkpoint.text import one_line
-from pith.display import counted
 from pith.errors import SessionError
-from pith.recall.documents import Document, OtherSession, Reached, entry_document, note_documents
-from pith.recall.ranking import Passage, Scan
-from pith.session.branch import Branch
-from pith.session.tokens import CHARS_PER_TOKEN, head
+from pith.recall.documents import (
+    PAGE_TOKENS,
+    Document,
+    OtherSession,
+    Reach,
+    Reached,
+    entry_document,
+    note_documents,
+    pages,
+    reach_of,
+    searched_text,
+    texts_of,
+)
+from pith.session.branch import Branch, PerEntry
+from pith.session.entries import is_own_shortening
+from pith.session.file import entries_in
+from pith.session.tokens import weight
+
+T = TypeVar("T")
+V = TypeVar("V")
+
+_MAX_WORDS, _MAX_PAIRS = 6, 16
+_MAX_QUERY = 1000
+# These scripts put no space between words, or between a word and its ending.
+_DENSE = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_ESCAPED_LETTER = re.compile(rb"\\u(?!00[0-7])")
+_MARKS = "\u0300-\u036f"  # Each puts an accent on the letter before it.
+_ACCENTED = re.compile("[\u00c0-\u01ff\u0218-\u021b\u1e00-\u1eff]")
+_ACCENT_STARTS = b"\xc3\xc4\xc5\xc6\xc7\xc8\xcc\xcd\xe1"  # UTF-8 begins all of those so.
+_ACCENTED_BYTES = re.compile(rb"[%b][\x80-\xbf]{1,2}" % _ACCENT_STARTS)
+_STROKED = str.maketrans("øłđħı", "oldhi")
+# The words alone score at most 1, so a match of the whole phrase outranks any match of its words.
+_PHRASE_BONUS, _EXACT_BONUS = 1, 2
+TOP_SCORE = 1 + _EXACT_BONUS
+_SHORT_BYTES = 500  # A longer text scores less, since it holds many words by chance.
 
 
-class Reach:
-    """This reaches one branch. `pith.history` extends it to the sessions on the disk.
+def folded(text: str) -> bytes:
+    """Only Latin letters are put in lower case, which is several times faster than lowering all."""
+    encoded = text.encode("utf-8", "replace").lower()
+    return encoded if len(encoded) == len(text) else _unaccented(encoded)
 
-    Branches are given one at a time, so that a large project is never in memory at once.
+
+def _unaccented(text: bytes) -> bytes:
+    if text.isascii() or not any(map(text.__contains__, _ACCENT_STARTS)):
+        return text
+    return _ACCENTED_BYTES.sub(lambda match: _plain_bytes(match[0]), text)
+
+
+@lru_cache(maxsize=4096)
+def _plain_bytes(letter: bytes) -> bytes:
+    text = letter.decode(errors="replace")
+    return b"" if unicodedata.combining(text[0]) else _ACCENTED.sub(_plain, text).encode()
+
+
+def _plain(letter: re.Match[str]) -> str:
+    return unicodedata.normalize("NFD", letter[0])[0].lower().translate(_STROKED)
+
+
+class Ranked(NamedTuple, Generic[T]):
+    value: T
+    score: float
+    rarest: str  # This is the rarest of the query's terms that the text holds.
+
+
+class _Match(NamedTuple):
+    held: int  # It has a bit for each term that the text holds.
+    length_penalty: float
+    bonus: int
+
+
+class Ranking(Generic[T]):
+    """It takes texts in batches, and keeps the best `size` by the rarities known so far.
+
+    Of texts that are equal or score the same, the earliest batch's last one wins.
     """
 
-    is_project = False  # This says whether the project's other sessions are in reach.
+    def __init__(self, query: str, size: int) -> None:
+        self._may_be_escaped = not query.isascii()
+        query = folded(query[:_MAX_QUERY].lower()).decode()
+        self.phrase = " ".join(query.split()).strip("\"'`").strip()
+        if not self.phrase:
+            raise SessionError("recall needs a query with something to search for")
+        self.terms = _terms(self.phrase)
+        self._all_terms = 2 ** len(self.terms) - 1
+        self._size = size
+        cased = (c for c in self.phrase if not c.isascii() and c.lower() != c.upper())
+        self._capital_starts = {letter.upper().encode()[0] for letter in cased}
+        first, *rest = map(re.escape, self.phrase.encode().split())
+        following = b"".join(rb"\s+" + word for word in rest)
+        self._whole = re.compile(first + following)
+        # A pattern that starts with a literal is found many times faster, so it looks behind later.
+        self._exact = re.compile(rb"%b(?<!\w%b)%b(?!\w)" % (first, first, following))
+        self._texts = 0
+        self._holders = [0] * len(self.terms)
+        self._share = cache(self._share_of)
+        self._best: dict[bytes, tuple[_Match, T]] = {}
 
-    def __init__(self, branch: Branch) -> None:
-        self.branch = branch
-        self.problems: list[str] = []  # Each is a sentence about a session that was left out.
+    def add(self, texts: Sequence[bytes], value_at: Callable[[int], T]) -> None:
+        """The texts are `folded`. `value_at` is asked only for the few that are kept."""
+        texts = self._lowered(texts)
+        held_by, holders = self._held_by(texts)
+        self._texts += len(texts)
+        self._holders = [known + new for known, new in zip(self._holders, holders, strict=True)]
+        self._share.cache_clear()
+        scored = [(self._score(match), text, match, -1) for text, (match, _) in self._best.items()]
+        floor = self.floor
+        scored += [(self._score(m), texts[i], m, i) for i, m in self._above(texts, held_by, floor)]
+        self._best = {
+            text: self._best[text] if index < 0 else (match, value_at(index))
+            for _, text, match, index in nlargest(self._size, scored, key=itemgetter(0))
+        }
 
-    def lineage(self, *, oldest_first: bool = False) -> Iterator[Reached]:
-        """The present branch, then the branches that it came from."""
-        yield Reached(self.branch)
+    @property
+    def floor(self) -> float:
+        """A text must score more than this to be kept."""
+        scores = [self._score(match) for match, _ in self._best.values()]
+        return min(scores) if len(scores) == self._size else 0
 
-    def scan(self, scan: Scan) -> None:
-        """Give a search all that is in reach."""
-        for reached in self.lineage():
-            scan.add(reached)
+    def best(self) -> Iterator[Ranked[T]]:
+        return (self._ranked(value, match) for match, value in self._best.values())
 
-    def with_key(self, key: str) -> Iterator[Reached]:
-        """The branches that are in reach in the session that has this key."""
-        yield from ()
+    def rate(self, texts: Sequence[str], floor: float) -> Iterator[Ranked[str]]:
+        """The texts that are new and score above `floor`. The ranking stays as it is."""
+        lowered = self._lowered(list(map(folded, texts)))
+        above = self._above(lowered, self._held_by(lowered)[0], floor)
+        return (self._ranked(texts[index], match) for index, match in above)
 
+    def hopeful_lines(self, lines: list[bytes], floor: float) -> list[bytes]:
+        """The lines of JSON that hold enough terms for a text in them to score above `floor`.
 
-def reach_of(given: Branch | Reach) -> Reach:
-    return given if isinstance(given, Reach) else Reach(given)
+        The rarest term goes first, since most lines are out as soon as they lack it.
+        """
+        lowered = self._lowered([_unaccented(line.lower()) for line in lines])
+        groups = {self._all_terms: list(range(len(lines)))}  # The key has the terms still possible.
+        for bit in self._by_rarity():
+            needle = folded(json.dumps(self.terms[bit], ensure_ascii=False)[1:-1])
+            for held, group in list(groups.items()):
+                having = [index for index in group if needle in lowered[index]]
+                groups[held], without = having, held & ~(1 << bit)
+                if len(having) < len(group) and self._ceiling(without) > floor:
+                    groups[without] = list(set(group) - set(having)) if having else group
+        hopeful = {index for group in groups.values() for index in group}
+        if self._may_be_escaped:  # Pi writes other letters as they are, but JSON need not.
+            hopeful.update(i for i, line in enumerate(lines) if _ESCAPED_LETTER.search(line))
+        return [lines[index] for index in hopeful]
 
+    def _lowered(self, texts: Sequence[bytes]) -> Sequence[bytes]:
+        """Lowering all letters is slow, so it is for texts that may have the query's capitals."""
+        for byte in self._capital_starts:
+            texts = [t.decode(errors="replace").lower().encode() if byte in t else t for t in texts]
+        return texts
 
-# A file's last known text, as a document that recall opens.
+    def _held_by(self, texts: Sequence[bytes]) -> tuple[list[int], list[int]]:
+        """Which terms each text holds, and how many texts hold each term."""
+        held_by, counts = [0] * len(texts), []
+        for bit, needle in enumerate(map(folded, self.terms)):
+            holders = [index for index, text in enumerate(texts) if needle in text]
+            counts.append(len(holders))
+            for index in holders:
+                held_by[index] |= 1 << bit
+        return held_by, counts
 
-FILE_ID = "file:"  # With a path after it, this is the id of that file's text.
+    def _above(
+        self, texts: Sequence[bytes], held_by: list[int], floor: float
+    ) -> Iterator[tuple[int, _Match]]:
+        hopeful = {held for held in set(held_by) if self._ceiling(held) > floor}
+        seen = set(self._best)
+        for index in reversed([index for index, held in enumerate(held_by) if held in hopeful]):
+            text, held = texts[index], held_by[index]
+            penalty = 1 + math.log(max(len(text) / _SHORT_BYTES, 1)) / 8
+            score, has_all = self._share(held) / penalty, held == self._all_terms
+            if score + _EXACT_BONUS * has_all > floor and text not in seen:
+                seen.add(text)
+                bonus = self._bonus(text) if has_all else 0
+                if score + bonus > floor:
+                    yield index, _Match(held, penalty, bonus)
 
-# A plain word is searched for, even if a file has that name. So is a path in quotes.
-_PATH = re.compile(r"[^\"'`\n\0]*[./\\][^\n\0]*")
-_MAX_PATH = 1000
-_FILE_KINDS = {
-    "equal": "file, equal to the one on the disk",
-    "changed": "file, as the session last showed it, but the file now differs",
-    "unreadable": "file, as the session last showed it, but the file is now gone or unreadable",
-    "unchecked": "file, unchecked, as the session last showed it",
-}
+    def _share_of(self, held: int) -> float:
+        """How much of the query these terms are, with the rare ones counting for more."""
+        rarities = [math.log(1 + (self._texts or 1) / (1 + count)) for count in self._holders]
+        return sum(r for bit, r in enumerate(rarities) if held >> bit & 1) / sum(rarities)
 
+    def _ceiling(self, held: int) -> float:
+        return TOP_SCORE if held == self._all_terms else self._share(held)
 
-def file_document(reach: Reach, path: str) -> Document | None:
-    disk = on_disk(path, reach.branch.cwd)
-    text = file_text((branch for branch, _ in reach.lineage(oldest_first=True)), path, disk)
-    kind = _FILE_KINDS[disk.state_of(text == disk.text)]
-    return None if text is None else Document(FILE_ID + path, kind, text)
+    def _bonus(self, text: bytes) -> int:
+        if not (match := self._whole.search(text)):
+            return 0
+        return _EXACT_BONUS if self._exact.search(text, match.start()) else _PHRASE_BONUS
 
+    def _score(self, match: _Match) -> float:
+        return self._share(match.held) / match.length_penalty + match.bonus
 
-def path_in(reach: Reach, query: str) -> str | None:
-    """The query as a path, if it names a file that the session has shown or changed."""
-    if reach.is_project or len(query) > _MAX_PATH or not _PATH.fullmatch(query := query.strip()):
-        return None
-    # Pi's editor puts an "@" before a path, but a name may also start with one.
-    paths = (relative(p, reach.branch.cwd) for p in dict.fromkeys([query, query.removeprefix("@")]))
-    return next((p for p in paths if any(is_known_file(b, p) for b, _ in reach.lineage())), None)
+    def _by_rarity(self) -> list[int]:
+        return sorted(range(len(self.terms)), key=self._holders.__getitem__)
 
-
-def unproven(path: str) -> str:
-    return f"The session does not show the whole last text of {one_line(path, 120)}."
-
-
-# Opening an entry, a note or a file's text by its id, a page at a time.
-
-PAGE_TOKENS = 2000
-MIN_PAGE_TOKENS = 100
-ONE_PAGE = 2**30  # Pages protect a model's context, and a person can scroll instead.
-
-_PAGE_FRAME = 200  # This is the weight of a page's first and last line.
-_KEYED_ID = re.compile(r"([0-9a-f]{8})/(\S+)")
-_NOTE_ID = re.compile(r"n\d+")
-
-
-class EntryPage(NamedTuple):
-    id: str
-    kind: str
-    text: str
-    number: int
-    last: int  # This is the number of the entry's last page.
-    images_of: str | None  # This is the entry that has the images, if there are any.
-    session: OtherSession | None
-
-
-def split_id(branch: Branch, text: str) -> tuple[str, int]:
-    """An id may carry a page, as in `ab12cd34:2`."""
-    text = text.strip()
-    text = text if text.startswith(FILE_ID) else text.strip("[]")
-    paged = None if text in branch.positions else re.fullmatch(r"(.+):(\d{1,9})", text)
-    return (paged[1], int(paged[2])) if paged else (text, 1)
-
-
-def has_key(paged_id: str) -> bool:
-    """Whether an id names its session, as those of another session's hits do."""
-    return bool(_KEYED_ID.fullmatch(paged_id.strip().strip("[]")))
-
-
-def find(reach: Reach, paged_id: str) -> Document | None:
-    """An id without a session's key means the nearest branch of the lineage that has it."""
-    wanted, _ = split_id(reach.branch, paged_id)
-    if wanted.startswith(FILE_ID):
-        return file_document(reach, wanted.removeprefix(FILE_ID))
-    if keyed := _KEYED_ID.fullmatch(wanted):
-        return _find_in(reach.with_key(keyed[1]), keyed[2])
-    return _find_in(reach.lineage(), wanted)
-
-
-def require(reach: Reach, paged_id: str) -> Document:
-    if document := find(reach, paged_id):
-        return document
-    wanted = one_line(split_id(reach.branch, paged_id)[0], 60)
-    where = "the project" if reach.is_project else "this branch"
-    missing = f'{where} has no message with the id "{wanted}"'
-    raise SessionError(". ".join([missing, *reach.problems[:1]]))
+    def _ranked(self, value: V, match: _Match) -> Ranked[V]:
+        rarest = next(self.terms[bit] for bit in self._by_rarity() if match.held >> bit & 1)
+        return Ranked(value, self._score(match), rarest)
 
 
-def open_entry(
-    reach: Branch | Reach, paged_id: str, *, page_tokens: int = PAGE_TOKENS
-) -> EntryPage:
-    reach = reach_of(reach)
-    return page_of(require(reach, paged_id), split_id(reach.branch, paged_id)[1], page_tokens)
+def _terms(phrase: str) -> list[str]:
+    """The longest words of a query, and for dense scripts pairs of characters from all over it."""
+    words, pairs = [], []
+    for dense, word in re.findall(rf"([{_DENSE}]+)|([^\W{_DENSE}]+)", phrase):
+        if word:
+            words.append(word)
+        else:
+            pairs += [dense[i : i + 2] for i in range(max(len(dense) - 1, 1))]
+    longest = sorted(dict.fromkeys(words), key=weight, reverse=True)[:_MAX_WORDS]
+    spread = pairs[:: len(pairs) // _MAX_PAIRS + 1]
+    return [*longest, *dict.fromkeys(spread)] or [phrase]
 
 
-def page_of(document: Document, number: int, page_tokens: int) -> EntryPage:
-    parts = pages(document.opened, page_tokens)
-    if not 1 <= number <= len(parts):
-        raise SessionError(
-            f"entry {document.id} has {counted(len(parts), 'page')}, no page {number}"
+# The passage of a text that shows why it matches a query.
+
+_MATCHES_COMPARED = 200
+# These count characters. A line up to the longest is shown whole, and a short one is continued.
+_LONGEST_SIDE, _SHORTEST_SNIPPET = 320, 200
+_SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？]")
+
+
+def best_match(text: str, phrase: str, rarest: str, terms: list[str]) -> tuple[int, int]:
+    """Where the whole phrase is, or else the rarest term with most of the others near it."""
+    text = text if text.isascii() else _ACCENTED.sub(_plain, text)  # No offset changes.
+    between = "" if text.isascii() or not re.search(f"[{_MARKS}]", text) else f"[{_MARKS}]*"
+
+    def pattern(word: str) -> str:
+        return between.join(map(re.escape, word))
+
+    if match := re.search(r"\s+".join(map(pattern, phrase.split())), text, re.IGNORECASE):
+        return match.span()
+
+    def terms_near(span: tuple[int, int]) -> int:
+        near = text[max(span[0] - _SHORTEST_SNIPPET // 2, 0) : span[1] + _SHORTEST_SNIPPET // 2]
+        return sum(map(near.lower().__contains__, terms))
+
+    matches = islice(re.finditer(pattern(rarest), text, re.IGNORECASE), _MATCHES_COMPARED)
+    return max((match.span() for match in matches), key=terms_near, default=(0, 0))
+
+
+def snippet_at(text: str, start: int, end: int) -> str:
+    """The line around a match, or the sentence in a long line, and what follows a short one."""
+    before = text[max(start - _LONGEST_SIDE, 0) : start]
+    if "\n" in before or start <= _LONGEST_SIDE:
+        before = before.rpartition("\n")[2]
+    else:
+        *earlier, sentence = _SENTENCE_END.split(before)
+        before = sentence if earlier else f"…{before[len(before) // 2 :]}"
+    wanted = max(_SHORTEST_SNIPPET - len(before) - (end - start), 0)
+    after = text[end : end + wanted + _LONGEST_SIDE]
+    if (line_end := after.find("\n", wanted)) >= 0:
+        after = after[:line_end]
+    elif end + len(after) < len(text):
+        stop = _SENTENCE_END.search(after, wanted)
+        after = after[: stop.end()] if stop else f"{after}…"
+    return " ".join(f"{before}{text[start:end]}{after}".split())
+
+
+# One query's pass over branches, which keeps the entries and notes that match best.
+
+_CANDIDATES_PER_HIT = 25  # This bounds the time when most matches are repeats.
+
+
+class Passage(NamedTuple):
+    document: Document
+    score: float
+    offset: int
+    snippet: str
+
+
+class Scan:
+    """Unless it is for `everything`, it passes over what the context of `present` holds."""
+
+    def __init__(self, query: str, limit: int, present: Branch, *, everything: bool) -> None:
+        self.ranking = Ranking[Document](query, limit * _CANDIDATES_PER_HIT)
+        self._limit = limit
+        self._passage_in = lru_cache(limit * _CANDIDATES_PER_HIT)(self._find_passage)
+        self._passages: list[Passage] | None = None
+        self._everything = everything
+        self._checkpoint = _checkpoint(present) if len(present) else None
+
+    def add(self, reached: Reached) -> None:
+        branch = reached.branch
+        # Where there is no present session, each is searched as if it were the present one.
+        is_present = reached.session is None or self._checkpoint is None
+        end = branch.start if is_present and not self._everything else len(branch)
+        shown = "" if self._everything else _checkpoint(branch) if is_present else self._checkpoint
+        # Only the present branch is searched again, so only its texts are worth remembering.
+        texts = _texts(branch, range(end)) if reached.session else _TEXTS.before(branch, end)
+        shortened = {edit.target_id for edit in branch.edits if is_own_shortening(edit)}
+        kept = [p for p in range(end, len(branch)) if branch.entries[p].id in shortened]
+        notes = [note for note in note_documents(reached) if note.text not in (shown or "")]
+        positions = [*range(end), *kept]
+
+        def document_at(index: int) -> Document:
+            if index < len(notes):
+                return notes[index]
+            document = entry_document(reached, positions[index - len(notes)])
+            assert document, "an entry without a message has no text to match"
+            return document
+
+        note_texts = [folded(note.text) for note in notes]
+        self.ranking.add([*note_texts, *texts, *_texts(branch, kept)], document_at)
+        self._passages = None
+
+    @property
+    def passages(self) -> list[Passage]:
+        """Where several documents match with the same words, the best stands for them all."""
+        if self._passages is None:
+            found: dict[str, Passage] = {}
+            for document, score, rarest in self.ranking.best():
+                offset, snippet = self._passage_in(document.text, rarest)
+                found.setdefault(snippet, Passage(document, score, offset, snippet))
+                if len(found) == self._limit:
+                    break
+            self._passages = list(found.values())
+        return self._passages
+
+    @property
+    def floor(self) -> float:
+        """A text must score more than this to become a hit."""
+        return self.passages[-1].score if len(self.passages) == self._limit else self.ranking.floor
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether nothing can change the hits any more, as soon happens with a common word."""
+        return self.floor == TOP_SCORE
+
+    def would_take(self, path: Path, lines: list[bytes]) -> bool:
+        """Whether the hits might change if a session with these lines were added."""
+        entries = entries_in(path, self.ranking.hopeful_lines(lines, self.floor))
+        texts = [text for entry in entries for text in texts_of(entry)]
+        shown = {passage.snippet: passage.score for passage in self.passages}
+        return any(
+            score > shown.get(self._passage_in(text, rarest)[1], 0)
+            for text, score, rarest in self.ranking.rate(texts, self.floor)
         )
-    text, about = parts[number - 1], (document.images_of, document.session)
-    return EntryPage(document.id, document.kind, text, number, len(parts), *about)
+
+    def _find_passage(self, text: str, rarest: str) -> tuple[int, str]:
+        start, end = best_match(text, self.ranking.phrase, rarest, self.ranking.terms)
+        return start, snippet_at(text, start, end)
 
 
-def page_room(page_tokens: int) -> int:
-    return max(page_tokens, MIN_PAGE_TOKENS) * CHARS_PER_TOKEN - _PAGE_FRAME
+def _texts(branch: Branch, positions: Iterable[int]) -> list[bytes]:
+    return list(map(folded, map(searched_text, map(branch.recorded, positions))))
 
 
-def pages(text: str, page_tokens: int) -> list[str]:
-    """Parts that join to `text`, each ending with a line where one ends near."""
-    room = page_room(page_tokens)
-    parts = []
-    start = 0
-    while start < len(text):
-        part = head(text[start : start + room], room)
-        if start + len(part) < len(text):
-            part = part[: part.rfind("\n", len(part) * 3 // 4) + 1] or part
-        parts.append(part)
-        start += len(part)
-    return parts or [""]
+def _text_at(branch: Branch, position: int) -> Iterator[bytes]:
+    yield folded(searched_text(branch.recorded(position)))
 
 
-def _find_in(branches: Iterator[Reached], own_id: str) -> Document | None:
-    for reached in branches:
-        if (position := reached.branch.positions.get(own_id)) is not None:
-            return (document := entry_document(reached, position)) and document.checked()
-        if _NOTE_ID.fullmatch(own_id):
-            for note in note_documents(reached, new_skills=reached.session is None):
-                if note.own_id == own_id:
-                    return note
-    return None
+_TEXTS = PerEntry(_text_at)
+
+
+def _checkpoint(branch: Branch) -> str:
+    return branch.compaction.summary if branch.compaction else ""
 
 
 # Finding the entries and notes that match a query.
@@ -215,7 +408,11 @@ def search(
 
 def best_passages(reach: Reach, query: str, limit: int, everything: bool) -> list[Passage]:
     scan = Scan(query, limit, reach.branch, everything=everything)
-    reach.scan(scan)
+    for reached in reach.lineage():
+        scan.add(reached)
+    others = reach.others(scan.would_take)
+    while not scan.is_settled and (other := next(others, None)):
+        scan.add(other)
     return [each._replace(document=each.document.checked()) for each in scan.passages]
 
 

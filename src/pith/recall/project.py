@@ -10,11 +10,9 @@ from contextlib import contextmanager
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from pith.checkpoint.notebook import all_notes, note_texts
+from pith.checkpoint.notebook import all_notes
 from pith.errors import SessionError
-from pith.recall.documents import Reached, searched_text
-from pith.recall.finding import Reach, find
-from pith.recall.ranking import Scan
+from pith.recall.documents import Reach, Reached, Sieve, find
 from pith.recall.sessions import (
     Ancestor,
     Hidden,
@@ -28,9 +26,7 @@ from pith.recall.sessions import (
     skipped,
 )
 from pith.session.branch import Branch, Tree
-from pith.session.entries import CompactionEntry, ContextEdit, Entry, MessageEntry
-from pith.session.file import entries_in, line_batches
-from pith.session.messages import UserMessage
+from pith.session.file import line_batches
 
 Progress = Callable[[str], None]
 """It is told often what is being done, and may raise to end the work."""
@@ -78,18 +74,9 @@ class History(Reach):
         if not oldest_first:
             yield from self._reached(self._chain)
 
-    def scan(self, scan: Scan) -> None:
-        super().scan(scan)
-        self.problems += self._project.problems
-        files, searched_bytes = self._other_files, 0
-        for number, file in enumerate(files, 1):
-            if scan.is_settled:
-                break
-            self._doing = f"Searching session {number:,} of {len(files):,}"
-            with self._skipping(file):
-                if searched_bytes < _SAMPLE_BYTES or _may_change(scan, file.path, self._pause):
-                    scan.add(reached_at(file, self._read(file), None, self._hidden))
-                    searched_bytes += file.size
+    def others(self, may_matter: Sieve) -> Iterator[Reached]:
+        self.problems += self._project.problems  # These count even if a search needs no others.
+        return self._sieved(may_matter)
 
     def with_key(self, key: str) -> Iterator[Reached]:
         if key == self.file.key:
@@ -116,6 +103,21 @@ class History(Reach):
     @cached_property
     def _other_files(self) -> list[SessionFile]:
         return [file for file in self._project.files if file.path != self.file.path]
+
+    def _sieved(self, may_matter: Sieve) -> Iterator[Reached]:
+        files, searched_bytes = self._other_files, 0
+        for number, file in enumerate(files, 1):
+            self._doing = f"Searching session {number:,} of {len(files):,}"
+            with self._skipping(file):
+                batches = (may_matter(file.path, lines) for lines in self._lines(file))
+                if searched_bytes < _SAMPLE_BYTES or any(batches):
+                    yield reached_at(file, self._read(file), None, self._hidden)
+                    searched_bytes += file.size
+
+    def _lines(self, file: SessionFile) -> Iterator[list[bytes]]:
+        for lines in line_batches(file.path):
+            yield lines
+            self._pause()
 
     def _follow_origins(self) -> Iterator[tuple[SessionFile, str | None]]:
         try:
@@ -184,21 +186,3 @@ def _relatives(lineage: list[SessionFile], files: list[SessionFile]) -> list[Ses
     while newest := {linked for name in newest for linked in links.get(name, ())} - names:
         names = names | newest
     return [file for file in files if file.path.name in names]
-
-
-def _may_change(scan: Scan, path: Path, pause: Callable[[], None]) -> bool:
-    for lines in line_batches(path):
-        entries = entries_in(path, scan.ranking.hopeful_lines(lines, scan.floor))
-        if scan.would_take([text for entry in entries for text in _texts(entry)]):
-            return True
-        pause()
-    return False
-
-
-def _texts(entry: Entry) -> Iterator[str]:
-    if isinstance(entry, MessageEntry):
-        yield searched_text(entry.message)
-    elif isinstance(entry, CompactionEntry):
-        yield from (text for _, text in note_texts(Branch([entry])))
-    elif isinstance(entry, ContextEdit) and entry.replacement:
-        yield searched_text(UserMessage(content=entry.replacement.content))

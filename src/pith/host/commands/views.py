@@ -24,8 +24,7 @@ from pith.loop.assembly import summary_text
 from pith.loop.corrections import forgettables, revision
 from pith.policy.policy import STYLES
 from pith.recall.answers import date_text, document_title, hit_title, look_up, nothing_found
-from pith.recall.documents import Document, Reached, entry_document
-from pith.recall.finding import ONE_PAGE, find, has_key
+from pith.recall.documents import ONE_PAGE, Document, Reached, entry_document, find, has_key
 from pith.recall.project import History
 from pith.session.branch import Branch
 from pith.session.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
