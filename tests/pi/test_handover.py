@@ -72,6 +72,17 @@ def test_a_new_session_starts_from_one_fork_and_keeps_what_it_inherited(world, p
     assert (provider.rejected, pi.complaints()) == ([], [])
 
 
+def test_a_new_session_has_the_last_exchange_word_for_word_until_its_first_cut(world, provider):
+    plan = "\n".join(f"{n}. {filler(f'part-{n}', 60)}" for n in range(1, 13))
+    pi = work(world)
+    pi.prompt(wish := f"Plan it. {filler('wish', 400)}", Reply(plan))
+    pi.command("/pith new")
+    pi.command("/pith pin Use tabs.")
+    pi.prompt("Build step 7.", *steps(8, 4000))
+    assert [text in provider.chat_requests[-1].text for text in (wish, plan)] == [True, True]
+    assert plan not in pi.compact()["data"]["summary"]
+
+
 def test_what_was_forgotten_stays_forgotten_and_more_can_be(world, provider):
     pi = world.start()
     pi.prompt("The password hint is osprey.")

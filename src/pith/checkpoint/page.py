@@ -11,9 +11,10 @@ from typing import NamedTuple
 from pith.checkpoint import calls, excerpts, kept, pins
 from pith.checkpoint import words as user_words
 from pith.checkpoint.notebook import CoveringNotes, Note, Notebook, fitted, shed_notes, with_skills
-from pith.checkpoint.text import defused
+from pith.checkpoint.text import defused, labelled, two_ends
 from pith.checkpoint.words import user_words_section
 from pith.session.branch import Branch
+from pith.session.stored import inherited
 from pith.session.tokens import CHARS_PER_TOKEN, weight
 
 _TITLE = "# Checkpoint\nThe earlier conversation, compacted. The messages that follow are newer."
@@ -26,7 +27,9 @@ _ABOUT_RECALL = (
     f" `{calls.RECALL_TOOL}` searches all that was dropped or cut ([…]), older notes included,"
     " and opens any [id] in full, with its images and masked values."
 )
+_EXCHANGE = "## The last exchange"
 OWN_HEADINGS = (
+    _EXCHANGE,
     pins.HEADING,
     kept.HEADING,
     user_words.HEADING,
@@ -42,6 +45,7 @@ _WORDS_SHARE_WITHOUT_NOTES = 0.5
 _REQUIRED_TEXTS_SHARE = 0.45
 _OPTIONAL_TEXTS_SHARE = 0.2
 _ACTIVITY_SHARE = 0.25  # Excerpts get this beside notes that stop at an earlier point.
+_EXCHANGE_SHARE = 0.5
 _MIN_FILES_WEIGHT = 500
 # Every turn pays for the checkpoint, so spare room alone does not make the user's words longer
 # than this, or than their share.
@@ -84,6 +88,8 @@ def write_checkpoint(
     `/compact`. Only pins can exceed the cap, if they alone do.
     """
     cap, is_current = _unpinned(branch, cap_tokens), notes.end >= first_kept
+    exchange = _last_exchange(branch, first_kept, int(cap * _EXCHANGE_SHARE))
+    cap -= _size([exchange])
     notebook = with_skills(branch, notes.notebook, first_kept)
     intro = _TITLE
     if notebook.written:
@@ -111,7 +117,7 @@ def write_checkpoint(
         room = min(weight(words) + spare, max(int(cap * share), _AMPLE_WORDS_WEIGHT))
         words = max(words, user_words_section(branch, first_kept, room, instructions), key=len)
     sections = [intro, pins.pinned_section(branch), written, happened, words, texts, *listings]
-    return Checkpoint(defused("\n\n".join(filter(None, sections))), notebook)
+    return Checkpoint(defused("\n\n".join(filter(None, [*sections, exchange]))), notebook)
 
 
 def pins_appendix(branch: Branch, first_kept: int, cap_tokens: int) -> str:
@@ -119,6 +125,20 @@ def pins_appendix(branch: Branch, first_kept: int, cap_tokens: int) -> str:
     room = int(cap_tokens * CHARS_PER_TOKEN * _REQUIRED_TEXTS_SHARE)
     texts = kept.kept_section(branch, first_kept, [], room, room)
     return defused("".join(f"\n\n{part}" for part in [pins.pinned_section(branch), texts] if part))
+
+
+def _last_exchange(branch: Branch, first_kept: int, room: int) -> str:
+    """After a hand-over this stands in for a kept tail, and so it leaves at the next cut."""
+    if not (answer := inherited(branch).answer) or branch.history(0, first_kept):
+        return ""
+    question = two_ends(answer.question, max(room // 3, room - weight(answer.text)))
+    reply = two_ends(answer.text, room - weight(question))
+    lines = [
+        f"{_EXCHANGE}\nOf the earlier session, word for word.",
+        question and labelled(f"User [{answer.question_id}]:", question),
+        labelled(f"Assistant [{answer.id}]:", reply),
+    ]
+    return "\n".join(filter(None, lines))
 
 
 def _unpinned(branch: Branch, cap_tokens: int) -> int:

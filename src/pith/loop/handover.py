@@ -18,14 +18,15 @@ from pith.checkpoint.notebook import (
 )
 from pith.checkpoint.page import write_checkpoint
 from pith.checkpoint.pins import all_pins, pin_remover, pins
-from pith.checkpoint.text import defused
+from pith.checkpoint.text import defused, excerpt
 from pith.checkpoint.words import user_words_section, words_to_inherit
 from pith.loop.assembly import Compaction, assemble
 from pith.loop.situation import Situation
 from pith.loop.state import Offered
 from pith.session.branch import Branch
 from pith.session.entries import FORGET_ENTRY, PIN_ENTRY, CompactionEntry, CustomEntry, Entry
-from pith.session.stored import ORIGIN_ENTRY, InheritedText, Origin
+from pith.session.messages import AssistantMessage
+from pith.session.stored import ORIGIN_ENTRY, InheritedText, Origin, Said
 from pith.session.tokens import CHARS_PER_TOKEN, count_tokens, weight
 from pith.summarize.jobs import Summary
 
@@ -45,7 +46,8 @@ def hand_over(whole: Situation, offer: Offered, origin: Origin) -> Handover:
     changed, read = map(by_last_use, used_paths(branch, len(branch)))
     words, left_out = words_to_inherit(branch, cap_tokens)
     origin = replace(origin, words=words, words_left_out=left_out, changed=changed, read=read)
-    origin = replace(origin, texts=_kept_texts(branch, notebook))
+    answer = _last_answer(branch, words, cap_tokens * CHARS_PER_TOKEN)
+    origin = replace(origin, answer=answer, texts=_kept_texts(branch, notebook))
     entries = [(ORIGIN_ENTRY, msgspec.to_builtins(origin))]
     entries += [(PIN_ENTRY, pin.stored) for pin in pins(branch)]
     # The checkpoint is written for the new session, so that a revision there comes out the same.
@@ -76,6 +78,18 @@ def _covering_all(branch: Branch, notes: CoveringNotes, cap_tokens: int) -> Note
         later = replace(notebook, newest_from=notebook.next_number)
         return later.with_notes([("Summary", excerpts)])
     return notebook
+
+
+def _last_answer(branch: Branch, words: tuple[Said, ...], length: int) -> Said | None:
+    """The agent's last words, with the one of the user's messages that they answered."""
+    for position in reversed(branch.reply_positions):
+        reply = branch.recorded(position)
+        if isinstance(reply, AssistantMessage) and reply.text.strip() and not reply.failed:
+            asked = [branch.entries[p].id for p in branch.user_positions if p < position][-1:]
+            question = next((said for said in words if said.id in asked), Said("", ""))
+            text = excerpt(reply.text, length)
+            return Said(branch.entries[position].id, text, question.text, question.id)
+    return None
 
 
 def _kept_texts(branch: Branch, notebook: Notebook) -> dict[str, InheritedText]:

@@ -130,11 +130,11 @@ ORIGIN_ENTRY = "pith-origin"
 
 
 class Said(FrozenRecord, frozen=True, omit_defaults=True):
-    """One of the user's messages in an earlier session, with credentials masked."""
+    """A message of an earlier session, with credentials masked."""
 
     id: str
     text: str
-    question: str = ""  # A short message answered this.
+    question: str = ""  # It answered this.
     question_id: str = ""
     seconds: float = 0  # This is when it was said, in Unix time.
 
@@ -155,6 +155,7 @@ class Origin(FrozenRecord, frozen=True, omit_defaults=True):
     first_message: str = ""  # The user typed it, although Pi is told that Pith has sent it.
     words: tuple[Said, ...] = ()
     words_left_out: int = 0
+    answer: Said | None = None  # This was the agent's last.
     texts: dict[str, InheritedText] = msgspec.field(default_factory=dict)
     changed: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
@@ -176,13 +177,15 @@ def inherited(branch: Branch) -> Origin:
         origin = origin_of(branch) or origin
     if not forgotten:
         return origin
-    words = (
-        replace(said, question="") if said.question_id in forgotten else said
-        for said in origin.words
-        if said.id not in forgotten
-    )
+
+    def remembered(said: Said | None) -> Said | None:
+        if said is None or said.id in forgotten:
+            return None
+        return replace(said, question="") if said.question_id in forgotten else said
+
+    words = tuple(filter(None, map(remembered, origin.words)))
     texts = {
         path: text if forgotten.isdisjoint(text.source_ids) else InheritedText(skill=text.skill)
         for path, text in origin.texts.items()
     }
-    return replace(origin, words=tuple(words), texts=texts)
+    return replace(origin, words=words, answer=remembered(origin.answer), texts=texts)
