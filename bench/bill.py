@@ -46,7 +46,12 @@ def start(world, policy, how):
         auto = RECOMMENDED["auto"] | ({"thresholdTokens": how.threshold} if how.threshold else {})
         model = {} if how.can_fork else {"model": "side/sum"}
         world.configure(**RECOMMENDED | model | {"auto": auto})
-    return world.start()
+    pi = world.start()
+    # The replayed files are not on this machine. Without the folder, their texts are still kept.
+    if policy != "stock":
+        pi.command("/pith")
+        world.project.rmdir()
+    return pi
 
 
 def session_bill(runs, policy, how):
