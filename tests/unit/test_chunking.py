@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from pith.errors import CutOffError, SummaryError, TooLongError
 from pith.session.tokens import weight
-from pith.summarize.model import Answer, Reply, Room, accept, fold
-from pith.summarize.transcript import Piece
+from pith.summarize.model import Reply, accept
+from pith.summarize.transcript import Piece, Room, fold
 
 
 @given(
@@ -53,7 +53,7 @@ def test_a_refusal_that_smaller_chunks_do_not_cure_ends(error, size, attempts):
 
 
 def test_one_line_is_a_summary_only_where_no_sections_were_asked_for():
-    answer = Answer("申し訳ありませんが、できません。", [Reply("申し訳ありませんが、できません。")])
-    assert accept(answer, sectioned=False) == answer.summary
+    answer = Reply("申し訳ありませんが、できません。")
+    assert accept(answer, sectioned=False) == answer.text
     with pytest.raises(SummaryError, match="not a summary"):
         accept(answer, sectioned=True)

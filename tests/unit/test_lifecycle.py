@@ -14,7 +14,7 @@ from pith.loop.situation import Situation
 from pith.loop.state import Demand, State
 from pith.loop.trigger import Action, decide
 from pith.policy.policy import Policy, Threshold
-from pith.summarize.model import Answer, ModelUsed, Reply
+from pith.summarize.model import ModelUsed, Reply
 from rig.lifecycle import Lifecycle
 
 FAILURE = SummaryError("it broke")
@@ -220,8 +220,7 @@ class HeldModel:
 
     async def ask(self, request):
         self.asked.set()
-        reply = await self.reply
-        return Answer(reply.text, [reply])
+        return await self.reply
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from pith.policy.policy import Policy, Threshold
 from pith.session.entries import FORGET_ENTRY, PIN_ENTRY
 from pith.session.messages import AssistantMessage, ToolResult
 from pith.summarize.jobs import Notes
-from pith.summarize.model import Answer, Prompt, Reply
+from pith.summarize.model import Prompt, Reply
 from rig.lifecycle import HOSTED, Lifecycle
 
 TAG = re.compile(r"\btag\d+\b")
@@ -36,7 +36,7 @@ class TagModel:
     async def ask(self, request):
         shown = request.user if isinstance(request, Prompt) else repr(request)
         text = f"## Read\n- {' '.join(sorted(set(TAG.findall(shown))))}."
-        return Answer(text, [Reply(text)])
+        return Reply(text)
 
 
 class CheckedLifecycle(Lifecycle):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pith.checkpoint.notebook import HEADINGS, LINE_WEIGHT, Notebook, fitted
 from pith.errors import CutOffError, SummaryError
 from pith.session.tokens import weight
-from pith.summarize.model import Answer, Reply, accept
+from pith.summarize.model import Reply, accept
 from pith.summarize.notes import judged, lines_that_fit, notes_task, updated
 from pith.summarize.prompts import prompt, tagged
 from pith.summarize.reply import parse_reply
@@ -30,7 +30,7 @@ FIRST = """\
 
 
 def update(notebook, text, asked=2, files=(), request="", stop="stop"):
-    return updated(notebook, judged(Answer(text, [Reply(text, stop)]), request, asked), files)
+    return updated(notebook, judged(Reply(text, stop), request, asked), files)
 
 
 def after(*replies, files=()):
@@ -104,7 +104,7 @@ def test_notes_about_thinking_tags_are_no_thinking_and_unended_thinking_is_no_re
 )
 def test_a_summary_that_mentions_a_thinking_tag_stays_whole(mention):
     text = f"## Goal\nParse.\n\n## Next Steps\n{mention}\n2. Add tests."
-    assert accept(Answer(text, [Reply(text)]), sectioned=True) == text
+    assert accept(Reply(text), sectioned=True) == text
 
 
 def test_an_item_that_starts_like_a_heading_or_a_call_changes_no_section():

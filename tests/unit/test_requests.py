@@ -11,7 +11,7 @@ from pith.host.servers import can_fork, sent_request
 from pith.loop.cost import Prices
 from pith.loop.events import CompactNow
 from pith.policy.policy import Policy
-from pith.summarize.model import Answer, Fork, ModelUsed, Reply
+from pith.summarize.model import Fork, ModelUsed, Reply
 from pith.summarize.notes import has_worked
 from rig.builder import SessionBuilder
 from rig.chain import notes
@@ -29,7 +29,7 @@ class ScriptedModel:
 
     async def ask(self, request):
         self.requests.append(request)
-        answer = Answer((reply := self.replies.pop(0)).text, [reply])
+        answer = self.replies.pop(0)
         if isinstance(request, Fork):
             self.verdicts.append(has_worked(request, answer))
         return answer

@@ -17,7 +17,7 @@ from pith.policy.policy import StyleName
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry, ContextEdit
 from pith.session.messages import Usage
-from pith.summarize.model import Answer, ModelUsed, Prompt, Reply, Request, Summarizer
+from pith.summarize.model import ModelUsed, Prompt, Reply, Request, Summarizer
 
 Summarize = Callable[[str, str], Awaitable[str]]
 """From a system prompt and a user prompt to a model's reply."""
@@ -39,7 +39,7 @@ class CallableSummarizer:
     async def connect(self, plan: Plan) -> Summarizer:
         return self
 
-    async def ask(self, request: Request) -> Answer:
+    async def ask(self, request: Request) -> Reply:
         assert self.summarize and isinstance(request, Prompt), "the style was checked"
         try:
             text: object = await self.summarize(request.system, request.user)
@@ -49,7 +49,7 @@ class CallableSummarizer:
             raise SummaryError(f"the summarizer raised {error!r}") from error
         if not isinstance(text, str):
             raise SummaryError(f"the summarizer returned {type(text).__name__}, not a string")
-        return Answer(text, [Reply(text)])
+        return Reply(text)
 
 
 @dataclass(frozen=True, kw_only=True)

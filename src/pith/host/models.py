@@ -16,7 +16,7 @@ from pith.session.branch import Item
 from pith.session.messages import ContentMessage, Message, Text, ToolCall
 from pith.session.tokens import CHARS_PER_TOKEN, least_tokens, weight
 from pith.summarize.fork import question_items
-from pith.summarize.model import Answer, Fork, ModelUsed, NativeRequest, Prompt, Reply, Request
+from pith.summarize.model import Fork, ModelUsed, NativeRequest, Prompt, Reply, Request
 from pith.summarize.providers import APIS, JOB_HEADERS
 from pith.summarize.transcript import abridged_transcript
 
@@ -81,18 +81,18 @@ class PiSummarizer:
     def limits(self) -> Limits:
         return self._model.limits
 
-    async def ask(self, request: Request) -> Answer:
+    async def ask(self, request: Request) -> Reply:
         from pith.summarize.notes import has_worked  # Pi's start-up does not need it.
 
         self.request = request
-        answer = await self._send(request)
+        reply = await self._send(request)
         if not isinstance(request, Fork):
-            self._was_refused |= answer.replies[0].too_long
-        elif self._on_fork and (verdict := has_worked(request, answer)) is not None:
+            self._was_refused |= any(part.too_long for part in reply.parts)
+        elif self._on_fork and (verdict := has_worked(request, reply)) is not None:
             self._on_fork(verdict)
-        return answer
+        return reply
 
-    async def _send(self, request: Request) -> Answer:
+    async def _send(self, request: Request) -> Reply:
         provider, model_id, level = self.model
         if isinstance(request, Fork):
             level = request.plan.request.level_of_fork(level)
@@ -102,15 +102,16 @@ class PiSummarizer:
             call = Summarize(self._job_id, provider, model_id, level, *sent)
             result = await self._bridge.call(call)
         except RemoteError as error:
-            return Answer("", [Reply("", "error", str(error))])
+            return Reply("", "error", str(error))
         replies = list(map(_reply, result.replies))
         # An error that another request follows is one that Pi retried.
         replies = [reply for reply in replies[:-1] if reply.stop_reason != "error"] + replies[-1:]
         if result.error is not None:  # The replies come first, since they say more exactly why.
-            return Answer("", [*replies, Reply("", "error", result.error)])
-        read = sum(reply.parsed.usage.prompt_tokens for reply in result.replies)
-        replies[-1] = replies[-1]._replace(read_share=self._read_share(request, read))
-        return Answer(result.summary or replies[-1].text, replies)
+            replies.append(Reply("", "error", result.error))
+        else:
+            read = sum(reply.parsed.usage.prompt_tokens for reply in result.replies)
+            replies[-1] = replies[-1]._replace(read_share=self._read_share(request, read))
+        return replies[-1]._replace(text=result.summary or replies[-1].text, parts=replies)
 
     def _read_share(self, request: Request, read_tokens: int) -> float:
         """Some servers cut a request to their own context size, and say so only in its usage.

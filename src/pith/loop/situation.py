@@ -145,13 +145,13 @@ class Situation:
         style, cut = STYLES[policy.style], plan.job.cut(branch)
         focus = "\n\n".join(filter(str.strip, [policy.instructions, plan.instructions]))
         if style.request != "notes":
-            return TextWriter.of(branch, cut, policy, focus, base)
+            return TextWriter(branch, cut, policy, focus, base)
         from pith.summarize.notes import NotesWriter  # Pi's start-up does not need it.
 
         notes = base.notes(branch) if base else previous_notes(branch)
         request = self.request if plan.may_fork else None
         span = notes, cut.first_kept, self.budgets.summary
-        return NotesWriter.of(branch, *span, focus, request, self.brevity)
+        return NotesWriter(branch, *span, focus, request, self.brevity)
 
     def _with_cuts(self, stored: Summary | None) -> Snapshot:
         branch, budgets, request = self.branch, self.budgets, self.request

@@ -1,6 +1,5 @@
 """Asking a model for a summary.
 
-`model` is the one way to a model, and `thinking` is taken out of its reply. A request is a `fork`
-of the conversation's own, or holds a `transcript`, which `chunking` splits to fit a window.
-`writers` has the styles without notes.
+A `jobs.Job` is written by `notes` in the `pith` style, and by `texts` in the others. Its request is
+a `fork` of the conversation's own, or holds a `transcript`. `model` is the one way to send it.
 """

@@ -25,10 +25,9 @@ from pith.session.stored import FORMAT, details_of, standing_summaries
 # Pith's `custom` entries have these types.
 SUMMARY_ENTRY = "pith-job"
 CANCEL_ENTRY = "pith-cancel"
-JOB_NOTE = "pith job "  # With a job's id after it, this is the note on its `usage` entries.
-ASIDE_NOTE = (
-    "pith summary "  # It is this for a summary that went to a new session or another branch.
-)
+# With a job's id after it, this is the note on a `usage` entry.
+JOB_NOTE = "pith job "
+ASIDE_NOTE = "pith summary "  # The summary went to a new session or another branch.
 
 
 class Spent(FrozenRecord, frozen=True):
@@ -39,12 +38,12 @@ class Spent(FrozenRecord, frozen=True):
 
 
 class Notes(NamedTuple):
-    """What a job in the `pith` style has written."""
+    """What a job in the `pith` style has written. These are fields of its `Summary`."""
 
     notebook: Notebook
     first_new_number: int = 0
     # These are set if the notes are too few to stand for the history that their writer read.
-    uncovered_entry_id: str | None = None
+    notes_end_entry_id: str | None = None
     shortfall: str = ""
 
 
@@ -103,16 +102,8 @@ class Summary(Job, frozen=True):
 
     @classmethod
     def of(cls, job: Job, content: Content = "", duration_ms: int = 0) -> "Summary":
-        summary = cls(**msgspec.structs.asdict(job), duration_ms=duration_ms)
-        if isinstance(content, str):
-            return msgspec.structs.replace(summary, text=content)
-        return msgspec.structs.replace(
-            summary,
-            notebook=content.notebook,
-            first_new_number=content.first_new_number,
-            notes_end_entry_id=content.uncovered_entry_id,
-            shortfall=content.shortfall,
-        )
+        written = {"text": content} if isinstance(content, str) else content._asdict()
+        return cls(**msgspec.structs.asdict(job) | written, duration_ms=duration_ms)
 
     @classmethod
     def of_excerpts(cls, job: Job, base: "Summary | None") -> "Summary":

@@ -1,9 +1,8 @@
-"""The one way to a model, and the test that a reply must pass before it replaces history."""
+"""What a model can be asked, and the test that its reply must pass before it replaces history."""
 
 import math
 import re
-from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from pith.budgets import Limits
@@ -11,14 +10,17 @@ from pith.checkpoint.notebook import LINE_WEIGHT
 from pith.errors import CutOffError, SummaryError, TooLongError
 from pith.masking import mask
 from pith.session.messages import Message
-from pith.session.tokens import CHARS_PER_TOKEN, PI_CHARS_PER_TOKEN, head, weight
+from pith.session.tokens import CHARS_PER_TOKEN
 from pith.summarize.fork import ForkPlan
-from pith.summarize.transcript import Piece
 
 MIN_LINES = 4
 # A model that writes straight off gives about this share of the lines that it is asked for.
 WRITTEN_SHARE = 0.8
 _TOKENS_PER_LINE = 120  # No history has more to say than one line for this many tokens.
+
+_TAG = r"(?:\w+:)?(?:think|thinking|thought|reasoning)"
+_START = rf"<{_TAG}>|\[THINK\]|◁think▷|<\|channel\|>analysis"
+_END = rf"</{_TAG}>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>"
 
 
 def lines_deserved(history_tokens: int) -> int:
@@ -68,7 +70,7 @@ Request = Prompt | NativeRequest | Fork
 
 
 class Reply(NamedTuple):
-    """One response of the model, after any retries."""
+    """What came back for a request, after any retries."""
 
     text: str
     stop_reason: str = "stop"
@@ -77,11 +79,7 @@ class Reply(NamedTuple):
     too_long: bool = False  # The request exceeded the model's window.
     cache_read: int = 0
     read_share: float = 1  # It is less where the server cut the request short without a refusal.
-
-
-class Answer(NamedTuple):
-    summary: str
-    replies: list[Reply]
+    parts: Sequence["Reply"] = ()  # Pi's own `compact()` makes one text of up to two replies.
 
 
 class ModelUsed(NamedTuple):
@@ -99,31 +97,31 @@ class Summarizer(Protocol):
     @property
     def limits(self) -> Limits: ...
 
-    async def ask(self, request: Request) -> Answer: ...
+    async def ask(self, request: Request) -> Reply: ...
 
 
-def accept(answer: Answer, *, sectioned: bool) -> str:
-    """The summary without thinking, if every reply behind it is whole.
+def accept(reply: Reply, *, sectioned: bool) -> str:
+    """The summary without thinking, if the reply is whole.
 
     `sectioned` says that the request asked for sections.
     """
-    summary = answer.summary
-    for reply in answer.replies:
-        text = without_thinking(reply.text)
-        summary = summary if text == reply.text else summary.replace(reply.text, text.strip())
-        if reply.too_long:
-            raise TooLongError(reply.error or "the request exceeded the summarizer's window")
-        if reply.stop_reason in ("error", "aborted"):
-            raise SummaryError(reply.error or "the request failed")
-        if reply.read_share < 1:
+    summary = reply.text
+    for part in reply.parts or [reply]:
+        text = without_thinking(part.text)
+        summary = summary if text == part.text else summary.replace(part.text, text.strip())
+        if part.too_long:
+            raise TooLongError(part.error or "the request exceeded the summarizer's window")
+        if part.stop_reason in ("error", "aborted"):
+            raise SummaryError(part.error or "the request failed")
+        if part.read_share < 1:
             raise TooLongError(
-                f"the server read only about {reply.read_share:.0%} of the request; "
+                f"the server read only about {part.read_share:.0%} of the request; "
                 "give the model's real contextWindow in models.json",
-                fitting_share=0.8 * reply.read_share,
+                fitting_share=0.8 * part.read_share,
             )
-        if reply.stop_reason == "length":
+        if part.stop_reason == "length":
             raise CutOffError("the summary was cut off at the model's output limit")
-        if reply.called_tool:
+        if part.called_tool:
             raise SummaryError("the summarizer called a tool instead of writing a summary")
         if not text.strip():
             raise SummaryError("the summary was empty")
@@ -147,16 +145,11 @@ def _has_structure(text: str) -> bool:
     return bool(has_heading) or len(lines) > 3 or len(text) > 600
 
 
-# Thinking that a server has left in the text of a reply.
-#
-# A session can be about these very tags, so a tag counts only where a template would have put it.
-
-_TAG = r"(?:\w+:)?(?:think|thinking|thought|reasoning)"
-_START = rf"<{_TAG}>|\[THINK\]|◁think▷|<\|channel\|>analysis"
-_END = rf"</{_TAG}>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>"
-
-
 def without_thinking(text: str) -> str:
+    """Some servers leave a model's thinking in the text of its reply.
+
+    A session can be about these very tags, so a tag counts only where a template would put it.
+    """
     while re.match(rf"\s*(?:{_START})", text):
         end = re.search(rf"(?<!`)(?:{_END})", text)
         text = text[end.end() :] if end else ""
@@ -174,90 +167,3 @@ def _ends_thinking(text: str, tag: re.Match[str]) -> bool:
     is_fenced = len(re.findall(r"(?m)^ *```", before)) % 2
     is_paired = re.search(rf"(?:{_START})\S*$", line)
     return not (is_fenced or is_paired or line.endswith((" ", "`", "'", '"', "(")))
-
-
-# Reading a history of any length through a window of any size.
-#
-# The history is read in order. Each request holds the summary so far and as much more as fits.
-
-Ask = Callable[[list[Piece], str | None], Awaitable[str]]
-
-MIN_CHUNK_WEIGHT = 800
-AMPLE_REPLY_WEIGHT = 60_000  # A reply that is cut off with this much room would not end with more.
-_SEPARATOR_WEIGHT = 16
-
-
-class Room(NamedTuple):
-    """The weight of history in a request, and of the reply. One can give way to the other."""
-
-    request_weight: int
-    reply_weight: int
-    longest_reply_weight: int = AMPLE_REPLY_WEIGHT  # Room beyond this does not help a reply to end.
-
-    @classmethod
-    def of(cls, limits: Limits, density: float) -> "Room":
-        per_token = min(PI_CHARS_PER_TOKEN, CHARS_PER_TOKEN / density)
-        longest = min(int(limits.max_output * per_token) or AMPLE_REPLY_WEIGHT, AMPLE_REPLY_WEIGHT)
-        return cls(int(limits.usable * per_token), int(limits.reply_tokens * per_token), longest)
-
-    def less(self, prompt_weight: int) -> "Room":
-        return self._replace(request_weight=self.request_weight - prompt_weight)
-
-    def reply_after(self, sent_weight: int) -> int:
-        """The weight that a reply to a request of this size can have."""
-        return min(self.request_weight + self.reply_weight - sent_weight, self.longest_reply_weight)
-
-
-async def fold(pieces: Sequence[Piece], previous: str | None, ask: Ask, room: Room) -> str:
-    """Summarize `pieces` on top of `previous`."""
-    waiting, summary = deque(pieces), previous
-    if summary and weight(summary) > room.request_weight // 2:
-        # Written for a larger window: read it like any other part of the history.
-        waiting.appendleft(Piece(f"[Summary of earlier work] {summary}"))
-        summary = None
-    whole = room.request_weight + room.reply_weight
-    # A refused request lowers the first of these, and a reply that is cut off raises the second.
-    accepted, reply = room.request_weight, room.reply_weight
-    problem = SummaryError("the summarizer's window is too small; choose a larger model")
-    while True:
-        carried = weight(summary or "")
-        # The next summary will be about as long as this one.
-        allowance = min(accepted, whole - max(reply, carried)) - carried
-        if allowance < MIN_CHUNK_WEIGHT:
-            raise problem
-        chunk = _take(waiting, allowance)
-        sent = carried + sum(map(_weight, chunk))
-        try:
-            summary = await ask(chunk, summary)
-        except TooLongError as error:
-            problem, accepted = error, int(sent * error.fitting_share)
-        except CutOffError as error:
-            if whole - sent > room.longest_reply_weight:
-                raise
-            problem, reply = error, (whole - sent) * 4 // 3
-        else:
-            if not waiting:
-                return summary
-            continue
-        waiting.extendleft(reversed(chunk))
-
-
-def _take(waiting: deque[Piece], room: int) -> list[Piece]:
-    chunk: list[Piece] = []
-    left = room
-    while waiting and (size := _weight(waiting[0])) <= left:
-        chunk.append(waiting.popleft())
-        left -= size
-    # A piece that no chunk could hold is split, rather than shortened.
-    if waiting and _weight(waiting[0]) > room and left >= room // 2:
-        text = waiting.popleft().text
-        start = head(text, left - _SEPARATOR_WEIGHT)
-        if (line_end := start.rfind("\n") + 1 or start.rfind(" ") + 1) > len(start) // 2:
-            start = start[:line_end]
-        chunk.append(Piece(start))
-        waiting.appendleft(Piece(f"[Continued] {text[len(start) :]}"))
-    return chunk
-
-
-def _weight(piece: Piece) -> int:
-    return weight(piece.text) + _SEPARATOR_WEIGHT

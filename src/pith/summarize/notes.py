@@ -13,8 +13,7 @@ as far as it covers that history, so that no model leaves the agent worse off th
 import asyncio
 import math
 import re
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -41,15 +40,13 @@ from pith.summarize.jobs import Notes
 from pith.summarize.model import (
     MIN_LINES,
     WRITTEN_SHARE,
-    Answer,
     Brevity,
     Fork,
     Prompt,
-    Room,
+    Reply,
     Summarizer,
     accept,
     expected_tokens,
-    fold,
     is_rate_limit,
     lines_deserved,
     not_a_summary,
@@ -57,7 +54,7 @@ from pith.summarize.model import (
 )
 from pith.summarize.prompts import prompt, tagged, without_tagged
 from pith.summarize.reply import NotesReply, parse_reply
-from pith.summarize.transcript import Piece, uncovered_transcript
+from pith.summarize.transcript import Piece, Room, fold, uncovered_transcript
 
 _WORDS_PER_LINE = 25
 # One reply is asked to fill at most this share of the room, if older notes have to leave for it.
@@ -71,17 +68,6 @@ _SURE_SHARE = 0.2  # No ordinary answer has this many of the lines that were ask
 _SURE_HEADINGS = 3
 _SHORTEST_SUMMARY_WEIGHT = 600  # Refusals are shorter than this.
 _SHORTEST_ECHO_WORDS = 5  # Fewer words may be in the task and in a note by chance.
-
-
-class Judged(NamedTuple):
-    reply: NotesReply
-    has_notes: bool
-    shortfall: str  # This says why the reply does not cover its history, if it does not.
-
-
-class Update(NamedTuple):
-    notebook: Notebook
-    shortfall: str = ""
 
 
 # Asking
@@ -117,24 +103,9 @@ def lines_that_fit(limit_weight: int, thinking_level: str) -> int:
     return int(_REPLY_SHARE * max(limit_weight - thinking, limit_weight / 2) / LINE_WEIGHT)
 
 
-@dataclass(frozen=True)
 class NotesWriter:
-    """All that notes are written from. It does not change as the branch grows."""
-
-    notebook: Notebook  # These are the notes so far, as far as they fit.
-    uncovered_entry_id: str  # They do not cover the history from this entry on.
-    transcript: Callable[[], list[Piece]]  # It renders that history.
-    history_tokens: int
-    files: list[str]
-    room_weight: int  # A checkpoint leaves this much for notes.
-    focus: str
-    density: float
-    fork: ForkPlan | None
-    brevity: Brevity | None
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         branch: Branch,
         notes: CoveringNotes,
         first_kept: int,
@@ -142,55 +113,50 @@ class NotesWriter:
         focus: str,
         request: SentRequest | None,
         brevity: Brevity | None = None,
-    ) -> "NotesWriter":
-        tokens = branch.span_tokens(notes.end, first_kept)
-        reply_tokens = expected_tokens(tokens, cap_tokens)
-        room = notes_room(branch, first_kept, notes.notebook, cap_tokens)
-        notes = notes._replace(notebook=fitted(notes.notebook, room, shed_notes(branch)))
+    ) -> None:
+        self.brevity, self.files, self.density = brevity, known_files(branch), branch.scale.density
+        self.room_weight = notes_room(branch, first_kept, notes.notebook, cap_tokens)
+        self.notebook = fitted(notes.notebook, self.room_weight, shed_notes(branch))
+        # The notes so far do not cover the history from this entry on.
+        self.uncovered_entry_id = branch.entries[notes.end].id
+        self.transcript = uncovered_transcript(branch, notes.end, first_kept)
+        self.history_tokens = branch.span_tokens(notes.end, first_kept)
+        shown = CoveringNotes(self.notebook, notes.end)
+        reply_tokens = expected_tokens(self.history_tokens, cap_tokens)
+        self.fork = plan_fork(branch, shown, first_kept, request, reply_tokens) if request else None
         wishes = [prompt("notes-brief")] if brevity else []
         if brevity and brevity.next_message:
             wishes.append(prompt("notes-next", quote=tagged("quote", brevity.next_message)))
         if focus:
             wishes.append(f"Additional focus: {focus}")
-        return cls(
-            notebook=notes.notebook,
-            uncovered_entry_id=branch.entries[notes.end].id,
-            transcript=uncovered_transcript(branch, notes.end, first_kept),
-            history_tokens=tokens,
-            files=known_files(branch),
-            room_weight=room,
-            focus="\n\n".join(wishes),
-            density=branch.scale.density,
-            fork=plan_fork(branch, notes, first_kept, request, reply_tokens) if request else None,
-            brevity=brevity,
-        )
+        self.focus = "\n\n".join(wishes)
 
     async def write(self, summarizer: Summarizer) -> Notes:
         fork, (provider, model_id, _) = self.fork, summarizer.model
         # A router may send the summary to another model than the conversation.
         is_same = fork and fork.request.model_key == f"{provider}/{model_id}"
-        update = await self._from_fork(fork, summarizer) if fork and is_same else None
-        notebook, shortfall = update or await self._from_transcript(summarizer)
-        uncovered_id = self.uncovered_entry_id if shortfall else None
-        return Notes(notebook, self.notebook.next_number, uncovered_id, shortfall)
+        notes = await self._from_fork(fork, summarizer) if fork and is_same else None
+        notes = notes or await self._from_transcript(summarizer)
+        end_id = self.uncovered_entry_id if notes.shortfall else None
+        return notes._replace(first_new_number=self.notebook.next_number, notes_end_entry_id=end_id)
 
     def _lines_for(self, history_tokens: int) -> int:
         return round(lines_deserved(history_tokens) * (self.brevity.share if self.brevity else 1))
 
-    async def _from_fork(self, plan: ForkPlan, summarizer: Summarizer) -> Update | None:
+    async def _from_fork(self, plan: ForkPlan, summarizer: Summarizer) -> Notes | None:
         level = plan.request.level_of_fork(summarizer.model.thinking_level)
         most = lines_that_fit(plan.reply_tokens * CHARS_PER_TOKEN, level)
         lines = min(self._lines_for(self.history_tokens), most)
         task = notes_task(self.notebook, lines, self.room_weight, self.focus)
         question = "\n\n".join(filter(None, [plan.before_task, task.text, plan.after_task]))
         fork = Fork(plan, question, task.lines)
-        answer = await summarizer.ask(fork)
-        if _is_out_of_allowance(answer):  # A transcript to the same account would fare no better.
-            raise SummaryError(answer.replies[-1].error)
-        reply = _notes_in(fork, answer)
-        return updated(self.notebook, reply, self.files) if reply else None
+        reply = await summarizer.ask(fork)
+        if _is_out_of_allowance(reply):  # A transcript to the same account would fare no better.
+            raise SummaryError(reply.error)
+        parsed = _notes_in(fork, reply)
+        return updated(self.notebook, parsed, self.files) if parsed else None
 
-    async def _from_transcript(self, summarizer: Summarizer) -> Update:
+    async def _from_transcript(self, summarizer: Summarizer) -> Notes:
         room = Room.of(summarizer.limits, self.density).less(_TASK_WEIGHT + weight(self.focus))
         # Masking a long history takes a while, in which the engine must go on answering Pi.
         pieces = await asyncio.to_thread(self.transcript)
@@ -214,72 +180,68 @@ class NotesWriter:
             lines = min(self._lines_for(tokens), all_lines * tokens // total, most)
             task = notes_task(seen, lines, self.room_weight, self.focus)
             text, span = "\n\n".join([*parts, task.text]), (done / total, (done + tokens) / total)
-            answer = await summarizer.ask(Prompt(prompt("notes-system"), text, task.lines, span))
-            reply = judged(answer, text, task.lines)
-            if (update := updated(seen, reply, self.files)) is None:
-                raise not_a_summary(accept(answer, sectioned=False))
-            notebook, shortfall, done = (
-                update.notebook,
-                shortfall or update.shortfall,
-                done + tokens,
-            )
+            reply = await summarizer.ask(Prompt(prompt("notes-system"), text, task.lines, span))
+            if (notes := updated(seen, judged(reply, text, task.lines), self.files)) is None:
+                raise not_a_summary(accept(reply, sectioned=False))
+            notebook, shortfall = notes.notebook, shortfall or notes.shortfall
+            done += tokens
             return fitted(notebook, seen_weight).markdown(with_kept=True)
 
         await fold(pieces, notebook.markdown(with_kept=True), ask, room)
-        return Update(notebook, shortfall)
+        return Notes(notebook, shortfall=shortfall)
 
 
-def has_worked(fork: Fork, answer: Answer) -> bool | None:
+def has_worked(fork: Fork, reply: Reply) -> bool | None:
     """Whether the fork gave notes and found its prompt in the cache. None if it was refused."""
-    if _is_out_of_allowance(answer):
+    if _is_out_of_allowance(reply):
         return None
-    has_hit = answer.replies[-1].cache_read >= fork.plan.prompt_tokens / 2
+    has_hit = reply.cache_read >= fork.plan.prompt_tokens / 2
     is_cached = has_hit or not fork.plan.request.reports_cache_use
-    return is_cached and _notes_in(fork, answer) is not None
+    return is_cached and _notes_in(fork, reply) is not None
 
 
-def _is_out_of_allowance(answer: Answer) -> bool:
-    error = answer.replies[-1].error
-    return is_rate_limit(error) or bool(re.search(r"(?i)quota|usage limit|credit balance", error))
+def _is_out_of_allowance(reply: Reply) -> bool:
+    is_used_up = re.search(r"(?i)quota|usage limit|credit balance", reply.error)
+    return is_rate_limit(reply.error) or bool(is_used_up)
 
 
-def _notes_in(fork: Fork, answer: Answer) -> Judged | None:
+def _notes_in(fork: Fork, reply: Reply) -> NotesReply | None:
     """None if the fork failed, or the model went on with the conversation instead."""
     try:
-        reply = judged(answer, fork.question, fork.asked_lines)
+        parsed = judged(reply, fork.question, fork.asked_lines)
     except SummaryError:
         return None
-    return reply if reply.has_notes else None
+    return parsed if parsed.notes else None
 
 
 # Judging a reply
 
 
-def judged(answer: Answer, request: str, asked_lines: int) -> Judged:
+def judged(reply: Reply, request: str, asked_lines: int) -> NotesReply:
     """A weak model may copy the request. Lines of the task itself are never notes, and lines of
     the history stay only in a reply that covers enough without them.
     """
     cut_off = None
     try:
-        text = accept(answer, sectioned=False)
+        text = accept(reply, sectioned=False)
     except CutOffError as error:
-        cut_off, text = error, without_thinking(answer.summary).rpartition("\n")[0]
+        cut_off, text = error, without_thinking(reply.text).rpartition("\n")[0]
     task, quoted = _words(without_tagged(request)), set(map(_words, request.splitlines()))
     lines = [line for line in text.splitlines() if not _is_echo(line, task)]
     own = [line for line in lines if not (_is_long(line) and _words(line) in quoted)]
-    reply = parse_reply("\n".join(own))
-    count = _line_count(reply)
+    parsed = parse_reply("\n".join(own))
+    count = _line_count(parsed)
     # An agent that goes on with its work may list a few things too, between its sentences.
-    is_in_form = len(reply.headings) >= (_SURE_HEADINGS if reply.prose else 1)
-    has_notes = count > 0 and (is_in_form or count > _SURE_SHARE * asked_lines)
-    if cut_off and not has_notes:
-        raise cut_off
+    is_in_form = len(parsed.headings) >= (_SURE_HEADINGS if parsed.prose else 1)
+    if not (count and (is_in_form or count > _SURE_SHARE * asked_lines)):
+        if cut_off:
+            raise cut_off
+        return NotesReply(prose=parsed.prose)
     if cut_off:
-        return Judged(reply, has_notes, "its reply was cut off")
-    if count < _COVERING_SHARE * asked_lines:
-        shortfall = f"it wrote {counted(len(reply.notes), 'note')} of {asked_lines}"
-        return Judged(reply, has_notes, shortfall)
-    return Judged(reply if own == lines else parse_reply("\n".join(lines)), has_notes, "")
+        parsed.shortfall = "its reply was cut off"
+    elif count < _COVERING_SHARE * asked_lines:
+        parsed.shortfall = f"it wrote {counted(len(parsed.notes), 'note')} of {asked_lines}"
+    return parsed if parsed.shortfall or own == lines else parse_reply("\n".join(lines))
 
 
 def _words(text: str) -> str:
@@ -305,19 +267,19 @@ def _line_count(reply: NotesReply) -> float:
 # Applying it
 
 
-def updated(notebook: Notebook, verdict: Judged, files: Collection[str] = ()) -> Update | None:
+def updated(notebook: Notebook, reply: NotesReply, files: Collection[str]) -> Notes | None:
     """None if the reply is of no use. `files` has the paths that a `Keep:` line may name."""
-    reply = verdict.reply
-    if not verdict.has_notes:
+    if not reply.notes:
         summary = "\n".join(dict.fromkeys(reply.prose))
         if weight(summary) < _SHORTEST_SUMMARY_WEIGHT:
             return None
-        return Update(_with_new(notebook, [("Summary", summary)]), "it wrote a text and no notes")
+        notebook = _with_new(notebook, [("Summary", summary)])
+        return Notes(notebook, shortfall="it wrote a text and no notes")
     written: list[tuple[Section, str]] = [*reply.notes]
     written += [(KEPT, path) for line in reply.keeps for path in _paths_in(line, files)]
-    if verdict.shortfall:
-        return Update(_with_new(notebook, written), verdict.shortfall)
-    return Update(_with_new(_without_named(notebook, reply, set(written)), written))
+    if not reply.shortfall:
+        notebook = _without_named(notebook, reply, set(written))
+    return Notes(_with_new(notebook, written), shortfall=reply.shortfall)
 
 
 def _without_named(

@@ -48,6 +48,7 @@ class NotesReply:
     notes: list[tuple[Heading, str]] = field(default_factory=list)
     headings: set[Heading] = field(default_factory=set)  # The reply itself named these.
     prose: list[str] = field(default_factory=list)  # These lines stand before or after the notes.
+    shortfall: str = ""  # `notes.judged` says here why the reply does not cover its history.
 
 
 class _Title(NamedTuple):

@@ -1,61 +1,44 @@
-"""A writer holds all that one summary is written from, and asks a model for it.
+"""Having a model write a summary that is one text, from Pi's abridged transcript."""
 
-What it holds does not change as the branch grows.
-"""
-
-from dataclasses import dataclass
 from typing import Protocol
 
 from pith.checkpoint.pins import pin_remover
 from pith.policy.fields import InlinePrompt
 from pith.policy.policy import STYLES, Policy, SavedPrompt
-from pith.session.branch import Branch, Item
+from pith.session.branch import Branch
 from pith.session.cuts import Cut
 from pith.session.messages import UserMessage
 from pith.session.stored import own_summary
 from pith.session.tokens import weight
 from pith.summarize.jobs import Content, Summary
-from pith.summarize.model import NativeRequest, Prompt, Room, Summarizer, accept, fold
+from pith.summarize.model import NativeRequest, Prompt, Summarizer, accept
 from pith.summarize.prompts import prompt, tagged
-from pith.summarize.transcript import Piece, abridged_transcript
+from pith.summarize.transcript import Piece, Room, abridged_transcript, fold
 
 NATIVE_PROMPT_WEIGHT = 1900  # Pi's own system prompt and instructions weigh this much.
 
 
 class Writer(Protocol):
+    """It holds all that one summary is written from, which does not change as the branch grows."""
+
     async def write(self, summarizer: Summarizer) -> Content: ...
 
 
-@dataclass(frozen=True)
 class TextWriter:
-    """For the styles whose summary is one text, written from Pi's abridged transcript."""
-
-    policy: Policy
-    history: list[Item]
-    turn_prefix: list[Item]  # This is the start of the turn that the cut splits.
-    previous: str | None
-    focus: str
-    density: float
-
-    @classmethod
-    def of(
-        cls, branch: Branch, cut: Cut, policy: Policy, focus: str = "", base: Summary | None = None
-    ) -> "TextWriter":
+    def __init__(
+        self, branch: Branch, cut: Cut, policy: Policy, focus: str = "", base: Summary | None = None
+    ) -> None:
         """`base` is an uncommitted summary to extend."""
-        # Pins follow each summary anew. One that is copied into it could not be forgotten.
-        previous = (
-            pin_remover(branch)(own_summary(branch.compaction)) if branch.compaction else None
-        )
+        self.policy, self.focus, self.density = policy, focus, branch.scale.density
         start = base.cut(branch).first_kept if base else branch.start
         turn_start = max(cut.turn_start, start)
-        return cls(
-            policy=policy,
-            history=branch.history(start, turn_start, whole=False),
-            turn_prefix=branch.history(turn_start, cut.first_kept, whole=False),
-            previous=base.text if base else previous,
-            focus=focus,
-            density=branch.scale.density,
-        )
+        self.history = branch.history(start, turn_start, whole=False)
+        # This is the start of the turn that the cut splits.
+        self.turn_prefix = branch.history(turn_start, cut.first_kept, whole=False)
+        self.previous = base.text if base else None
+        if branch.compaction and not base:
+            # Pins follow each summary anew. One that is copied into it could not be forgotten.
+            self.previous = pin_remover(branch)(own_summary(branch.compaction))
 
     def pieces(self) -> list[Piece]:
         """What the summarizer reads, in order."""
@@ -96,8 +79,8 @@ class TextWriter:
                 prompt("task-update" if previous else "task-first"),
                 *demands,
             ]
-            answer = await summarizer.ask(Prompt(system, "\n\n".join(filter(None, parts))))
-            return accept(answer, sectioned=sectioned).strip()
+            reply = await summarizer.ask(Prompt(system, "\n\n".join(filter(None, parts))))
+            return accept(reply, sectioned=sectioned).strip()
 
         room = room.less(sum(map(weight, [system, prompt("task-update"), *demands])))
         return await fold(self.pieces(), self.previous, ask, room)

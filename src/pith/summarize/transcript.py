@@ -1,17 +1,24 @@
-"""A conversation as plain text for a summarizer: whole, or as much as Pi shows its own."""
+"""A conversation as plain text for a summarizer, in portions that fit its window.
+
+The styles without notes read it abridged, as Pi's own summarizer does. Notes are written from the
+whole of it.
+"""
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from itertools import accumulate, islice
 from typing import NamedTuple
 
+from pith.budgets import Limits
 from pith.checkpoint.calls import RECALL_TOOL, arguments_text
 from pith.checkpoint.excerpts import activity_section
 from pith.checkpoint.text import shortened, two_ends
 from pith.checkpoint.words import user_words_section
 from pith.display import counted
+from pith.errors import CutOffError, SummaryError, TooLongError
 from pith.session.branch import Branch, Item
 from pith.session.messages import (
     AssistantMessage,
@@ -27,11 +34,18 @@ from pith.session.messages import (
     UserMessage,
 )
 from pith.session.stored import is_correction, standing_compactions
-from pith.session.tokens import CHARS_PER_TOKEN, to_json
+from pith.session.tokens import CHARS_PER_TOKEN, PI_CHARS_PER_TOKEN, head, to_json, weight
 
 RESULT_CHARS = 2000
 # Of one message. More than this is a dump that no model was shown, and would cost dollars to read.
 MESSAGE_WEIGHT = 400_000
+MIN_CHUNK_WEIGHT = 800
+AMPLE_REPLY_WEIGHT = 60_000  # A reply that is cut off with this much room would not end with more.
+_SEPARATOR_WEIGHT = 16
+_LEAST_TOKENS = 30_000  # So much costs too little to be worth shortening.
+_WHOLE_SPANS = 3
+_EXCERPTS_SHARE = 1 / 3  # The older history gets this share of one span.
+_TOO_SMALL = "the summarizer's window is too small; choose a larger model"
 
 # The start of a line that would pass for the label of a message.
 _LABEL = re.compile(r"\n(?=\[(?:User|Assistant|Output of|Error from|Message from|Summary of))")
@@ -42,6 +56,9 @@ class Piece(NamedTuple):
 
     text: str
     message: Message | None = None
+
+
+Ask = Callable[[list[Piece], str | None], Awaitable[str]]
 
 
 class _Part(NamedTuple):
@@ -138,18 +155,12 @@ def _unlabelled(text: str) -> str:
     return _LABEL.sub(r"\n\\", text)
 
 
-# The history that no notes cover, as a transcript of bounded size.
-#
-# Where excerpts stood in for notes, the next job reads that history again. It reads this backlog
-# only up to a few times what a compaction drops, so a long run of failures leads to no large bill.
-
-_LEAST_TOKENS = 30_000  # So much costs too little to be worth shortening.
-_WHOLE_SPANS = 3
-_EXCERPTS_SHARE = 1 / 3  # The older history gets this share of one span.
-
-
 def uncovered_transcript(branch: Branch, start: int, end: int) -> Callable[[], list[Piece]]:
-    """Renders the entries between two positions, whatever has been compacted by then."""
+    """Renders the history that no notes cover, whatever has been compacted by then.
+
+    Where excerpts stood in for notes, the next job reads that history again. It reads it whole only
+    up to a few times what a compaction drops, so a long run of failures leads to no large bill.
+    """
     made = (c for c in standing_compactions(branch, branch.start) if not is_correction(c))
     earlier = next(map(branch.first_kept, islice(made, 1, None)), 0)
     spans = branch.span_tokens(earlier, branch.start), branch.span_tokens(branch.start, end)
@@ -166,3 +177,82 @@ def _bounded_transcript(branch: Branch, start: int, end: int, span_tokens: int) 
     happened = activity_section(branch, start, whole_from, room - len(words))
     excerpts = Piece(f"[Excerpts of the history before the next message]\n{words}\n\n{happened}")
     return [excerpts, *whole_transcript(branch.history(whole_from, end))]
+
+
+class Room(NamedTuple):
+    """The weight of history in a request, and of the reply. One can give way to the other."""
+
+    request_weight: int
+    reply_weight: int
+    longest_reply_weight: int = AMPLE_REPLY_WEIGHT  # Room beyond this does not help a reply to end.
+
+    @classmethod
+    def of(cls, limits: Limits, density: float) -> "Room":
+        per_token = min(PI_CHARS_PER_TOKEN, CHARS_PER_TOKEN / density)
+        longest = min(int(limits.max_output * per_token) or AMPLE_REPLY_WEIGHT, AMPLE_REPLY_WEIGHT)
+        return cls(int(limits.usable * per_token), int(limits.reply_tokens * per_token), longest)
+
+    def less(self, prompt_weight: int) -> "Room":
+        return self._replace(request_weight=self.request_weight - prompt_weight)
+
+    def reply_after(self, sent_weight: int) -> int:
+        """The weight that a reply to a request of this size can have."""
+        return min(self.request_weight + self.reply_weight - sent_weight, self.longest_reply_weight)
+
+
+async def fold(pieces: Sequence[Piece], previous: str | None, ask: Ask, room: Room) -> str:
+    """Summarize `pieces` on top of `previous`, through a window of any size.
+
+    The history is read in order. Each request holds the summary so far and as much more as fits.
+    """
+    waiting, summary = deque(pieces), previous
+    if summary and weight(summary) > room.request_weight // 2:
+        # Written for a larger window: read it like any other part of the history.
+        waiting.appendleft(Piece(f"[Summary of earlier work] {summary}"))
+        summary = None
+    whole = room.request_weight + room.reply_weight
+    # A refused request lowers the first of these, and a reply that is cut off raises the second.
+    accepted, reply = room.request_weight, room.reply_weight
+    problem: SummaryError | None = None
+    while True:
+        carried = weight(summary or "")
+        # The next summary will be about as long as this one.
+        allowance = min(accepted, whole - max(reply, carried)) - carried
+        if allowance < MIN_CHUNK_WEIGHT:
+            raise problem or SummaryError(_TOO_SMALL)
+        chunk = _take(waiting, allowance)
+        sent = carried + sum(map(_weight, chunk))
+        try:
+            summary = await ask(chunk, summary)
+        except TooLongError as error:
+            problem, accepted = error, int(sent * error.fitting_share)
+        except CutOffError as error:
+            if whole - sent > room.longest_reply_weight:
+                raise
+            problem, reply = error, (whole - sent) * 4 // 3
+        else:
+            if not waiting:
+                return summary
+            continue
+        waiting.extendleft(reversed(chunk))
+
+
+def _take(waiting: deque[Piece], room: int) -> list[Piece]:
+    chunk: list[Piece] = []
+    left = room
+    while waiting and (size := _weight(waiting[0])) <= left:
+        chunk.append(waiting.popleft())
+        left -= size
+    # A piece that no chunk could hold is split, rather than shortened.
+    if waiting and _weight(waiting[0]) > room and left >= room // 2:
+        text = waiting.popleft().text
+        start = head(text, left - _SEPARATOR_WEIGHT)
+        if (line_end := start.rfind("\n") + 1 or start.rfind(" ") + 1) > len(start) // 2:
+            start = start[:line_end]
+        chunk.append(Piece(start))
+        waiting.appendleft(Piece(f"[Continued] {text[len(start) :]}"))
+    return chunk
+
+
+def _weight(piece: Piece) -> int:
+    return weight(piece.text) + _SEPARATOR_WEIGHT

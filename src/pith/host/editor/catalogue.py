@@ -33,7 +33,7 @@ class Workload(NamedTuple):
             read = branch.span_tokens(start, cut.first_kept)
             written = expected_tokens(read, situation.budgets.summary)
             return cls(read + count_tokens(notebook.markdown()), written)
-        writer = TextWriter.of(branch, cut, situation.setup.policy)
+        writer = TextWriter(branch, cut, situation.setup.policy)
         texts = [writer.previous or "", *(piece.text for piece in writer.pieces())]
         return cls(round(sum(map(count_tokens, texts)) * writer.density), TYPICAL_SUMMARY_TOKENS)
 
