@@ -1,4 +1,4 @@
-"""How a model's window is shared out, and where its trigger lines lie.
+"""How a model's window is shared out: where its trigger lines lie, and where a tail is cut.
 
     0 ---- prepare ---- trigger ---- ceiling -- window
              |<- lead ->|
@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple, get_args
 
 from pith.policy.policy import STYLES, Policy
 from pith.session.branch import Branch
-from pith.session.cuts import Cut, last_cut, measured_cut, neighbour_cut, pi_cut
+from pith.session.cuts import Cut, last_cut, later_if_longer, measured_cut, pi_cut
 
 SAFETY_TOKENS = 4096  # Pi limits a reply to `window - input - 4096`.
 REPLY_TOKENS = 8192
@@ -30,7 +30,7 @@ ASSUMED_WINDOW = 200_000  # A model that states no window is taken to have this 
 LEAD = 1.25
 
 
-SavingCause = Literal["cost", "price step", "cold return"]  # These can be left out.
+SavingCause = Literal["cost", "price step", "cold return"]  # These only save money.
 SAVING_CAUSES = get_args(SavingCause)
 # Why a compaction entry is made. A revision drops nothing, and brings the notes that followed.
 Cause = Literal["manual", "overflow", "window", "threshold", "idle", "revision", SavingCause]
@@ -117,21 +117,17 @@ class Budgets:
         )
 
 
-# Which cut a compaction uses, so that the kept tail meets its budget.
-
-
 def cut_now(branch: Branch, budgets: Budgets) -> Cut | None:
     """Pi's cut for the tail budget, unless the provider counts that tail as more than twice it."""
     limit = 2 * budgets.tail
     cut = pi_cut(branch, budgets.tail)
     if branch.span_tokens(cut.first_kept if cut else branch.start) <= limit:
         return cut
-    cut = measured_cut(branch, budgets.tail)
-    if cut is None:  # The very first message fills the budget.
-        return measured_cut(branch, _after_first_message(branch))
-    if branch.span_tokens(cut.first_kept) > limit:
-        return neighbour_cut(branch, cut, later=True) or cut
-    return cut
+    if cut := measured_cut(branch, budgets.tail):
+        return later_if_longer(branch, cut, limit)
+    # The very first message fills the budget, so the tail is all that follows it.
+    sizes = (branch.span_tokens(position, position + 1) for position in branch.context())
+    return measured_cut(branch, branch.span_tokens(branch.start) - next(filter(None, sizes), 0))
 
 
 def tail_ahead(budgets: Budgets, tokens: int) -> int | None:
@@ -160,17 +156,9 @@ def cut_ahead(branch: Branch, budgets: Budgets, due: Cut | None) -> Cut | None:
     if (cut := measured_cut(branch, tail)) is None or tokens >= budgets.trigger:
         return cut
     # The turn that crosses the trigger may add a quarter of a tail before the tail is too long.
-    most = 1.75 * budgets.tail - (budgets.trigger - tokens)
-    if branch.span_tokens(cut.first_kept) > most:
-        return neighbour_cut(branch, cut, later=True) or cut
-    return cut
+    return later_if_longer(branch, cut, 1.75 * budgets.tail - (budgets.trigger - tokens))
 
 
 def cut_on_request(branch: Branch) -> Cut | None:
     """A cut where the whole conversation fits in the tail budget. It keeps a quarter."""
     return measured_cut(branch, branch.span_tokens(branch.start) // 4) or last_cut(branch)
-
-
-def _after_first_message(branch: Branch) -> int:
-    sizes = (branch.span_tokens(position, position + 1) for position in branch.context())
-    return branch.span_tokens(branch.start) - next(filter(None, sizes), 0)

@@ -23,7 +23,7 @@ def summary_of(branch, notes=NOTES):
 
 def handed_over(parent, notebook=NOTES):
     whole = parent.situation().without_tail(Brevity(1))
-    demand = Demand("manual", "manual", "entry", 0)
+    demand = Demand("manual", "entry", 0)
     offer = Offered(summary_of(whole.branch, notebook), POLICY, demand)
     entries, compaction = hand_over(whole, offer, Origin("old", parent.session.tree.leaf_id))
     child = Lifecycle(POLICY, 200_000)

@@ -30,8 +30,7 @@ def running(can_bill=True, **policy):
 
 
 def demand(life, reason="threshold", route="entry"):
-    cause = "manual" if reason == "manual" else "threshold"
-    return life.send(events.HandedOff(Demand(reason, cause, route, life.clock)))
+    return life.send(events.HandedOff(Demand(reason, route, life.clock)))
 
 
 def outgrown(tokens=35_000, result="## Goal\nThe first part.", **policy):

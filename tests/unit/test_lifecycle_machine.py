@@ -45,10 +45,10 @@ class CheckedLifecycle(Lifecycle):
         self.writers = {}
 
     def send(self, event):
-        """Each step is made twice, since it must depend only on its arguments."""
+        """A step must depend only on its arguments, and not on what its snapshot leaves out."""
         snapshot = self.snapshot(isinstance(event, events.Decisive))
         expected = step(self.state, event, snapshot, self.clock)
-        assert step(self.state, event, snapshot, self.clock) == expected
+        assert step(self.state, event, self.snapshot(), self.clock) == expected
         for effect in expected[1]:
             if isinstance(effect, effects.StartJob) and effect.plan.job.model:
                 self.writers[effect.plan.job.id] = self.situation().writer(effect.plan)

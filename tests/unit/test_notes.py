@@ -217,7 +217,7 @@ def test_in_no_form_of_a_reply_is_a_note_lost_or_retired_by_mistake():
     earlier = after(f"{TEN}\n## Open\n- Run the backfill.")
     for seed in range(3000):
         text, notes, numbers = varied_reply(random.Random(seed))
-        notebook, shortfall = update(earlier, text, asked=5)
+        notebook, _, _, shortfall = update(earlier, text, asked=5)
         kept = [("Learned", f"Fact {n}.") for n in range(1, 11) if n not in numbers]
         assert (texts(notebook), shortfall) == (kept + notes, ""), text
 

@@ -169,7 +169,7 @@ def test_it_waits_for_the_trigger_under_a_threshold():
 def test_a_prompt_that_comes_while_other_extensions_are_asked_keeps_its_history():
     (life := local(36_000)).leave()
     life.finish(NOTES)
-    demand = effects.Demand("threshold", "idle", "entry", life.clock)
+    demand = effects.Demand("idle", "entry", life.clock)
     life.prompt()
     assert (life.answer(events.HandedOff(demand)).offer, life.phase) == (None, "ready")
 

@@ -102,7 +102,7 @@ def test_a_session_with_any_value_anywhere_is_compacted_or_refused(tmp_path_fact
         snapshot = situation.snapshot([], with_cuts=True)
         assert snapshot.stored_summary is None
         recall(branch, query="parser", everything=True)
-        demand = Demand("manual", "manual", "entry", 0)
+        demand = Demand("manual", "entry", 0)
         state, _ = step(State(), HandedOff(demand), snapshot, 0)
         if isinstance(state.offer, Offered):
             whole_transcript(branch.history())

@@ -8,11 +8,11 @@ from pith.budgets import Budgets, Limits, PiSettings, cut_ahead, cut_now
 from pith.host.protocol import Model
 from pith.host.servers import is_own_server, share_own_server
 from pith.loop.cost import Prices
-from pith.loop.snapshot import CutIds, Mark, Plan, Setup, Snapshot
+from pith.loop.snapshot import Mark, Plan, Setup, Snapshot
 from pith.loop.state import Run, Running, State
 from pith.loop.trigger import Action, decide
 from pith.policy.policy import Policy, Threshold
-from pith.summarize.jobs import Summary
+from pith.summarize.jobs import CutIds, Summary
 from rig.builder import SessionBuilder
 
 

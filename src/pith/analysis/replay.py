@@ -13,11 +13,11 @@ from pith.budgets import tail_ahead
 from pith.loop import effects, events
 from pith.loop.control import step, watched
 from pith.loop.cost import REREAD_TOKENS, CacheUse
-from pith.loop.snapshot import AwaitedNotes, CutIds, CutRule, Mark, Plan, SavedCompaction, Snapshot
+from pith.loop.snapshot import AwaitedNotes, CutRule, Mark, Plan, SavedCompaction, Snapshot
 from pith.loop.state import Offered, State
 from pith.loop.trigger import quiet_tokens
 from pith.policy.policy import STYLES, Policy
-from pith.summarize.jobs import Job, Summary
+from pith.summarize.jobs import CutIds, Job, Summary
 
 
 class Assumptions(NamedTuple):

@@ -1,4 +1,4 @@
-"""A set of numbered notes, and its Markdown."""
+"""Numbered notes: their Markdown, how they are made to fit, and what a branch holds of them."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -29,6 +29,12 @@ LINE_WEIGHT = 160  # This is the usual size of a note.
 
 _OUTDATED = " (at an earlier point)"
 _MAY_BE_DONE = "Any of this may have been done since. Check before you act on it."
+
+_ESSENTIAL: tuple[Section, ...] = ("Instructions", *REWRITTEN)
+_ESSENTIAL_SHARE = 0.2
+# When sections take turns, these get so many times the room of another.
+_TURNS: dict[Section, int] = {"Instructions": 4, "Decisions": 2, "Learned": 2}
+_LABEL_WEIGHT = 40  # This is enough for a note's id and its fence.
 
 
 class Note(FrozenRecord, frozen=True, omit_defaults=True):
@@ -75,6 +81,11 @@ class Notebook(FrozenRecord, frozen=True):
     def kept(self) -> list[Note]:
         return [note for note in self.notes if note.section == KEPT]
 
+    def whole(self, notes: Iterable[Note]) -> tuple[Note, ...]:
+        """A note that is shown without its middle has its whole text in `shed`."""
+        shed = {note.number: note for note in self.shed}
+        return tuple(shed.get(note.number, note) for note in notes)
+
     def with_notes(self, texts: Iterable[tuple[Section, str]], loaded_by: str = "") -> "Notebook":
         """With more notes, numbered on from the last."""
         added = [
@@ -97,7 +108,7 @@ class Notebook(FrozenRecord, frozen=True):
         return "\n\n".join(parts)
 
 
-def frame_weight(section: Section) -> int:
+def _frame_weight(section: Section) -> int:
     """The most that a section takes beside its notes."""
     return weight(_section_text(section, [], is_outdated=True)) + 2
 
@@ -108,33 +119,15 @@ def _section_text(section: Section, lines: list[str], is_outdated: bool) -> str:
     return "\n".join([f"## {section}{age}", *lines, *warning])
 
 
-# Making notes fit a size. The stalest leave first, and come back when there is room again.
-#
-# Notes get their place in this order:
-#
-# 1. Instructions, Goal and Open, up to a fifth of the room each.
-# 2. The other notes of the latest reply.
-# 3. Older notes.
-# 4. Notes that have been shed before, by code or on the summarizer's advice.
-#
-# Within each of the first three groups the sections take turns, newest note first.
-
-_ESSENTIAL: tuple[Section, ...] = ("Instructions", *REWRITTEN)
-_ESSENTIAL_SHARE = 0.2
-# When sections take turns, these get so many times the room of another.
-_TURNS: dict[Section, int] = {"Instructions": 4, "Decisions": 2, "Learned": 2}
-_LABEL_WEIGHT = 40  # This is enough for a note's id and its fence.
-
-
 def fitted(notebook: Notebook, room: int, shed_earlier: Iterable[Note] = ()) -> Notebook:
-    """The notes whose Markdown weighs at most `room`. The others move to `shed`.
+    """The notes whose Markdown weighs at most `room`. The stalest move to `shed`.
 
-    `shed_earlier` has what earlier compactions shed, in the order in which it should come back.
+    If all fit, shed notes come back: first its own, and then `shed_earlier`, in that order.
     A note that would fill more than half of the room loses its middle, and is shed whole as well.
     """
     shed = {note.number: note for note in notebook.shed}
     notes = [shed.pop(note.number, note) for note in notebook.written]
-    frames = sum(map(frame_weight, {note.section for note in notes}))
+    frames = sum(map(_frame_weight, {note.section for note in notes}))
     excess = frames + sum(note.weight for note in notes) - room
     page, full_sections, leaving = _Page(room), set(), []
     for note in _by_worth(notes, notebook.newest_from, room):
@@ -163,7 +156,7 @@ class _Page:
         self._sections: set[Section] = set()
 
     def add(self, note: Note) -> bool:
-        size = note.weight + (0 if note.section in self._sections else frame_weight(note.section))
+        size = note.weight + (0 if note.section in self._sections else _frame_weight(note.section))
         if size > self.left or not note.text:
             return False
         self.left -= size
@@ -173,6 +166,9 @@ class _Page:
 
 
 def _by_worth(notes: list[Note], newest_from: int, room: int) -> list[Note]:
+    """Instructions, Goal and Open come first, up to a fifth of the room each. The other notes of
+    the latest reply follow, and then older ones. Within a group, sections take turns, newest first.
+    """
     taken: Counter[Section] = Counter()
     ranks = {}
     for note in reversed(notes):
@@ -195,9 +191,6 @@ def _bring_back(page: _Page, notebook: Notebook, candidates: Iterable[Note]) -> 
         known.add(note.number)
 
 
-# The notes that a session's compaction entries hold.
-
-
 class CoveringNotes(NamedTuple):
     notebook: Notebook
     end: int  # The notes cover the entries before this position.
@@ -216,13 +209,11 @@ def previous_notes(branch: Branch, start: int | None = None) -> CoveringNotes:
 
 def _latest_notes(branch: Branch, start: int) -> CoveringNotes:
     unused = _next_number(branch.compactions)
-    notebook, end = _as_notes("", unused), 0
-    if latest := next(_usable_compactions(branch, start), None):
-        stored, end = _notebook_of(branch, latest), _end_of_notes(branch, latest)
-        whole = {note.number: note for note in stored.shed}  # These were shown without a middle.
-        notes = tuple(whole.get(note.number, note) for note in stored.notes)
-        notebook = Notebook(notes, (), (), unused, stored.newest_from)
-    return CoveringNotes(notebook, end)
+    if (latest := next(_usable_compactions(branch, start), None)) is None:
+        return CoveringNotes(_as_notes("", unused), 0)
+    stored = _notebook_of(branch, latest)
+    notebook = Notebook(stored.whole(stored.notes), (), (), unused, stored.newest_from)
+    return CoveringNotes(notebook, _end_of_notes(branch, latest))
 
 
 def has_backlog(branch: Branch) -> bool:

@@ -283,8 +283,7 @@ CHANNEL = "compact-handoff:before-compact"
 
 async def hand_off(bridge: Bridge, effect: effects.HandOff, branch: Branch, is_on: bool) -> Gate:
     """Inside Pi's hook, Pi's own event is passed on. Elsewhere one is made for the cut."""
-    ids = effect.first_kept_entry_id, effect.turn_start_entry_id
-    positions = [branch.positions[entry_id] for entry_id in ids if entry_id]
+    positions = [branch.positions[entry_id] for entry_id in effect.cut or ()]
     planned = _preparation(branch, Cut(*positions)) if positions else None
     demand, asks_rivals = effect.demand, is_on or planned is not None
     return await bridge.call(

@@ -26,17 +26,7 @@ from msgspec.structs import replace
 from pith.loop import effects, events, idle, trigger
 from pith.loop.effects import Answer, Effect
 from pith.loop.snapshot import Setup, Snapshot
-from pith.loop.state import (
-    Forks,
-    Offered,
-    Reason,
-    Rival,
-    Route,
-    Run,
-    Server,
-    State,
-    Watchable,
-)
+from pith.loop.state import Forks, Offered, Reason, Rival, Route, Run, Server, State, Watchable
 from pith.loop.step import Step, turns_of_rest
 from pith.loop.trigger import Action
 from pith.summarize.model import is_rate_limit
@@ -85,7 +75,7 @@ def _handle_job_event(s: Step, event: events.Event) -> bool:
     match event:
         case events.CompactNow(instructions):
             s.observe()
-            s.demand("manual", "manual", "entry", instructions)
+            s.demand("manual", "entry", instructions)
         case events.HandedOff():
             _handed_off(s, event)
         case events.Connected():
@@ -169,7 +159,10 @@ def _follow_branch(s: Step) -> bool:
 
 
 def _let_notes_follow(s: Step, event: events.Event) -> None:
-    """A job that was stopped for an exit or for a prompt must not start again at its own events."""
+    """Commit the awaited notes if they are written, or else start their job.
+
+    Only some events start it, so that a job which has made way for an exit or a prompt stays away.
+    """
     if trigger.has_notes_to_bring(s.state, s.snapshot):
         _want(s, "context", "turn_end")
         if s.state.timer_at is None:
@@ -200,7 +193,7 @@ def _before_request(s: Step, is_automatic: bool) -> None:
     if is_automatic and s.snapshot.is_full:
         _act(s, trigger.decide(s.state, s.snapshot), "entry")
     elif is_automatic and trigger.is_cold_return(s.state, s.snapshot, s.at):
-        s.demand("threshold", "cold return", "entry")
+        s.demand("cold return", "entry")
     else:
         _act(s, Action.NOTHING, "entry")
 
@@ -220,11 +213,8 @@ def _last_message(s: Step, event: events.LastMessage, is_on: bool) -> None:
     has_failed = event.kind not in ("results", "answer")
     # A turn whose calls were blocked ends the run, although it has results.
     is_mid_run = event.kind == "results" and not run.blocks_calls
-    has_answered = not (is_mid_run or has_failed)
-    _set_run(
-        s, is_mid_run=is_mid_run, has_answered=has_answered, has_compacted=False, blocks_calls=None
-    )
-    _set_run(s, turns=run.turns + 1)
+    _set_run(s, turns=run.turns + 1, has_compacted=False, blocks_calls=None)
+    _set_run(s, is_mid_run=is_mid_run, has_answered=not (is_mid_run or has_failed))
     if back_off.turns_left:
         s.set(back_off=replace(back_off, turns_left=back_off.turns_left - 1))
     if (rival := s.state.rival) and rival.turns_left:
@@ -262,9 +252,9 @@ def _pi_asks(s: Step, reason: Reason, instructions: str) -> None:
         if reason != "threshold":
             s.emit(effects.Warn("invalid config"))
     elif mode == "stock":
-        s.demand(reason, "window", "hook")
+        s.demand(reason, "hook")
     elif reason == "manual" or (reason == "overflow" and snapshot.policy.enabled):
-        s.demand(reason, reason, "hook", instructions)
+        s.demand(reason, "hook", instructions)
     elif snapshot.policy.enabled:
         action = trigger.decide(s.state, snapshot, pi_asks=True)
         if snapshot.budgets.overrules_pi and action in (Action.NOTHING, Action.PREPARE):
@@ -277,8 +267,7 @@ def _pi_asks(s: Step, reason: Reason, instructions: str) -> None:
 
 def _act(s: Step, action: Action, route: Route) -> None:
     if action is Action.COMPACT:
-        cause = trigger.cause_at_trigger(s.snapshot, pi_asks=route == "hook")
-        s.demand("threshold", cause, route)
+        s.demand(trigger.cause_at_trigger(s.snapshot, pi_asks=route == "hook"), route)
         return
     if route != "hook" and trigger.may_bring_notes(s.state, s.snapshot):
         s.bring_notes()
@@ -307,7 +296,7 @@ def _handed_off(s: Step, event: events.HandedOff) -> None:
 
 
 def _yield_to_rival(s: Step, event: events.HandedOff) -> None:
-    """What it does at a command may be meant for that command alone, so no rule follows from it."""
+    """Remember the rival, unless what it did may have been meant for one command alone."""
     times = s.state.rival.times if s.state.rival else 0
     rival = Rival(event.rival, event.is_cancelled, times + 1, turns_of_rest(times))
     if not rival.cancels:
@@ -365,7 +354,7 @@ def _turn_failed(s: Step, event: events.LastMessage) -> None:
 
 
 def _request_ended(s: Step, event: events.RequestEnded) -> None:
-    """The refusal may also go to the job, if the conversation's request came first."""
+    """A provider that takes one request at a time refuses the job's, if a turn's came first."""
     s.spend(event.spent)
     if (server := s.state.server).request_id == event.request_id:
         s.set(server=replace(server, ended_at=s.at))
@@ -393,7 +382,7 @@ def _before_run_ends(s: Step, *, may_retry: bool) -> None:
     failure = s.state.run.failure
     _set_run(s, failure=None)
     if may_retry and failure == "overflow":
-        s.demand("overflow", "overflow", "entry")
+        s.demand("overflow", "entry")
     elif may_retry and failure == "images":
         s.emit(Answer(retries_turn=True, leaves_out_images=True))
     elif may_retry and failure == "busy":

@@ -131,11 +131,6 @@ class CostModel:
         """The likely size of the context once it is compacted and the agent has read on."""
         return self.overhead + self.summary_tokens + self.budgets.tail + REREAD_TOKENS
 
-    @property
-    def forks(self) -> bool:
-        """Whether a summary reads the conversation from the prompt cache."""
-        return self.can_fork and self.style.request == "notes"
-
     def summary(self, tokens: int, dropped: int) -> float:
         """The dollars for summarizing `dropped` tokens of a context of this size."""
         if not self.style.uses_model:

@@ -7,12 +7,12 @@ from msgspec import Struct
 from pith.errors import SummaryError, SummaryTimeoutError
 from pith.loop.snapshot import Plan
 from pith.loop.state import Demand, Offered, Reason, Rival
-from pith.summarize.jobs import Job, Spent, Summary
+from pith.summarize.jobs import CutIds, Job, Spent, Summary
 
 # A job has "followed" if its notes took the place of excerpts, which is no further compaction.
 Outcome = Literal["success", "followed", "extended", "cancelled", "failed", "timeout"]
-# A failure is followed by a later attempt, with the history or with excerpts in the meantime, by
-# the use of an earlier summary, or by `onError`.
+# What follows a failure. With the first two nobody waits, so Pith tries again later. Someone who
+# waits gets an earlier summary, or else what `onError` says.
 Consequence = Literal["retry", "excerpts stay", "earlier", "cancel", "default", "extractive"]
 
 
@@ -20,8 +20,12 @@ def outcome_of(error: SummaryError) -> Outcome:
     return "timeout" if isinstance(error, SummaryTimeoutError) else "failed"
 
 
-class Answer(Struct, frozen=True):
-    """It answers the event, or the one that has been waiting. An event may get none."""
+class Effect(Struct, frozen=True):
+    pass
+
+
+class Answer(Effect, frozen=True):
+    """This goes back to whoever sent the event, or has been waiting. An event may get none."""
 
     offer: Offered | None = None
     revises: bool = False  # The summary in the context is to be written again.
@@ -33,33 +37,32 @@ class Answer(Struct, frozen=True):
     delay_seconds: float = 0
 
 
-class HandOff(Struct, frozen=True):
+class HandOff(Effect, frozen=True):
     """Other extensions may object to the demand. The event `HandedOff` must follow."""
 
     demand: Demand
-    first_kept_entry_id: str | None  # These are None inside Pi's hook, which has its own cut.
-    turn_start_entry_id: str | None
+    cut: CutIds | None  # It is None inside Pi's hook, which has its own.
 
 
-class SetTimer(Struct, frozen=True):
+class SetTimer(Effect, frozen=True):
     """It replaces the timer that is set. With None, there is no timer."""
 
     at: float | None
 
 
-class Prime(Struct, frozen=True):
+class Prime(Effect, frozen=True):
     """The server reads the context now, so that the next prompt finds it cached. Or it stops."""
 
     starts: bool
 
 
-class StartJob(Struct, frozen=True):
+class StartJob(Effect, frozen=True):
     plan: Plan
     reason: Reason
     tokens_before: int
 
 
-class EndJob(Struct, frozen=True):
+class EndJob(Effect, frozen=True):
     """Every job that starts gets exactly one. Its requests, if any are open, are cancelled."""
 
     job: Job
@@ -67,64 +70,45 @@ class EndJob(Struct, frozen=True):
     duration_ms: int = 0
 
 
-class Bill(Struct, frozen=True):
+class Bill(Effect, frozen=True):
     """Usage that no compaction entry will carry is added to the session's totals."""
 
     spent: Spent
 
 
-class StoreSummary(Struct, frozen=True):
+class StoreSummary(Effect, frozen=True):
     summary: Summary
 
 
-class StoreCancel(Struct, frozen=True):
+class StoreCancel(Effect, frozen=True):
     pass
 
 
-class SendMessage(Struct, frozen=True):
+class SendMessage(Effect, frozen=True):
     text: str
 
 
-class ReportFailure(Struct, frozen=True):
+class ReportFailure(Effect, frozen=True):
     plan: Plan
     error: SummaryError
     consequence: Consequence
     tells_user: bool  # It is False for a repeat that the user did not ask for.
 
 
-class ReportCompaction(Struct, frozen=True):
+class ReportCompaction(Effect, frozen=True):
     """The branch's latest compaction has met this demand."""
 
     demand: Demand
 
 
-class ReportNotes(Struct, frozen=True):
+class ReportNotes(Effect, frozen=True):
     """The branch's latest compaction entry has put notes in the place of excerpts."""
 
 
-class ReportRival(Struct, frozen=True):
+class ReportRival(Effect, frozen=True):
     rival: Rival
 
 
-class Warn(Struct, frozen=True):
+class Warn(Effect, frozen=True):
     topic: Literal["futile", "overrules Pi", "one request", "invalid config"]
     trigger_tokens: int = 0
-
-
-Effect = (
-    Answer
-    | HandOff
-    | SetTimer
-    | Prime
-    | StartJob
-    | EndJob
-    | Bill
-    | StoreSummary
-    | StoreCancel
-    | SendMessage
-    | ReportFailure
-    | ReportCompaction
-    | ReportNotes
-    | ReportRival
-    | Warn
-)

@@ -36,14 +36,14 @@ def begin(s: Step, is_automatic: bool) -> None:
 
 
 def end(s: Step) -> None:
-    """A prompt comes first."""
+    """A prompt has come, and idle work must not hold it up."""
     _set_timer(s, None)
     if s.state.server.may_be_priming:
         _set_priming(s, False)
 
 
 def commit_soon(s: Step, delay_seconds: float = 0) -> None:
-    """A job's end cannot be answered with an offer, so a timer is set, whose event can."""
+    """Pi is not listening when a job ends, so the commit is left to a timer."""
     state, snapshot, setup = s.state, s.snapshot, s.snapshot.setup
     can_commit = setup.can_save and not (state.run.is_active or setup.is_headless)
     has_notes = trigger.may_bring_notes(state, snapshot)
@@ -61,13 +61,13 @@ def timer_fired(s: Step) -> None:
     elif moment is not None and moment > s.at:
         _set_timer(s, moment)
     elif trigger.commits_while_idle(s.state, s.snapshot):
-        s.demand("threshold", "idle", "entry")
+        s.demand("idle", "entry")
     elif moment is not None and trigger.pays_to_prepare_for_return(s.state, s.snapshot, s.at):
         s.prepare("due")
 
 
 def prime(s: Step) -> None:
-    """This follows a compaction. It would pass by an extension that redacts each request."""
+    """Have the server read the new context, unless that would bypass an extension's filter."""
     setup = s.snapshot.setup
     is_busy = s.state.run.is_active or s.state.jobs
     if setup.uses_idle_time and not (is_busy or setup.has_request_filter):

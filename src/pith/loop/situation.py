@@ -9,16 +9,7 @@ from pith.budgets import Budgets, cut_ahead, cut_now, cut_on_request
 from pith.checkpoint.notebook import has_backlog, previous_notes
 from pith.loop.corrections import needs_revision
 from pith.loop.cost import CacheUse
-from pith.loop.snapshot import (
-    AwaitedNotes,
-    CutIds,
-    CutRule,
-    Mark,
-    Plan,
-    SavedCompaction,
-    Setup,
-    Snapshot,
-)
+from pith.loop.snapshot import AwaitedNotes, CutRule, Mark, Plan, SavedCompaction, Setup, Snapshot
 from pith.loop.state import Offered
 from pith.policy.policy import STYLES
 from pith.session.branch import Branch
@@ -33,7 +24,15 @@ from pith.session.stored import (
     standing_summaries,
 )
 from pith.summarize.fork import SentRequest, still_holds
-from pith.summarize.jobs import CANCEL_ENTRY, Basis, Job, Summary, stored_summary, summary_in
+from pith.summarize.jobs import (
+    CANCEL_ENTRY,
+    Basis,
+    CutIds,
+    Job,
+    Summary,
+    stored_summary,
+    summary_in,
+)
 from pith.summarize.model import Brevity
 from pith.summarize.texts import TextWriter, Writer
 
@@ -66,17 +65,15 @@ class Situation:
         branch = self.branch
         if self.unread_tokens is not None:
             return Snapshot(setup=self.setup, is_read=False, tokens=self.unread_tokens)
-        tokens, overhead, summary = (
-            branch.tokens(),
-            branch.overhead_tokens(),
-            branch.summary_tokens(),
-        )
+        overhead, summary = branch.overhead_tokens(), branch.summary_tokens()
+        tokens = branch.tokens()
         turns = len(branch.reply_positions) - bisect_left(branch.reply_positions, branch.start)
         growth = max(tokens - overhead - summary, 0) / max(turns, 1)
         tokens = branch.tokens(self.incoming) if self.incoming else tokens
         return Snapshot(
             setup=self.setup,
             tokens=tokens,
+            pi_tokens=branch.pi_tokens(),
             is_counted=bool(branch.turns_since_compaction or not branch.compaction)
             or isinstance(self.incoming, AssistantMessage),
             unmeasured_tokens=branch.margin(tokens),
@@ -157,7 +154,7 @@ class Situation:
         branch, budgets, request = self.branch, self.budgets, self.request
         cuts = {rule: cut for rule in _RULES if (cut := self.cut(rule))}
         starts = branch.user_positions[-_RECENT_RUNS:] if self.setup.shares_own_server else []
-        pi_tokens = branch.pi_tokens()
+        is_past_pi_line = self.sizes.pi_tokens > budgets.pi_line
         # A fork cannot show history that has left the context.
         is_covered = not (stored.notes_end_entry_id if stored else has_backlog(branch))
         request = request if request and is_covered and still_holds(branch, request) else None
@@ -165,8 +162,7 @@ class Situation:
             self.sizes,
             cuts={rule: CutIds(*(branch.entries[p].id for p in cut)) for rule, cut in cuts.items()},
             history_tokens=branch.span_tokens(branch.start),
-            pi_tokens=pi_tokens,
-            pi_will_ask=pi_tokens > budgets.pi_line and bool(pi_cut(branch, budgets.pi_keeps)),
+            pi_will_ask=is_past_pi_line and bool(pi_cut(branch, budgets.pi_keeps)),
             longest_run_tokens=max(map(branch.span_tokens, starts, [*starts[1:], None]), default=0),
             forkable_leaf_id=request.leaf_id if request else None,
         )

@@ -14,7 +14,7 @@ from pith.budgets import Budgets, Limits, PiSettings
 from pith.loop.cost import CacheUse, CostModel, Prices
 from pith.policy.policy import CURRENT_MODEL, STYLES, Policy, Threshold
 from pith.session.tokens import count_tokens
-from pith.summarize.jobs import Basis, Job, Summary
+from pith.summarize.jobs import Basis, CutIds, Job, Summary
 from pith.summarize.providers import UNKNOWN_LIFETIME, Lifetime
 
 # A job's cut is made ahead of the trigger, at the trigger, or because someone insists.
@@ -81,11 +81,6 @@ class Mark(NamedTuple):
     tail_tokens: int  # This counts the entry and all after it.
 
 
-class CutIds(NamedTuple):
-    first_kept_entry_id: str
-    turn_start_entry_id: str
-
-
 class AwaitedNotes(NamedTuple):
     """Excerpts stand for the history up to this cut, and notes are to take their place."""
 
@@ -114,6 +109,7 @@ class Snapshot:
     setup: Setup
     is_read: bool = True  # While the session is not read yet, only `setup` and `tokens` hold.
     tokens: int = 0
+    pi_tokens: int = 0  # This is Pi's own estimate.
     is_counted: bool = True  # A provider has counted the context since the latest compaction.
     unmeasured_tokens: int = 0  # Pi adds this for the part that no provider has counted.
     overhead_tokens: int = 0  # This is the system prompt and the tools.
@@ -121,21 +117,21 @@ class Snapshot:
     growth_tokens: float = 0  # A turn has added so many to this context, on average.
     density: float = 1  # The provider counts so many tokens for one that Pith estimates.
     turns_since_compaction: int | None = None
+    tokens_after_undo: int | None = None
+    was_cancelled: bool = False  # The user has cancelled a job since the latest compaction.
+    # `Situation.sizes` lacks everything from here on.
     latest_compaction: SavedCompaction | None = None
     has_excerpts: bool = False  # They stand for some of the dropped history.
     awaited: AwaitedNotes | None = None
-    tokens_after_undo: int | None = None
-    was_cancelled: bool = False  # The user has cancelled a job since the latest compaction.
     is_revision_due: bool = False
     stored_summary: Summary | None = None
     cache: CacheUse = field(default_factory=CacheUse)
     basis: Basis = field(default_factory=Basis)
     # It has the entries that the cuts and the state's jobs name, as far as they are on the branch.
     marks: Mapping[str, Mark] = field(default_factory=dict)
-    # The rest takes time to find, so only an event that can lead to a job comes with it.
+    # The rest takes time to find, so only a `Decisive` event comes with it. No other may read it.
     cuts: Mapping[CutRule, CutIds] = field(default_factory=dict)
     history_tokens: int = 0  # This is the context, less the overhead and the summary.
-    pi_tokens: int = 0
     pi_will_ask: bool = False  # Pi's own threshold is reached, and Pi has found a cut.
     longest_run_tokens: int = 0  # This is among the last few runs.
     forkable_leaf_id: str | None = None  # The last request ended here, and still holds.
@@ -180,10 +176,10 @@ class Snapshot:
         style, prices = STYLES[self.policy.style], (setup.prices, setup.summarizer_prices)
         return CostModel(style, budgets, self.overhead_tokens, *prices, can_fork)
 
-    def holds(self, job: Job, policy: Policy) -> bool:
-        """Whether what the job read is still on the branch, unchanged, under this policy."""
+    def holds(self, job: Job, policy: Policy | None = None) -> bool:
+        """Whether what the job read is still on the branch, unchanged, and the policy the same."""
         is_on_branch = all(entry_id in self.marks for entry_id in job.entry_ids)
-        return is_on_branch and job.basis == self.basis_of(job, policy)
+        return is_on_branch and job.basis == self.basis_of(job, policy or self.policy)
 
     def basis_of(self, job: Job, policy: Policy) -> str:
         end = self.marks[job.first_kept_entry_id].position

@@ -22,7 +22,6 @@ Watchable = Literal[
 class Demand(Struct, frozen=True):
     """Someone needs a compaction, and waits until there is an offer or there can be none."""
 
-    reason: Reason  # This is what Pi and other extensions are told.
     cause: Cause
     route: Route
     at: float
@@ -30,12 +29,17 @@ class Demand(Struct, frozen=True):
     handoff_entry_id: object = None  # Another extension wants this recorded on the entry.
     fallback_reason: str | None = None  # The summarizer has failed, and `onError` is serving it.
 
+    @property
+    def reason(self) -> Reason:
+        """Pi and other extensions are told this. To them, all other causes are a threshold."""
+        return self.cause if self.cause in ("manual", "overflow") else "threshold"
+
 
 class Running(Struct, frozen=True):
     """A model is writing a summary."""
 
     plan: Plan
-    reason: Reason
+    reason: Reason  # It was started for this.
     demand: Demand | None  # It is set while someone waits.
     began_in_background: bool
 
@@ -60,7 +64,7 @@ class LeftToPi(Struct, frozen=True):
 class BackOff(Struct, frozen=True):
     """After a failure, no attempt is made unasked for some turns."""
 
-    settings: tuple[object, ...] = ()  # These failed. Other settings get a fresh start.
+    settings: tuple[object, ...] = ()  # Only these have failed, so others may try at once.
     failures: int = 0
     turns_left: int = 0
     fallback_failed: bool = False

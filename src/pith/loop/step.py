@@ -33,19 +33,10 @@ from pith.budgets import SAVING_CAUSES, Cause
 from pith.errors import SummaryError
 from pith.loop import effects, events, trigger
 from pith.loop.effects import Consequence, Effect, Outcome
-from pith.loop.snapshot import AwaitedNotes, CutIds, CutRule, Plan, Snapshot
-from pith.loop.state import (
-    BackOff,
-    Demand,
-    LeftToPi,
-    Offered,
-    Reason,
-    Route,
-    Running,
-    State,
-)
+from pith.loop.snapshot import AwaitedNotes, CutRule, Plan, Snapshot
+from pith.loop.state import BackOff, Demand, LeftToPi, Offered, Reason, Route, Running, State
 from pith.policy.policy import STYLES, Policy
-from pith.summarize.jobs import Job, Spent, Summary, summary_settings
+from pith.summarize.jobs import CutIds, Job, Spent, Summary, summary_settings
 
 BACK_OFF_TURNS = (8, 16, 32, 64)
 
@@ -78,19 +69,19 @@ class Step:
                 self.set(offer=None)
                 self.emit(effects.ReportCompaction(demand))
         running, summary = self.state.running, self.state.summary
-        if running and not (running.demand or snapshot.holds(running.plan.job, snapshot.policy)):
+        if running and not (running.demand or snapshot.holds(running.plan.job)):
             self.stop()
-        if summary and not (self.state.offer or snapshot.holds(summary, snapshot.policy)):
+        if summary and not (self.state.offer or snapshot.holds(summary)):
             self._drop_summary("cancelled")
-        stored = None if self.state.jobs else snapshot.stored_summary
-        if stored and stored.id not in self.state.ended and snapshot.holds(stored, snapshot.policy):
+        stored = snapshot.stored_summary
+        is_free = not self.state.jobs
+        if is_free and stored and stored.id not in self.state.ended and snapshot.holds(stored):
             self.set(summary=stored)
-        if (back_off := self.state.back_off).failures:
-            is_same = back_off.settings == summary_settings(snapshot.policy)
-            self.set(back_off=back_off if is_same else BackOff())
+        back_off = self.state.back_off
+        if back_off.failures and back_off.settings != summary_settings(snapshot.policy):
+            self.set(back_off=BackOff())
         if orphan := self.state.orphan:
             self.set(orphan=None)
-            stored = snapshot.stored_summary
             if orphan.job_id not in (saved and saved.job_id, stored and stored.id):
                 self._bill(orphan)
 
@@ -98,7 +89,7 @@ class Step:
         """An offer that has not been saved by now is kept for later, if it still holds."""
         self.observe()
         if summary := self._withdraw_offer():
-            if summary.model and self.snapshot.holds(summary, self.snapshot.policy):
+            if summary.model and self.snapshot.holds(summary):
                 self._store(summary)
             else:
                 self._end(summary, "cancelled")
@@ -116,23 +107,20 @@ class Step:
         self.emit(effects.ReportNotes() if is_revision else effects.ReportCompaction(offer.demand))
 
     def _withdraw_offer(self) -> Summary | None:
-        """Returns its summary, unless that is the stored one."""
-        offer = self.state.offer
+        """Returns its summary for the caller to store or to end, unless it is stored already."""
+        offer, summary = self.state.offer, self.state.summary
         self.set(offer=None)
-        is_unstored = isinstance(offer, Offered) and offer.summary not in self.state.jobs
-        return offer.summary if isinstance(offer, Offered) and is_unstored else None
+        return offer.summary if isinstance(offer, Offered) and offer.summary != summary else None
 
     # Serving a demand
 
-    def demand(self, reason: Reason, cause: Cause, route: Route, instructions: str = "") -> None:
+    def demand(self, cause: Cause, route: Route, instructions: str = "") -> None:
         """Other extensions hear of it first, and are shown the cut that it is likely to have."""
-        demand = Demand(reason, cause, route, self.at, instructions)
-        jobs = [job for job in self.state.jobs if not self.snapshot.is_awaited(job)]
-        cut = jobs[0].entry_ids[:2] if jobs else self.snapshot.cuts.get(cut_rule(demand))
-        if route == "hook":
-            self.emit(effects.HandOff(demand, None, None))
-        elif cut:
-            self.emit(effects.HandOff(demand, *cut))
+        demand = Demand(cause, route, self.at, instructions)
+        job = next((job for job in self.state.jobs if not self.snapshot.is_awaited(job)), None)
+        cut = job.cut_ids if job else self.snapshot.cuts.get(cut_rule(demand))
+        if cut or route == "hook":
+            self.emit(effects.HandOff(demand, None if route == "hook" else cut))
 
     def serve(self, demand: Demand) -> None:
         state, snapshot, rule = self.state, self.snapshot, cut_rule(demand)
@@ -154,7 +142,7 @@ class Step:
             self._serve_with(snapshot.policy, demand)
 
     def answer(self, demand: Demand | None = None) -> None:
-        """Give the offer, if there is one. Else an entry may still be due for a correction."""
+        """Give the offer. Without one, the chance to save an entry goes to a revision, if any."""
         if isinstance(offer := self.state.offer, Offered):
             self.emit(effects.Answer(offer, retries_turn=offer.demand.reason == "overflow"))
         else:
@@ -170,19 +158,17 @@ class Step:
     def bring_notes(self) -> None:
         """Nothing leaves the context, so other extensions are not asked."""
         assert self.state.summary, "the notes must be there"
-        self._offer(self.state.summary, Demand("threshold", "revision", "entry", self.at))
+        self._offer(self.state.summary, Demand("revision", "entry", self.at))
 
     def _offer_excerpts_first(self, demand: Demand) -> None:
         """The job starts before the commit, while the last request can still be forked."""
         if demand.instructions and self.state.summary:
             self._drop_summary("cancelled")
-            self.emit(effects.StoreCancel())  # Else it would stand for these notes after a resume.
+            self.emit(effects.StoreCancel())  # Or a resume would take the old summary up again.
         state, snapshot = self.state, self.snapshot
         job = state.running and Summary.of(state.running.plan.job)
-        if job and trigger.is_good_enough(state, snapshot, job, demand):
-            cut: CutIds | None = CutIds(*job.entry_ids[:2])
-        else:
-            cut = self._new_cut(cut_rule(demand))
+        is_usable = job and trigger.is_good_enough(state, snapshot, job, demand)
+        cut = job.cut_ids if job and is_usable else self._new_cut(cut_rule(demand))
         if cut is None:
             self._offer_ready(demand)
             return

@@ -115,7 +115,7 @@ def next_run_needs_summary(snapshot: Snapshot) -> bool:
 def commits_while_idle(state: State, snapshot: Snapshot) -> bool:
     """Whether the user's own server should read a compacted context now, and not in mid-run.
 
-    A threshold that the user has set is the only early trigger.
+    A threshold that the user has set turns this off.
     """
     ready, setup = ready_summary(state, snapshot), snapshot.setup
     is_wanted = setup.uses_idle_time and not (setup.policy.threshold or state.rival)
@@ -193,13 +193,13 @@ def may_bring_notes(state: State, snapshot: Snapshot) -> bool:
 
 
 def allows_cold_return(snapshot: Snapshot) -> bool:
-    """A threshold that the user has set is the only early trigger."""
+    """A threshold that the user has set turns every other early trigger off."""
     is_on = snapshot.setup.is_automatic and snapshot.saves_cost
     return is_on and not snapshot.policy.threshold and snapshot.tokens >= snapshot.resting_tokens
 
 
 def pays_to_prepare_for_return(state: State, snapshot: Snapshot, at: float) -> bool:
-    """This is asked just before the cache expires."""
+    """Whether a summary that is written now, just before the cache expires, is likely to pay."""
     if not (allows_cold_return(snapshot) and is_worth_preparing(state, snapshot, "due")):
         return False
     can_fork = snapshot.warm_leaf_id(at) is not None and not state.forks.to_skip
@@ -266,7 +266,7 @@ def _may_ask_rival(state: State, snapshot: Snapshot) -> bool:
 
 
 def _saves_too_little(state: State, snapshot: Snapshot, summary: Summary) -> bool:
-    """A summary from an earlier pause would keep a long tail, and there is time to extend it."""
+    """Whether a summary from an earlier pause keeps so long a tail that it should be extended."""
     budgets = snapshot.budgets
     covered = snapshot.tokens - snapshot.tail_tokens(summary)
     is_early = budgets.cause == "cost" and covered + 1.5 * budgets.tail < budgets.trigger

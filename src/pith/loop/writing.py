@@ -72,7 +72,7 @@ async def summarize_now(
         summary = await _attempt(situation, attempt, connect, instructions, tell)
         if isinstance(summary, Summary):
             reason = str(error) if error else None
-            demand = Demand("manual", "manual", "entry", 0, instructions, fallback_reason=reason)
+            demand = Demand("manual", "entry", 0, instructions, fallback_reason=reason)
             return Summarized(Offered(summary, attempt, demand, _elapsed_ms(started)), error)
         error = summary
     assert error
@@ -89,7 +89,7 @@ async def _attempt(
     """A summary that was prepared in the background is used, or built on."""
     snapshot = situation.again().snapshot([], with_cuts=True)
     stored, uses_model = snapshot.stored_summary, STYLES[policy.style].uses_model
-    if not (stored and snapshot.holds(stored, snapshot.policy)) or (instructions and uses_model):
+    if not (stored and snapshot.holds(stored)) or (instructions and uses_model):
         stored = None
     if stored and not (snapshot.is_outgrown(stored) or snapshot.is_awaited(stored) or instructions):
         return stored

@@ -42,6 +42,8 @@ from pith.session.messages import (
 )
 from pith.session.tokens import Scale, Size, size_of
 
+T = TypeVar("T")
+
 _NO_SIZE = Size(0, 0, 0)
 _SHORTEST_PAUSE_MS = 60_000
 
@@ -74,7 +76,7 @@ class Branch:
         self.scale = Scale()
         # Each model has found the conversation in its cache after a pause of so many seconds.
         self.warm_pauses: dict[str, float] = {}
-        self._system = SystemMessage()
+        self.system = SystemMessage()  # This has the prompt and the tools in force.
         self._system_size = _NO_SIZE
         self._first_overhead: int | None = None
         self._edits_of: dict[str, list[ContextEdit]] = {}
@@ -92,11 +94,6 @@ class Branch:
     @property
     def compaction(self) -> CompactionEntry | None:
         return self.compactions[-1] if self.compactions else None
-
-    @property
-    def system(self) -> SystemMessage:
-        """The prompt and tools in force."""
-        return self._system
 
     def append(self, entry: Entry) -> None:
         position = self.positions[entry.id] = len(self.entries)
@@ -128,7 +125,7 @@ class Branch:
                     self.forgotten.add(entry.text_field("id"))
                 self._marked_timestamp = marked_timestamp(entry) or self._marked_timestamp
             case MessageEntry(message=SystemMessage() as update):
-                self._set_system(self._system.then(update))
+                self._set_system(self.system.then(update))
             case CompactionEntry():
                 self.compactions.append(entry)
                 self.start = self.first_kept(entry)
@@ -241,8 +238,7 @@ class Branch:
         return self.scale.tokens(self._system_size) or self._first_overhead or 0
 
     def summary_tokens(self) -> int:
-        summary = CompactionSummary(summary=self.compaction.summary if self.compaction else "")
-        return self.scale.tokens(size_of(summary))
+        return self.scale.tokens(self._summary_size)
 
     def tokens_with(self, summary: str, start: int) -> int:
         """The size of a context made of `summary` and the entries from `start` on."""
@@ -271,12 +267,15 @@ class Branch:
             position, reply = self._anchor
             newer = range(position + 1, len(self))
             return reply.reported_tokens + sum(self.size(p).pi_tokens for p in newer)
-        summary = CompactionSummary(summary=self.compaction.summary if self.compaction else "")
-        sizes = [self._system_size, size_of(summary), *self._conversation_sizes(self.start)]
+        sizes = [self._system_size, self._summary_size, *self._conversation_sizes(self.start)]
         return sum(size.pi_tokens for size in sizes)
 
+    @property
+    def _summary_size(self) -> Size:
+        return size_of(CompactionSummary(self.compaction.summary)) if self.compaction else _NO_SIZE
+
     def _set_system(self, message: SystemMessage) -> None:
-        self._system, self._system_size = message, size_of(message)
+        self.system, self._system_size = message, size_of(message)
 
     def _conversation_sizes(self, start: int, end: int | None = None) -> list[Size]:
         return [
@@ -331,10 +330,9 @@ def _edited(entry: Entry, edits: list[ContextEdit] | None) -> Message | None:
     return entry.message
 
 
-# All entries of a session, and the branch that ends at a given leaf.
-
-
 class Tree:
+    """All entries of a session, and the branch that ends at a given leaf."""
+
     def __init__(self, cwd: str = "", *, is_measured: bool = True) -> None:
         self.cwd = cwd
         self.entries: dict[str, Entry] = {}
@@ -380,11 +378,6 @@ class Tree:
         return path[::-1], entry is tip
 
 
-# Values that are worked out from each entry of a branch, and remembered as the branch grows.
-
-T = TypeVar("T")
-
-
 @dataclass
 class _Known(Generic[T]):
     revision: tuple[int, int]
@@ -394,7 +387,10 @@ class _Known(Generic[T]):
 
 
 class PerEntry(Generic[T]):
-    """`derive` gives the values for one position, and may read only the entries up to it."""
+    """Values that are worked out from each entry of a branch, and remembered as it grows.
+
+    `derive` gives the values for one position, and may read only the entries up to it.
+    """
 
     def __init__(self, derive: Callable[[Branch, int], Iterable[T]]) -> None:
         self._derive = derive

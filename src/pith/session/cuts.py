@@ -1,6 +1,5 @@
 """Where a context can be cut in two: the history to summarize, and the tail to keep."""
 
-from bisect import bisect_left
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -47,13 +46,13 @@ def measured_cut(branch: Branch, keep_tokens: int) -> Cut | None:
     return _find_cut(branch, keep_tokens, lambda p: branch.scale.tokens(branch.size(p)))
 
 
-def neighbour_cut(branch: Branch, cut: Cut, *, later: bool) -> Cut | None:
-    """The nearest cut that keeps less than `cut` does (`later`), or more."""
+def later_if_longer(branch: Branch, cut: Cut, most_tokens: float) -> Cut:
+    """The next cut after this one, if there is any and this one keeps too much."""
+    if branch.span_tokens(cut.first_kept) <= most_tokens:
+        return cut
     context = branch.context()
-    points = _cut_points(branch, context)
-    own = bisect_left(points, context.index(cut.first_kept))
-    wanted = own + 1 if later else own - 1
-    return _settle(branch, context, points[wanted]) if 0 <= wanted < len(points) else None
+    later = [point for point in _cut_points(branch, context) if context[point] >= cut.first_kept]
+    return (_settle(branch, context, later[1]) if len(later) > 1 else None) or cut
 
 
 def _cut_points(branch: Branch, context: list[int]) -> list[int]:
@@ -68,16 +67,14 @@ def _can_start_tail(message: Message | None) -> bool:
 
 def _find_cut(branch: Branch, keep_tokens: int, tokens: Callable[[int], int]) -> Cut | None:
     context = branch.context()
-    kept = 0
-    full = False
-    for index in reversed(range(len(context))):
-        size = tokens(context[index])
-        kept += size
-        if full := (size > 0 and kept >= keep_tokens):
-            break
     if not (points := _cut_points(branch, context)):
         return None
-    if not full:
+    kept = 0
+    for index in reversed(range(len(context))):
+        kept += (size := tokens(context[index]))
+        if size and kept >= keep_tokens:
+            break
+    else:
         return _settle(branch, context, points[0])
     index = next((point for point in points if point >= index), points[-1])
     if _only_failed_attempts(branch, context[index + 1 :]):

@@ -1,4 +1,4 @@
-"""The entries of a session, and their conversion from JSON.
+"""The entries of a session: their types, their conversion from JSON, and who wrote what in them.
 
 Pi validates nothing that it reads, so whatever does not fit these types is left out piece by piece
 (a block, a field) and the entry keeps its place in the tree.
@@ -25,6 +25,14 @@ from pith.session.messages import (
 )
 
 R = TypeVar("R", bound=Record)
+
+# Pith's `custom` entries have these types.
+SENT_BY_EXTENSION = "pith-sent-by-extension"
+PIN_ENTRY = "pith-pin"  # It has the pinned `text`, or the `path` of a pinned file.
+FORGET_ENTRY = "pith-forget"  # It has the `id` of a pin, a note or a dropped message.
+
+_SKILL = re.compile(r'(?s)<skill name="([^"]+)" location="([^"]+)">\n(.*?)\n</skill>(?:\n\n|\Z)')
+_FILE = re.compile(r'(?s)<file name="([^"\n]+)">(?:\n(.*?)\n|[^\n]*?)</file>\n')
 
 
 class Entry(Record):
@@ -168,21 +176,11 @@ def _salvage_blocks(blocks: list[Any]) -> list[Block]:
     ]
 
 
-# The marks by which Pith records what a session's entries do not say themselves.
-#
-# A `context_edit` has no field for its author, so Pith's shortening of a tool result ends with a
-# checksum of itself. An edit that someone derives from it, such as a redaction, fails the check and
-# is honoured as theirs.
-#
-# A message that an extension sends with `sendUserMessage` is stored like one that the user typed,
-# so Pith puts a `custom` entry before it that names its timestamp.
-
-SENT_BY_EXTENSION = "pith-sent-by-extension"
-PIN_ENTRY = "pith-pin"  # It has the pinned `text`, or the `path` of a pinned file.
-FORGET_ENTRY = "pith-forget"  # It has the `id` of a pin, a note or a dropped message.
-
-
 def marked(text: str) -> str:
+    """An edit has no field for its author, so Pith's shortening ends with a checksum of itself.
+
+    An edit that someone derives from it, such as a redaction, fails the check and counts as theirs.
+    """
     return f"{text}\n[pith:{zlib.crc32(text.encode('utf-8', 'replace')):08x}]"
 
 
@@ -194,15 +192,11 @@ def is_own_shortening(edit: ContextEdit) -> bool:
 
 
 def marked_timestamp(entry: CustomEntry) -> object:
-    """The timestamp of the message that this entry says an extension sent, if it says so."""
+    """A message that an extension sends with `sendUserMessage` is stored like one that the user
+    typed, so Pith puts an entry before it that names its timestamp. Other entries give None.
+    """
     is_mark = entry.custom_type == SENT_BY_EXTENSION and isinstance(entry.data, dict)
     return entry.data.get("timestamp") if is_mark else None
-
-
-# What Pi puts in front of the text that the user typed: a skill, and the files of `pi @file`.
-
-_SKILL = re.compile(r'(?s)<skill name="([^"]+)" location="([^"]+)">\n(.*?)\n</skill>(?:\n\n|\Z)')
-_FILE = re.compile(r'(?s)<file name="([^"\n]+)">(?:\n(.*?)\n|[^\n]*?)</file>\n')
 
 
 class Expansion(NamedTuple):
@@ -217,6 +211,7 @@ class Expanded(NamedTuple):
 
 
 def expansions_of(message: str) -> Expanded:
+    """Pi puts a skill, and the files of `pi @file`, in front of the text that the user typed."""
     found = []
     if skill := _SKILL.match(message):
         message = message[skill.end() :]

@@ -106,9 +106,8 @@ class Scale:
     MAX_RATIO = 6  # Growth beyond this came from something else, such as a new system prompt.
 
     def __init__(self) -> None:
-        self._estimated = self._reported = (
-            2000.0  # Start at 1:1, and move as evidence outweighs it.
-        )
+        # The ratio starts at 1, and moves as the evidence outweighs these tokens.
+        self._estimated = self._reported = 2000.0
         self._image_tokens = float(IMAGE_TOKENS)
 
     @property

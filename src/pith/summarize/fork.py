@@ -51,7 +51,7 @@ class SentRequest(NamedTuple):
     has_effort_item: bool = False
 
     def level_of_fork(self, job_level: str) -> str:
-        """Any other change of the effort would lose the cache."""
+        """A fork keeps the conversation's effort, unless it can lower that and stay cached."""
         may_lower = self.has_effort_item and APIS[self.api].notes_effort
         return job_level if may_lower and job_level == NOTES_EFFORT else self.thinking_level
 
@@ -107,9 +107,8 @@ def plan_fork(
     has_images = any(branch.size(position).images for position in range(branch.start, end))
     shown = [message for _, message in branch.history(base.end, end, whole=False)]
     least = sum(least_tokens(m.text) for m in shown if isinstance(m, ContentMessage))
-    sizes = prompt_tokens, limit
     follows_result = bool(shown) and isinstance(shown[-1], ToolResult)
-    return ForkPlan(request, before, after, *sizes, has_images, least, follows_result)
+    return ForkPlan(request, before, after, prompt_tokens, limit, has_images, least, follows_result)
 
 
 def _tokens_since_run_thinks(branch: Branch, end: int) -> int:

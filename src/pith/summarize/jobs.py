@@ -50,6 +50,13 @@ class Notes(NamedTuple):
 Content = str | Notes
 
 
+class CutIds(NamedTuple):
+    """A `Cut`, by the ids of its entries."""
+
+    first_kept_entry_id: str
+    turn_start_entry_id: str
+
+
 class Job(FrozenRecord, frozen=True):
     id: str
     style: StyleName
@@ -73,9 +80,12 @@ class Job(FrozenRecord, frozen=True):
         return Spent(self.id, self.provider, self.model, self.usage)
 
     @property
+    def cut_ids(self) -> CutIds:
+        return CutIds(self.first_kept_entry_id, self.turn_start_entry_id)
+
+    @property
     def entry_ids(self) -> tuple[str, ...]:
-        ids = self.first_kept_entry_id, self.turn_start_entry_id
-        return (*ids, self.last_read_entry_id) if self.last_read_entry_id else ids
+        return (*self.cut_ids, self.last_read_entry_id) if self.last_read_entry_id else self.cut_ids
 
     def with_model(self, provider: str, model: str, thinking_level: str) -> "Job":
         """A router, or Pi's choice of a thinking level, may differ from what was planned."""
@@ -83,8 +93,7 @@ class Job(FrozenRecord, frozen=True):
         return msgspec.structs.replace(self, **used)
 
     def cut(self, branch: Branch) -> Cut:
-        positions = branch.positions
-        return Cut(positions[self.first_kept_entry_id], positions[self.turn_start_entry_id])
+        return Cut(*(branch.positions[entry_id] for entry_id in self.cut_ids))
 
 
 class Summary(Job, frozen=True):

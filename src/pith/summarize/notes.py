@@ -303,14 +303,10 @@ def _without_named(
         else:
             staying.append(note)
     gone = {note.number for note in retired + shelved}
-    whole = {note.number: note for note in notebook.shed}  # These may be shown without a middle.
     return Notebook(
         notes=tuple(staying),
-        retired=(*notebook.retired, *(whole.get(note.number, note) for note in retired)),
-        shed=(
-            *(whole.get(note.number, note) for note in shelved),
-            *(note for note in notebook.shed if note.number not in gone),
-        ),
+        retired=(*notebook.retired, *notebook.whole(retired)),
+        shed=(*notebook.whole(shelved), *(n for n in notebook.shed if n.number not in gone)),
         next_number=notebook.next_number,
         newest_from=notebook.next_number,
     )

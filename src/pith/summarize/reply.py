@@ -1,7 +1,8 @@
 """Reading a model's reply, in the forms in which models really write notes.
 
 Each line is first told apart by its own shape: a heading, a command such as `Retire:`, an item
-of a list or plain text. The headings then say which section each item belongs to.
+of a list or plain text. The headings then say which section each item belongs to, and the
+commands which earlier notes are to leave.
 """
 
 import re

@@ -59,11 +59,7 @@ class Piece(NamedTuple):
 
 
 Ask = Callable[[list[Piece], str | None], Awaitable[str]]
-
-
-class _Part(NamedTuple):
-    label: str
-    body: str
+_Part = tuple[str, str]  # This is a label, such as "User", and the text after it.
 
 
 def abridged_transcript(items: list[Item]) -> list[Piece]:
@@ -95,22 +91,22 @@ def opening_of(message: Message) -> str:
 def _abridged(message: Message) -> list[_Part]:
     match message:
         case UserMessage():
-            return [_Part("User", message.text)]
+            return [("User", message.text)]
         case AssistantMessage():
-            said = [_Part("Assistant", message.text)] if message.text else []
+            said = [("Assistant", message.text)] if message.text else []
             calls = message.calls
-            return said + [_Part(f"Assistant calls {c.name}", to_json(c.arguments)) for c in calls]
+            return said + [(f"Assistant calls {c.name}", to_json(c.arguments)) for c in calls]
         case ToolResult():
             rest = len(message.text) - RESULT_CHARS
             note = f"\n[{rest} characters not shown]" if rest > 0 else ""
-            return [_Part(_result_label(message), message.text[:RESULT_CHARS] + note)]
+            return [(_result_label(message), message.text[:RESULT_CHARS] + note)]
         case BashExecution():
             label = f"User ran, exit code {message.exit_code}"
-            return [_Part(label, f"{message.command}\n{message.output}")]
+            return [(label, f"{message.command}\n{message.output}")]
         case CustomMessage():
-            return [_Part("Message from an extension", message.text)]
+            return [("Message from an extension", message.text)]
         case BranchSummary() | CompactionSummary():
-            return [_Part("Summary of other work", message.summary)]
+            return [("Summary of other work", message.summary)]
     return []
 
 
@@ -118,19 +114,19 @@ def _whole(message: Message) -> list[_Part]:
     match message:
         case UserMessage():
             return [
-                _Part("User attached" if isinstance(block, Attachment) else "User", block.text)
+                ("User attached" if isinstance(block, Attachment) else "User", block.text)
                 for block in message.blocks
                 if isinstance(block, Text)
-            ] + ([_Part("User attached", _images(message).strip())] if message.images else [])
+            ] + ([("User attached", _images(message).strip())] if message.images else [])
         case AssistantMessage():
             author = "Assistant, interrupted" if message.failed else "Assistant"
-            said = [_Part(author, message.text)] if message.text.strip() else []
+            said = [(author, message.text)] if message.text.strip() else []
             verb = "was about to call" if message.failed else "calls"
             calls = message.calls
-            return said + [_Part(f"Assistant {verb} {c.name}", arguments_text(c)) for c in calls]
+            return said + [(f"Assistant {verb} {c.name}", arguments_text(c)) for c in calls]
         case ToolResult() if message.tool_name == RECALL_TOOL:
             # It is a copy of other entries, which an edit may have removed since.
-            return [_Part(_result_label(message), "(not shown)")]
+            return [(_result_label(message), "(not shown)")]
         case ToolResult():
             nested = message.nested_calls.calls if message.nested_calls else []
             inner = [
@@ -139,7 +135,7 @@ def _whole(message: Message) -> list[_Part]:
                 for call in nested
             ]
             body = "".join([message.text, _images(message), *inner])
-            return [_Part(_result_label(message), body)]
+            return [(_result_label(message), body)]
     return _abridged(message)
 
 
