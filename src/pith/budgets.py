@@ -34,6 +34,8 @@ SavingCause = Literal["cost", "price step", "cold return"]  # These only save mo
 SAVING_CAUSES = get_args(SavingCause)
 # Why a compaction entry is made. A revision drops nothing, and brings the notes that followed.
 Cause = Literal["manual", "overflow", "window", "threshold", "idle", "revision", SavingCause]
+# A job's cut is made ahead of the trigger, at the trigger, or because someone insists.
+CutRule = Literal["ahead", "due", "forced"]
 
 
 class Limits(NamedTuple):

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from pith.analysis.recording import Recording, Request
 from pith.budgets import ASSUMED_WINDOW, Limits
 from pith.loop.cost import CostModel, Prices, Tier
-from pith.loop.snapshot import Setup, Snapshot
+from pith.loop.snapshot import Setup, Sizes
 from pith.policy.policy import CURRENT_MODEL, Policy
 from pith.session.messages import Usage
 
@@ -41,7 +41,7 @@ class Profile(Setup):
         return replace(self, policy=policy, summarizer_prices=summarizer, pi_settings=switched_on)
 
     def cost_model(self, policy: Policy, overhead: int) -> CostModel:
-        sizes = Snapshot(setup=self.under(policy), overhead_tokens=overhead)
+        sizes = Sizes(setup=self.under(policy), overhead_tokens=overhead)
         return sizes.cost_model(can_fork=self.can_fork)
 
 

@@ -9,11 +9,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pith.analysis.bill import Bill, PricedSession, added
-from pith.budgets import tail_ahead
+from pith.budgets import CutRule, tail_ahead
 from pith.loop import effects, events
 from pith.loop.control import step, watched
 from pith.loop.cost import REREAD_TOKENS, CacheUse
-from pith.loop.snapshot import AwaitedNotes, CutRule, Mark, Plan, SavedCompaction, Snapshot
+from pith.loop.snapshot import AwaitedNotes, Mark, Plan, SavedCompaction, Snapshot
 from pith.loop.state import Offered, State
 from pith.loop.trigger import quiet_tokens
 from pith.policy.policy import STYLES, Policy

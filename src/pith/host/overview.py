@@ -11,7 +11,7 @@ from pith.host.session import PiSession
 from pith.host.status import activity, report_line, rival_text
 from pith.loop.cost import Prices
 from pith.loop.situation import Situation
-from pith.loop.snapshot import Snapshot
+from pith.loop.snapshot import Sizes
 from pith.loop.state import State
 from pith.loop.trigger import works_in_background
 from pith.policy.policy import STYLES
@@ -43,7 +43,7 @@ def overview(session: PiSession, situation: Situation, pi: PiSurroundings) -> li
     ]
 
 
-def _background_text(state: State, sizes: Snapshot) -> str:
+def _background_text(state: State, sizes: Sizes) -> str:
     if works_in_background(state, sizes):
         return f"on, from {short_tokens(max(sizes.budgets.prepare, 0))} tokens"
     if not STYLES[sizes.policy.style].uses_model:
@@ -55,7 +55,7 @@ def _background_text(state: State, sizes: Snapshot) -> str:
     return "off"
 
 
-def _saving_text(sizes: Snapshot) -> str:
+def _saving_text(sizes: Sizes) -> str:
     setup, policy = sizes.setup, sizes.policy
     if not setup.prices.is_known:
         return "not possible, because Pi has no price for this model"

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pith.checkpoint.calls import file_lists
 from pith.checkpoint.page import pins_appendix, write_checkpoint
 from pith.checkpoint.pins import pin_remover
-from pith.loop.snapshot import Setup, Snapshot
+from pith.loop.snapshot import Setup, Sizes
 from pith.loop.state import Offered
 from pith.policy.policy import STYLES
 from pith.session.branch import Branch
@@ -43,7 +43,7 @@ class Compaction(Record, omit_defaults=True):
 
 
 def summary_text(
-    branch: Branch, sizes: Snapshot, summary: Summary, instructions: str = ""
+    branch: Branch, sizes: Sizes, summary: Summary, instructions: str = ""
 ) -> tuple[str, Details]:
     """What the agent will read, and what the entry must hold for the next compaction."""
     first_kept = _first_kept(branch, summary)
@@ -63,7 +63,7 @@ def summary_text(
     return text, replace(own, notebook=msgspec.to_builtins(notebook), through=through)
 
 
-def assemble(branch: Branch, sizes: Snapshot, offer: Offered) -> Compaction:
+def assemble(branch: Branch, sizes: Sizes, offer: Offered) -> Compaction:
     started = time.monotonic()
     summary, demand = offer.summary, offer.demand
     text, own = summary_text(branch, sizes, summary, demand.instructions)

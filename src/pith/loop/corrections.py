@@ -14,7 +14,7 @@ from pith.checkpoint.words import compact_instructions
 from pith.display import short_tokens
 from pith.errors import SessionError
 from pith.loop.assembly import Compaction
-from pith.loop.snapshot import Snapshot
+from pith.loop.snapshot import Sizes
 from pith.policy.policy import STYLES
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry
@@ -70,7 +70,7 @@ def id_to_forget(branch: Branch, name: str) -> str:
     return wanted
 
 
-def needs_revision(branch: Branch, sizes: Snapshot) -> bool:
+def needs_revision(branch: Branch, sizes: Sizes) -> bool:
     """Whether the summary in the context predates a pin or a forget, or could hold more notes."""
     if (latest := branch.compaction) is None:
         return False
@@ -87,7 +87,7 @@ def shows_forgetting(branch: Branch) -> bool:
     return source is not None and _is_checkpoint(source)
 
 
-def revision(branch: Branch, sizes: Snapshot) -> Compaction | None:
+def revision(branch: Branch, sizes: Sizes) -> Compaction | None:
     """The summary with today's pins and forgetting, if it lacks them."""
     return (
         _rewritten(branch, sizes, branch.start, "revision")
@@ -96,7 +96,7 @@ def revision(branch: Branch, sizes: Snapshot) -> Compaction | None:
     )
 
 
-def undo(branch: Branch, sizes: Snapshot) -> Compaction:
+def undo(branch: Branch, sizes: Sizes) -> Compaction:
     """The compaction entry that brings back what the latest one dropped."""
     if not branch.history(0, branch.start):
         raise SessionError("there is no compaction to undo")
@@ -111,7 +111,7 @@ def undo(branch: Branch, sizes: Snapshot) -> Compaction:
     return restored
 
 
-def _has_room_for_shed_notes(branch: Branch, sizes: Snapshot) -> bool:
+def _has_room_for_shed_notes(branch: Branch, sizes: Sizes) -> bool:
     """This happens after a change to a model with a larger window."""
     budgets = sizes.budgets
     gain = budgets.summary - _cap_in_force(branch, sizes)
@@ -120,7 +120,7 @@ def _has_room_for_shed_notes(branch: Branch, sizes: Snapshot) -> bool:
     return sizes.tokens + gain * branch.scale.density < budgets.prepare and any(shed_notes(branch))
 
 
-def _cap_in_force(branch: Branch, sizes: Snapshot, start: int | None = None) -> int:
+def _cap_in_force(branch: Branch, sizes: Sizes, start: int | None = None) -> int:
     standing = standing_compactions(branch, branch.start if start is None else start)
     caps = (details_of(compaction).cap_tokens for compaction in standing)
     return next(filter(None, caps), sizes.budgets.summary)
@@ -136,7 +136,7 @@ def _is_checkpoint(compaction: CompactionEntry) -> bool:
     return any(style.is_checkpoint and style.name == name for style in STYLES.values())
 
 
-def _rewritten(branch: Branch, sizes: Snapshot, first_kept: int, cause: str) -> Compaction:
+def _rewritten(branch: Branch, sizes: Sizes, first_kept: int, cause: str) -> Compaction:
     """It stores no notes of its own, so a note that gives way to a pin comes back without it."""
     source = _source(branch, first_kept)
     may_grow = cause == "revision" and _has_room_for_shed_notes(branch, sizes)

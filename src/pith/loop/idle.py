@@ -10,8 +10,8 @@ For a hosted model with `saveCost`, a timer marks the last chance to fork before
 
 from msgspec.structs import replace
 
+from pith.budgets import CutRule
 from pith.loop import effects, trigger
-from pith.loop.snapshot import CutRule
 from pith.loop.step import Step
 
 

@@ -2,14 +2,15 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import get_args
 
-from pith.budgets import Budgets, cut_ahead, cut_now, cut_on_request
+from pith.budgets import Budgets, CutRule, cut_ahead, cut_now, cut_on_request
 from pith.checkpoint.notebook import has_backlog, previous_notes
 from pith.loop.corrections import needs_revision
 from pith.loop.cost import CacheUse
-from pith.loop.snapshot import AwaitedNotes, CutRule, Mark, Plan, SavedCompaction, Setup, Snapshot
+from pith.loop.snapshot import AwaitedNotes, Mark, Plan, SavedCompaction, Setup, Sizes, Snapshot
 from pith.loop.state import Offered
 from pith.policy.policy import STYLES
 from pith.session.branch import Branch
@@ -24,19 +25,10 @@ from pith.session.stored import (
     standing_summaries,
 )
 from pith.summarize.fork import SentRequest, still_holds
-from pith.summarize.jobs import (
-    CANCEL_ENTRY,
-    Basis,
-    CutIds,
-    Job,
-    Summary,
-    stored_summary,
-    summary_in,
-)
+from pith.summarize.jobs import CANCEL_ENTRY, Basis, CutIds, Job, stored_summary, summary_in
 from pith.summarize.model import Brevity
 from pith.summarize.texts import TextWriter, Writer
 
-_RULES: tuple[CutRule, ...] = ("ahead", "due", "forced")
 _RECENT_RUNS = 3
 
 
@@ -60,17 +52,16 @@ class Situation:
         return replace(self, branch=branch, setup=setup, brevity=brevity)
 
     @cached_property
-    def sizes(self) -> Snapshot:
-        """A snapshot that has only the sizes and the budgets."""
+    def sizes(self) -> Sizes:
         branch = self.branch
         if self.unread_tokens is not None:
-            return Snapshot(setup=self.setup, is_read=False, tokens=self.unread_tokens)
+            return Sizes(setup=self.setup, tokens=self.unread_tokens)
         overhead, summary = branch.overhead_tokens(), branch.summary_tokens()
         tokens = branch.tokens()
         turns = len(branch.reply_positions) - bisect_left(branch.reply_positions, branch.start)
         growth = max(tokens - overhead - summary, 0) / max(turns, 1)
         tokens = branch.tokens(self.incoming) if self.incoming else tokens
-        return Snapshot(
+        return Sizes(
             setup=self.setup,
             tokens=tokens,
             pi_tokens=branch.pi_tokens(),
@@ -104,33 +95,26 @@ class Situation:
     def snapshot(self, jobs: Iterable[Job], *, with_cuts: bool) -> Snapshot:
         """`jobs` are those of the state that the snapshot is for."""
         branch, sizes = self.branch, self.sizes
-        if not sizes.is_read:
-            return sizes
-        stored, latest = stored_summary(branch), None
+        if self.unread_tokens is not None:
+            return Snapshot(setup=self.setup, tokens=self.unread_tokens, is_read=False)
+        latest = awaited = None
         if entry := branch.compaction:
             details = details_of(entry)
             latest = SavedCompaction(entry.id, details.id, details.tokens_after)
-        snapshot = self._with_cuts(stored) if with_cuts else sizes
-        ids = {name for job in filter(None, [*jobs, stored]) for name in job.entry_ids}
         newest = next(map(details_of, standing_summaries(branch)), Details())
-        awaited = None
         if newest.notes_follow:
             first_id = branch.entries[branch.start].id
             awaited = AwaitedNotes(CutIds(first_id, first_id), newest.instructions or "")
-            ids.add(first_id)
-        ids.update(*snapshot.cuts.values(), filter(None, [snapshot.forkable_leaf_id]))
-        positions = {name: branch.positions[name] for name in ids if name in branch.positions}
-        return replace(
-            snapshot,
+        snapshot = Snapshot(
+            **{field.name: getattr(sizes, field.name) for field in fields(sizes)},
             latest_compaction=latest,
             has_excerpts=newest.has_excerpts,
             awaited=awaited,
             is_revision_due=needs_revision(branch, sizes),
-            stored_summary=stored,
+            stored_summary=stored_summary(branch),
             cache=self._cache_use(),
-            basis=Basis.of(branch) if positions else Basis(),
-            marks={name: Mark(p, branch.span_tokens(p)) for name, p in positions.items()},
         )
+        return self._with_marks(self._with_cuts(snapshot) if with_cuts else snapshot, jobs)
 
     def holds(self, offer: Offered) -> bool:
         snapshot = self.again().snapshot([offer.summary], with_cuts=False)
@@ -150,22 +134,32 @@ class Situation:
         span = notes, cut.first_kept, self.budgets.summary
         return NotesWriter(branch, *span, focus, request, self.brevity)
 
-    def _with_cuts(self, stored: Summary | None) -> Snapshot:
+    def _with_cuts(self, snapshot: Snapshot) -> Snapshot:
         branch, budgets, request = self.branch, self.budgets, self.request
-        cuts = {rule: cut for rule in _RULES if (cut := self.cut(rule))}
+        stored = snapshot.stored_summary
+        cuts = {rule: cut for rule in get_args(CutRule) if (cut := self.cut(rule))}
         starts = branch.user_positions[-_RECENT_RUNS:] if self.setup.shares_own_server else []
-        is_past_pi_line = self.sizes.pi_tokens > budgets.pi_line
+        is_past_pi_line = snapshot.pi_tokens > budgets.pi_line
         # A fork cannot show history that has left the context.
         is_covered = not (stored.notes_end_entry_id if stored else has_backlog(branch))
         request = request if request and is_covered and still_holds(branch, request) else None
         return replace(
-            self.sizes,
+            snapshot,
             cuts={rule: CutIds(*(branch.entries[p].id for p in cut)) for rule, cut in cuts.items()},
             history_tokens=branch.span_tokens(branch.start),
             pi_will_ask=is_past_pi_line and bool(pi_cut(branch, budgets.pi_keeps)),
             longest_run_tokens=max(map(branch.span_tokens, starts, [*starts[1:], None]), default=0),
             forkable_leaf_id=request.leaf_id if request else None,
         )
+
+    def _with_marks(self, snapshot: Snapshot, jobs: Iterable[Job]) -> Snapshot:
+        branch, awaited = self.branch, snapshot.awaited
+        ids = {name for job in [*jobs, snapshot.stored_summary] if job for name in job.entry_ids}
+        ids.update(*snapshot.cuts.values(), awaited.cut if awaited else ())
+        ids.update(filter(None, [snapshot.forkable_leaf_id]))
+        positions = {name: branch.positions[name] for name in ids if name in branch.positions}
+        marks = {name: Mark(p, branch.span_tokens(p)) for name, p in positions.items()}
+        return replace(snapshot, marks=marks, basis=Basis.of(branch)) if marks else snapshot
 
     def _cache_use(self) -> CacheUse:
         branch, request_at = self.branch, self.request.used_at if self.request else None

@@ -10,15 +10,12 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from pith.budgets import Budgets, Limits, PiSettings
+from pith.budgets import Budgets, CutRule, Limits, PiSettings
 from pith.loop.cost import CacheUse, CostModel, Prices
 from pith.policy.policy import CURRENT_MODEL, STYLES, Policy, Threshold
 from pith.session.tokens import count_tokens
 from pith.summarize.jobs import Basis, CutIds, Job, Summary
 from pith.summarize.providers import UNKNOWN_LIFETIME, Lifetime
-
-# A job's cut is made ahead of the trigger, at the trigger, or because someone insists.
-CutRule = Literal["ahead", "due", "forced"]
 
 
 @dataclass(frozen=True)
@@ -105,9 +102,10 @@ class SavedCompaction(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Snapshot:
+class Sizes:
+    """How full the context is, and the budgets that follow from that and from the setup."""
+
     setup: Setup
-    is_read: bool = True  # While the session is not read yet, only `setup` and `tokens` hold.
     tokens: int = 0
     pi_tokens: int = 0  # This is Pi's own estimate.
     is_counted: bool = True  # A provider has counted the context since the latest compaction.
@@ -119,22 +117,6 @@ class Snapshot:
     turns_since_compaction: int | None = None
     tokens_after_undo: int | None = None
     was_cancelled: bool = False  # The user has cancelled a job since the latest compaction.
-    # `Situation.sizes` lacks everything from here on.
-    latest_compaction: SavedCompaction | None = None
-    has_excerpts: bool = False  # They stand for some of the dropped history.
-    awaited: AwaitedNotes | None = None
-    is_revision_due: bool = False
-    stored_summary: Summary | None = None
-    cache: CacheUse = field(default_factory=CacheUse)
-    basis: Basis = field(default_factory=Basis)
-    # It has the entries that the cuts and the state's jobs name, as far as they are on the branch.
-    marks: Mapping[str, Mark] = field(default_factory=dict)
-    # The rest takes time to find, so only a `Decisive` event comes with it. No other may read it.
-    cuts: Mapping[CutRule, CutIds] = field(default_factory=dict)
-    history_tokens: int = 0  # This is the context, less the overhead and the summary.
-    pi_will_ask: bool = False  # Pi's own threshold is reached, and Pi has found a cut.
-    longest_run_tokens: int = 0  # This is among the last few runs.
-    forkable_leaf_id: str | None = None  # The last request ended here, and still holds.
 
     @property
     def policy(self) -> Policy:
@@ -175,6 +157,33 @@ class Snapshot:
             budgets = self._budgets_with(later)
         style, prices = STYLES[self.policy.style], (setup.prices, setup.summarizer_prices)
         return CostModel(style, budgets, self.overhead_tokens, *prices, can_fork)
+
+    def _budgets_with(self, threshold: Threshold | None) -> Budgets:
+        setup, policy = self.setup, self.policy
+        if threshold != policy.threshold:
+            policy = replace(policy, threshold=threshold)
+        fixed = self.overhead_tokens, self.summary_tokens
+        return Budgets.of(policy, setup.limits, setup.pi_settings, *fixed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot(Sizes):
+    is_read: bool = True  # While the session is not read yet, only `setup` and `tokens` hold.
+    latest_compaction: SavedCompaction | None = None
+    has_excerpts: bool = False  # They stand for some of the dropped history.
+    awaited: AwaitedNotes | None = None
+    is_revision_due: bool = False
+    stored_summary: Summary | None = None
+    cache: CacheUse = field(default_factory=CacheUse)
+    basis: Basis = field(default_factory=Basis)
+    # It has the entries that the cuts and the state's jobs name, as far as they are on the branch.
+    marks: Mapping[str, Mark] = field(default_factory=dict)
+    # The rest takes time to find, so only a `Decisive` event comes with it. No other may read it.
+    cuts: Mapping[CutRule, CutIds] = field(default_factory=dict)
+    history_tokens: int = 0  # This is the context, less the overhead and the summary.
+    pi_will_ask: bool = False  # Pi's own threshold is reached, and Pi has found a cut.
+    longest_run_tokens: int = 0  # This is among the last few runs.
+    forkable_leaf_id: str | None = None  # The last request ended here, and still holds.
 
     def holds(self, job: Job, policy: Policy | None = None) -> bool:
         """Whether what the job read is still on the branch, unchanged, and the policy the same."""
@@ -243,10 +252,3 @@ class Snapshot:
             return 0
         uncovered = self.tail_tokens(base) if base else self.history_tokens
         return max(uncovered - self.marks[cut.first_kept_entry_id].tail_tokens, 0)
-
-    def _budgets_with(self, threshold: Threshold | None) -> Budgets:
-        setup, policy = self.setup, self.policy
-        if threshold != policy.threshold:
-            policy = replace(policy, threshold=threshold)
-        fixed = self.overhead_tokens, self.summary_tokens
-        return Budgets.of(policy, setup.limits, setup.pi_settings, *fixed)

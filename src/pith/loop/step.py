@@ -29,11 +29,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pith.budgets import SAVING_CAUSES, Cause
+from pith.budgets import SAVING_CAUSES, Cause, CutRule
 from pith.errors import SummaryError
 from pith.loop import effects, events, trigger
 from pith.loop.effects import Consequence, Effect, Outcome
-from pith.loop.snapshot import AwaitedNotes, CutRule, Plan, Snapshot
+from pith.loop.snapshot import AwaitedNotes, Plan, Snapshot
 from pith.loop.state import BackOff, Demand, LeftToPi, Offered, Reason, Route, Running, State
 from pith.policy.policy import STYLES, Policy
 from pith.summarize.jobs import CutIds, Job, Spent, Summary, summary_settings

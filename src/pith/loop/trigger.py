@@ -18,8 +18,8 @@
 
 from enum import Enum, auto
 
-from pith.budgets import SAVING_CAUSES, Cause
-from pith.loop.snapshot import AwaitedNotes, CutRule, Snapshot
+from pith.budgets import SAVING_CAUSES, Cause, CutRule
+from pith.loop.snapshot import AwaitedNotes, Sizes, Snapshot
 from pith.loop.state import Demand, State
 from pith.policy.fields import OnError
 from pith.policy.policy import STYLES
@@ -72,9 +72,9 @@ def cause_at_trigger(snapshot: Snapshot, *, pi_asks: bool) -> Cause:
     return "window" if is_urgent(snapshot, pi_asks=pi_asks) else snapshot.budgets.cause
 
 
-def works_in_background(state: State, snapshot: Snapshot) -> bool:
+def works_in_background(state: State, sizes: Sizes) -> bool:
     """Whether a job may run beside the conversation."""
-    setup = snapshot.setup
+    setup = sizes.setup
     is_wanted = bool(setup.policy.background) and STYLES[setup.policy.style].uses_model
     has_to_share = state.server.takes_one_request or setup.prepares_only_when_idle
     return is_wanted and not (has_to_share or state.rival)
@@ -192,10 +192,10 @@ def may_bring_notes(state: State, snapshot: Snapshot) -> bool:
 # The cold return
 
 
-def allows_cold_return(snapshot: Snapshot) -> bool:
+def allows_cold_return(sizes: Sizes) -> bool:
     """A threshold that the user has set turns every other early trigger off."""
-    is_on = snapshot.setup.is_automatic and snapshot.saves_cost
-    return is_on and not snapshot.policy.threshold and snapshot.tokens >= snapshot.resting_tokens
+    is_on = sizes.setup.is_automatic and sizes.saves_cost
+    return is_on and not sizes.policy.threshold and sizes.tokens >= sizes.resting_tokens
 
 
 def pays_to_prepare_for_return(state: State, snapshot: Snapshot, at: float) -> bool:
@@ -223,7 +223,7 @@ def is_cold_return(state: State, snapshot: Snapshot, at: float) -> bool:
 # What a driver may leave out, because the loop would do nothing
 
 
-def is_too_small_to_act(unread: Snapshot) -> bool:
+def is_too_small_to_act(unread: Sizes) -> bool:
     """Whether a prompt can go out before the session is read. `tokens` must be an upper bound."""
     may_be_cold_return = allows_cold_return(unread) and unread.tokens >= 2 * unread.budgets.tail
     return not (unread.is_full or may_be_cold_return)
