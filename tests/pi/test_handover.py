@@ -2,15 +2,18 @@
 
 import json
 from pathlib import Path
+from threading import Event
 
 import pytest
 
 from pith.policy.files import RECOMMENDED
 from rig import rules
+from rig.builder import SessionBuilder
 from rig.compacting import allow_tree, go_back, switch_to
-from rig.provider import Call, Reply, enough
+from rig.provider import Call, Reply, enough, message_text
 from rig.scripts import filler, steps
-from rig.world import PI_RELEASE, eventually
+from rig.terminal import Terminal
+from rig.world import PI_PACKAGE, PI_RELEASE, eventually
 
 NOTES = "Keep: plan.md\n## Goal\n- Ship it.\n## Learned\n- The heron flag is 7.\n- The key is odd."
 PLAN = "# Plan\n1. Parse.\n2. Print."
@@ -21,6 +24,7 @@ FAILURE = Reply("It broke.", status=400)
 def recommended(world):
     world.configure(**RECOMMENDED)
     world.provider.summarize = enough(NOTES)
+    world.provider.rules.append(rules.system_prompt_first)
     allow_tree(world)
 
 
@@ -81,6 +85,103 @@ def test_a_new_session_has_the_last_exchange_word_for_word_until_its_first_cut(w
     pi.prompt("Build step 7.", *steps(8, 4000))
     assert [text in provider.chat_requests[-1].text for text in (wish, plan)] == [True, True]
     assert plan not in pi.compact()["data"]["summary"]
+
+
+def typed(request):
+    """The user's messages after the checkpoint, which some servers get joined to the first."""
+    texts = [message_text(message) for message in request.messages if message["role"] == "user"]
+    return list(filter(None, (text.rpartition("</summary>")[2].strip() for text in texts)))
+
+
+@pytest.mark.every_pi
+def test_prompts_during_and_just_after_a_hand_over_are_sent_in_order(world, provider):
+    provider.summarize = enough(NOTES, hold=(summary := Event()))
+    pi = work(world)
+    provider.chat.append(Reply("Built.", hold=(reply := Event())))
+    command = pi.send("prompt", message="/pith new Build step 7.")
+    pi.request("prompt", message="Then test it.")
+    eventually(lambda: provider.summary_requests)
+    pi.request("follow_up", message="Then lint it.")
+    summary.set()
+    pi.response(command)
+    pi.request("prompt", message="Then ship it.")
+    reply.set()
+    wanted = ["Build step 7.", "Then test it.", "Then lint it.", "Then ship it."]
+    eventually(lambda: typed(provider.chat_requests[-1]) == wanted)
+    eventually(lambda: not pi.request("get_state")["isStreaming"])
+    pi.prompt("more", *steps(6, 4000))
+    record = "\n".join(f"{number}. {text}" for number, text in enumerate(wanted, 1))
+    assert (record in pi.compact()["data"]["summary"], pi.complaints()) == (True, [])
+
+
+@pytest.mark.every_pi
+def test_what_is_typed_in_the_terminal_during_a_hand_over_is_sent_in_order(world, provider):
+    provider.summarize = enough(NOTES, hold=(summary := Event()))
+    work(world).close()
+    terminal = Terminal(world, "--continue")
+    provider.chat.append(Reply("Built.", hold=(reply := Event())))
+    terminal.command("/pith new Build step 7.")
+    terminal.see("writing the checkpoint")
+    terminal.command("Then test it.")
+    terminal.command("Then lint it.")
+    summary.set()
+    terminal.see("Build step 7.", "Then lint it.", without="writing the checkpoint")
+    terminal.command("Then ship it.")
+    reply.set()
+    wanted = ["Build step 7.", "Then test it.", "Then lint it.", "Then ship it."]
+    terminal.wait(lambda: typed(provider.chat_requests[-1]) == wanted)
+
+
+def test_a_failed_hand_over_names_its_message_and_sends_later_ones_here(world, provider):
+    provider.summarize = Reply("It broke.", status=400, hold=(summary := Event()))
+    world.configure(**RECOMMENDED | {"onError": "cancel"})
+    pi = work(world)
+    pi.send("prompt", message="/pith new Build step 7.")
+    pi.request("prompt", message="Then test it.")
+    summary.set()
+    eventually(lambda: typed(provider.chat_requests[-1])[1:] == ["Then test it."])
+    assert "Not sent: Build step 7." in pi.complaints()[0]
+
+
+@pytest.mark.every_api
+def test_a_new_session_keeps_the_name_the_tools_and_a_plan_mode(world, provider):
+    tool = 'description: "Finds herons.", parameters: { type: "object", properties: {} }'
+    world.extension("late", f'pi.registerTool({{ name: "heron", exposure: "deferred", {tool} }});')
+    world.settings(defaultTools=["read", "bash", "edit", "write", "tool_search"])
+    pi = world.start("-e", PI_PACKAGE / "examples/extensions/plan-mode/index.ts")
+    pi.request("set_session_name", name="Birds")
+    pi.prompt("Look.", Reply(calls=[Call("tool_search", {"query": "heron"})]))
+    pi.command("/plan")
+
+    def tools_after(prompt):
+        pi.prompt(prompt)
+        active = set()
+        for update in pi.messages("system"):
+            active -= {tool["name"] for tool in update.get("toolsRemoved", [])}
+            active |= {tool["name"] for tool in update.get("toolsAdded", [])}
+        return active
+
+    before = tools_after("Plan it.")
+    pi.command("/pith new")
+    assert (tools_after("Go on."), before & {"heron", "edit"}) == (before, {"heron"})
+    assert "expert coding assistant" in message_text(provider.chat_requests[-1].messages[0])
+    assert (pi.request("get_state")["sessionName"], provider.rejected) == ("Birds", [])
+    pi.command("/plan")
+    assert {"edit", "write", "heron"} <= tools_after("Build it.")
+
+
+def test_a_session_from_outside_pis_folders_hands_over_and_is_searched(world, provider):
+    world.use_api("anthropic-messages")
+    old = SessionBuilder()  # It has no record of a system prompt.
+    old.user("Look.")
+    old.bash("cat birds", "The osprey is grey.")
+    old.assistant("Done.")
+    pi = world.start("--session", old.write(world.root / "old.jsonl", cwd=str(world.project)))
+    pi.command("/pith new")
+    pi.prompt("Go on.")
+    assert "expert coding assistant" in str(provider.chat_requests[-1].body["system"])
+    answer = pi.command("/pith recall osprey")
+    assert ("old.jsonl" in answer, "deleted" in answer) == (True, False)
 
 
 def test_what_was_forgotten_stays_forgotten_and_more_can_be(world, provider):

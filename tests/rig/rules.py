@@ -24,6 +24,15 @@ def thinking_is_returned(body):
     return "" if is_kept else "The reasoning_content must be passed back."
 
 
+def system_prompt_first(body):
+    """Every server caches from the top, and gives less weight to a prompt that comes later."""
+    body = body.get("context", body)
+    first = next(item for item in body.get("messages") or body["input"] if "role" in item)
+    has_own_field = body.get("system") or body.get("instructions")
+    is_first = has_own_field or first["role"] in ("system", "developer")
+    return "" if is_first else "The system prompt must come first."
+
+
 def roles_alternate(body):
     return "Conversation roles must alternate." * (("user", "user") in _role_pairs(body))
 

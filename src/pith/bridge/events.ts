@@ -1,6 +1,7 @@
 /** Pi's events, forwarded to the engine; and the engine's answers, in the form that Pi takes. */
 import { isContextOverflow, isRecoverableLength } from "@earendil-works/pi-ai";
 import type { BoundaryState, ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { passages, resend } from "./handover.ts";
 import type { Link } from "./link.ts";
 import { mended } from "./mending.ts";
 import { type Others, ownEvents } from "./others.ts";
@@ -17,8 +18,16 @@ export function forwardEvents(pi: ExtensionAPI, link: Link, pending: Pending): v
 	});
 	pi.on("session_compact", async (event) => void (ownEvents.has(event) || (await (pending.report = link.ask("after_offer", {})))));
 	pi.on("session_compact_failed", async (event) => void (ownEvents.has(event) || (await link.ask("after_offer", {}))));
-	pi.on("input", async ({ text, source }, ctx) => {
-		await link.ask("input", { text, source, isQueued: !ctx.isIdle() });
+	const session = link.ctx.sessionManager; // A prompt may arrive while the session is replaced, when `ctx` throws.
+	pi.on("input", async (event, ctx) => {
+		const [{ text, source }, passage] = [event, passages.get(session)];
+		// Pi would refuse a prompt that was typed before the run which a hand-over has started.
+		if (passage && source !== "extension" && (passage.held || !(ctx.isIdle() || event.streamingBehavior))) {
+			if (!passage.held?.push(event)) resend(pi.sendUserMessage, passage, [event]);
+			return { action: "handled" };
+		}
+		const isResent = passage?.resent.includes(text) && passage.resent.splice(passage.resent.indexOf(text), 1);
+		await link.ask("input", { text, source: isResent ? "interactive" : source, isQueued: !ctx.isIdle() });
 	});
 	pi.on("agent_settled", () => void link.ask("run_ended", {}));
 	link.requests.listen(pi, link.ctx, link.internals);

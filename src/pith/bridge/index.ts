@@ -3,7 +3,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { onDispose } from "./embedding.ts";
 import { type Launcher, messageOf } from "./engine.ts";
 import { forwardEvents } from "./events.ts";
-import { keepModel, startSession } from "./handover.ts";
+import { handOver, passages } from "./handover.ts";
 import { Link } from "./link.ts";
 import { Others } from "./others.ts";
 import { type Pending, services } from "./services.ts";
@@ -31,7 +31,7 @@ export function connect(pi: ExtensionAPI, source: Launcher | Installer): void {
 		pi.events.emit("pith:probe", probe);
 		if (probe.running) return;
 		start(pi, ctx, source);
-		if (reason === "new") await keepModel(pi, ctx);
+		if (reason === "new") await passages.get(ctx.sessionManager)?.restore?.(pi);
 	});
 }
 
@@ -65,10 +65,10 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, source: Launcher | Insta
 				// An earlier command may still be waiting, and Escape ends both.
 				const earlier = pending.command?.abort;
 				pending.command = { ctx, abort: () => (earlier?.(), escape.abort()) };
-				const next = await link
-					.ask("command", { name, args }, { needed: true, once: true, signal: escape.signal })
-					.catch((error) => link.notify(messageOf(error), "error"));
-				if (next) await startSession(link, ctx, next);
+				const options = { needed: true, once: true, signal: escape.signal };
+				const run = () => link.ask("command", { name, args }, options).catch((error) => link.notify(messageOf(error), "error"));
+				// What is typed after `/pith new` must be held back at once, before the engine could say so.
+				await (name === "pith" && /^\s*new(\s|$)/i.test(args) ? handOver(pi, ctx, run) : run());
 			},
 		});
 	}

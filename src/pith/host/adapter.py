@@ -39,7 +39,7 @@ class Adapter:
         self._runner.send(loop.Changed(), await self._situation())
 
     async def input(self, event: events.Input) -> None:
-        await remember_input(self._session, event)
+        remember_input(self._session, event)
 
     async def run_starting(self, _: events.RunStarting) -> None:
         is_read = self._session.is_active and self._session.cache.load().done()

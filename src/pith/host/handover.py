@@ -49,21 +49,22 @@ async def new_session(call: CommandCall, first_message: str) -> NewSession:
     if not (leaf_id and situation.branch.history()):
         raise PithError("there is nothing new to hand over; /new starts an empty session")
     whole = situation.without_tail(Brevity(_HANDOVER_SHARE, first_message))
+    unsent = first_message and f" Not sent: {first_message}"
     call.runner.send(events.Closed())  # A background job would read the same history.
     session.show_progress(_WAITING)
     try:
         offer, error = await call.pi.summarize_aside(whole)
     except SummaryError as failure:
-        raise PithError(f"{str(failure).rstrip('.')}. You are still in this session.") from failure
+        reason = str(failure).rstrip(".")
+        raise PithError(f"{reason}. You are still in this session.{unsent}") from failure
     finally:
         session.show_progress(None)
-    origin = Origin(session.hello.session_id, leaf_id, first_message)
-    entries, compaction = hand_over(whole, offer, origin)
+    entries, compaction = hand_over(whole, offer, Origin(session.hello.session_id, leaf_id))
     await session.refresh()
     branch = await session.cache.branch()
     if not _is_unchanged(branch, whole.branch, leaf_id):
         call.pi.log_end(offer.summary, None)
-        raise PithError("the session went on meanwhile, so no new one was started")
+        raise PithError(f"the session went on meanwhile, so no new one was started.{unsent}")
     call.pi.log_end(offer.summary, compaction.own)
     problem = str(error or offer.summary.shortfall).rstrip(".")
     warning = problem and printable(f"A fallback stands in for the notes, because {problem}.")

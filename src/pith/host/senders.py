@@ -12,17 +12,12 @@ from pith.host.protocol.services import Append
 from pith.host.session import PiSession
 from pith.session.entries import SENT_BY_EXTENSION
 from pith.session.messages import UserMessage
-from pith.session.stored import inherited
 
 _MAX_WAITING = 50  # A prompt never becomes a message if an extension handles it.
 
 
-async def remember_input(session: PiSession, given: Input) -> None:
-    is_extensions = given.source == "extension"
-    if is_extensions and session.is_active:
-        branch = await session.cache.branch()
-        is_extensions = bool(branch.user_positions) or given.text != inherited(branch).first_message
-    sent = SentPrompt(_checksum(given.text), is_extensions, given.is_queued)
+def remember_input(session: PiSession, given: Input) -> None:
+    sent = SentPrompt(_checksum(given.text), given.source == "extension", given.is_queued)
     session.memory.sent_prompts = [*session.memory.sent_prompts, sent][-_MAX_WAITING:]
 
 

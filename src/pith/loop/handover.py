@@ -39,7 +39,7 @@ class Handover(NamedTuple):
 
 
 def hand_over(whole: Situation, offer: Offered, origin: Origin) -> Handover:
-    """`whole` is from `Situation.without_tail`. The origin needs only its ids and first message."""
+    """`whole` is from `Situation.without_tail`. The origin needs only its ids."""
     branch, summary, cap_tokens = whole.branch, offer.summary, whole.budgets.summary
     notes = summary.notes(branch)
     notebook = _covering_all(branch, notes, cap_tokens)
@@ -50,6 +50,9 @@ def hand_over(whole: Situation, offer: Offered, origin: Origin) -> Handover:
     origin = replace(origin, answer=answer, texts=_kept_texts(branch, notebook))
     entries = [(ORIGIN_ENTRY, msgspec.to_builtins(origin))]
     entries += [(PIN_ENTRY, pin.stored) for pin in pins(branch)]
+    # Other extensions find their state as they would in a fork, so that a plan mode stays on.
+    others = (e for e in branch.custom_entries if not e.custom_type.startswith("pith-"))
+    entries += [(entry.custom_type, entry.data) for entry in others]
     # The checkpoint is written for the new session, so that a revision there comes out the same.
     customs = (CustomEntry(id=str(n), custom_type=t, data=d) for n, (t, d) in enumerate(entries))
     new = Branch(customs, branch.cwd)

@@ -152,7 +152,6 @@ class Origin(FrozenRecord, frozen=True, omit_defaults=True):
 
     session_id: str
     leaf_id: str  # This was the old session's leaf at the hand-over.
-    first_message: str = ""  # The user typed it, although Pi is told that Pith has sent it.
     words: tuple[Said, ...] = ()
     words_left_out: int = 0
     answer: Said | None = None  # This was the agent's last.

@@ -1,6 +1,6 @@
 """What the bridge sends. Each call but `Hello` and `Close` comes with Pi's state."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import field
 
@@ -163,7 +163,7 @@ class Recall(Call[RecallAnswer], tag="recall"):
 
 class CustomData(Record):
     custom_type: str
-    data: Json
+    data: Any
 
 
 class NewSession(Record):
