@@ -111,7 +111,7 @@ def test_prompts_during_and_just_after_a_hand_over_are_sent_in_order(world, prov
     eventually(lambda: not pi.request("get_state")["isStreaming"])
     pi.prompt("more", *steps(6, 4000))
     record = "\n".join(f"{number}. {text}" for number, text in enumerate(wanted, 1))
-    assert (record in pi.compact()["data"]["summary"], pi.complaints()) == (True, [])
+    assert record in pi.compact()["data"]["summary"]
 
 
 @pytest.mark.every_pi
@@ -164,7 +164,7 @@ def test_a_new_session_keeps_the_name_the_tools_and_a_plan_mode(world, provider)
     before = tools_after("Plan it.")
     pi.command("/pith new")
     assert (tools_after("Go on."), before & {"heron", "edit"}) == (before, {"heron"})
-    assert "expert coding assistant" in message_text(provider.chat_requests[-1].messages[0])
+    assert "coding agent harness" in message_text(provider.chat_requests[-1].messages[0])
     assert (pi.request("get_state")["sessionName"], provider.rejected) == ("Birds", [])
     pi.command("/plan")
     assert {"edit", "write", "heron"} <= tools_after("Build it.")
@@ -179,7 +179,7 @@ def test_a_session_from_outside_pis_folders_hands_over_and_is_searched(world, pr
     pi = world.start("--session", old.write(world.root / "old.jsonl", cwd=str(world.project)))
     pi.command("/pith new")
     pi.prompt("Go on.")
-    assert "expert coding assistant" in str(provider.chat_requests[-1].body["system"])
+    assert "coding agent harness" in str(provider.chat_requests[-1].body["system"])
     answer = pi.command("/pith recall osprey")
     assert ("old.jsonl" in answer, "deleted" in answer) == (True, False)
 

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from pith.loop import events
-from pith.loop.handover import branch_summary, hand_over, left_part, still_to_forget
+from pith.loop.handover import branch_summary, hand_over, left_part
 from pith.loop.state import Demand, Offered
 from pith.policy.policy import Policy
 from pith.session.entries import FORGET_ENTRY, PIN_ENTRY
@@ -80,7 +80,7 @@ def test_inherited_words_keep_their_day():
     assert "\nOn Monday 2026-05-04:\n- [" in text
 
 
-def test_a_branch_leaves_only_its_own_notes_and_takes_along_only_what_is_the_same():
+def test_a_branch_leaves_only_its_own_notes():
     life = Lifecycle(POLICY, 200_000)
     life.prompt("Start.")
     compact(life)
@@ -91,6 +91,3 @@ def test_a_branch_leaves_only_its_own_notes_and_takes_along_only_what_is_the_sam
     part = left_part(life.branch, ancestor_id)
     text = branch_summary(part, shared, summary_of(part, notes), 5000)
     assert ("- The cache was slower." in text, "heron" in text) == (True, False)
-    for name in ("n1", "n2", "an-earlier-session/n7", life.session.tree.leaf_id):
-        forget(life, name)
-    assert still_to_forget(life.branch, shared) == ["an-earlier-session/n7", "n1"]

@@ -20,7 +20,7 @@ from pith.budgets import ASSUMED_WINDOW, Limits, PiSettings
 from pith.checkpoint.pins import new_pin, pins
 from pith.errors import ConfigError, SessionError
 from pith.loop.assembly import Compaction
-from pith.loop.corrections import id_to_forget, revision
+from pith.loop.corrections import id_to_forget, revision, with_sources
 from pith.loop.situation import Situation
 from pith.loop.snapshot import Setup
 from pith.policy.policy import STYLES, Policy, SavedPrompt, StyleName
@@ -158,7 +158,9 @@ class Session(Generic[M]):
 
     def forget(self, id: str) -> None:
         """Remove a pin, a note or a dropped message from the checkpoint, later ones and recall."""
-        self._correct(FORGET_ENTRY, {"id": id_to_forget(self.branch, split_id(self.branch, id)[0])})
+        wanted = id_to_forget(self.branch, split_id(self.branch, id)[0])
+        for name in with_sources(self.branch, wanted):
+            self._correct(FORGET_ENTRY, {"id": name})
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the whole history, atomically. Pi's own file is never the target.

@@ -30,17 +30,17 @@ export function connect(pi: ExtensionAPI, source: Launcher | Installer): void {
 		const probe = { running: false };
 		pi.events.emit("pith:probe", probe);
 		if (probe.running) return;
-		start(pi, ctx, source);
+		start(pi, ctx, source, reason);
 		if (reason === "new") await passages.get(ctx.sessionManager)?.restore?.(pi);
 	});
 }
 
-function start(pi: ExtensionAPI, ctx: ExtensionContext, source: Launcher | Installer): void {
+function start(pi: ExtensionAPI, ctx: ExtensionContext, source: Launcher | Installer, reason: string): void {
 	const stopAnswering = pi.events.on("pith:probe", (probe) => Object.assign(probe as object, { running: true }));
 	const theirs = pi.getCommands().filter(({ source }) => source === "extension");
 	const taken = Object.keys(COMMANDS).filter((name) => theirs.some((other) => other.name.split(":")[0] === name));
 	const own = Object.keys(COMMANDS).filter((name) => !taken.includes(name));
-	const link = new Link(pi, ctx, source, { own, taken });
+	const link = new Link(pi, ctx, source, { reason, own, taken });
 	const others = new Others(link);
 	const pending: Pending = {};
 	link.services = { ...services(link, others, pending), view: viewer(link, others, pending) };

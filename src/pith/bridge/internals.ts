@@ -82,7 +82,7 @@ export class Internals {
 
 	/** Saves and shows a compaction now, as Pi does with a draft at the end of a turn. */
 	save(compaction: object): boolean {
-		if (this.has("saving") && !this.saveUnseen(compaction)) this.session._commitBoundaryDrafts([{ ...compaction, type: "compaction" }]);
+		if (this.has("saving") && !this.saveUnseen(compaction)) this.session._commitBoundaryDrafts([{ type: "compaction", ...compaction }]);
 		return this.has("saving");
 	}
 

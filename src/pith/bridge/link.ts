@@ -47,7 +47,7 @@ export class Link {
 		readonly pi: ExtensionAPI,
 		readonly ctx: ExtensionContext,
 		source: Launcher | Installer,
-		private readonly commands: { own: string[]; taken: string[] },
+		private readonly start: { reason: string; own: string[]; taken: string[] },
 	) {
 		const listener = { succeeded: () => this.open(), failed: (problem: string) => this.report(problem) };
 		this.source = "command" in source ? source : new Setup(source, ctx, listener);
@@ -55,7 +55,7 @@ export class Link {
 	}
 
 	get agentDir(): string {
-		return (this.foundAgentDir ??= agentDirOf(this.pi, this.internals.modelsPath, this.commands.own));
+		return (this.foundAgentDir ??= agentDirOf(this.pi, this.internals.modelsPath, this.start.own));
 	}
 
 	private get setup(): Setup | undefined {
@@ -199,8 +199,10 @@ export class Link {
 			mode: ctx.mode,
 			sessionId: ctx.sessionManager.getSessionId(),
 			sessionFile: ctx.sessionManager.getSessionFile(),
+			parentSession: ctx.sessionManager.getHeader()?.parentSession,
+			isNewFork: this.start.reason === "fork",
 			canBill: "appendUsage" in this.pi,
-			takenCommands: this.commands.taken,
+			takenCommands: this.start.taken,
 			lostParts: this.internals.lost,
 			memory: this.view?.memory,
 		});

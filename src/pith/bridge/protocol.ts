@@ -42,6 +42,7 @@ export interface Services {
 	steer: { params: Steer; result: null };
 	compact: { params: Compact; result: null };
 	commit: { params: Commit; result: null };
+	edit: { params: Edit; result: null };
 	idle: { params: WaitForIdle; result: null };
 	emit: { params: Emit; result: null };
 	handoff: { params: HandOff; result: Gate };
@@ -185,6 +186,10 @@ export type Drafts = {
 	continueRun: boolean;
 };
 
+export type Edit = {
+	drafts: Array<any>;
+};
+
 export type EditDialog = {
 	title: string;
 	value: string;
@@ -274,6 +279,8 @@ export type Hello = {
 	mode: "json" | "print" | "rpc" | "tui";
 	sessionId?: string;
 	sessionFile?: string | null;
+	parentSession?: string;
+	isNewFork?: boolean;
 	canBill?: boolean;
 	takenCommands?: Array<string>;
 	lostParts?: Array<"events" | "headers" | "payloads" | "routes" | "saving">;

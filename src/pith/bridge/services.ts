@@ -74,6 +74,7 @@ export function services(link: Link, others: Others, pending: Pending): Serving<
 			if (ctx.isIdle() && ctx.sessionManager.getLeafId() === leafId) await others.save(compaction);
 		},
 
+		edit: ({ drafts }) => drafts.forEach((draft) => ctx.isIdle() && link.internals.save(draft)),
 		prime: primer(link),
 	};
 }

@@ -23,11 +23,16 @@ class Pin(NamedTuple):
     id: str
     text: str
     path: str = ""  # For a pinned file, the text is "@" and this path.
+    first_id: str = ""  # This entry made it. A copy on another branch or session has it too.
 
     @property
     def stored(self) -> dict[str, str]:
         """The data of its `PIN_ENTRY`."""
         return {"path": self.path} if self.path else {"text": self.text}
+
+    @property
+    def copy(self) -> dict[str, str]:
+        return self.stored | {"copyOf": self.first_id}
 
 
 def pins(branch: Branch) -> list[Pin]:
@@ -88,10 +93,9 @@ def _without(pattern: re.Pattern[str], text: str) -> str:
 
 
 def all_pins(branch: Branch) -> list[Pin]:
-    stored = [
-        (e.text_field("text"), e.text_field("path")) for e in branch.custom_since(0, PIN_ENTRY)
-    ]
-    return [
-        Pin(f"p{number}", text or f"@{path}", path)
-        for number, (text, path) in enumerate(filter(any, stored), 1)
-    ]
+    found: list[Pin] = []
+    for entry in branch.custom_since(0, PIN_ENTRY):
+        text, path, original = map(entry.text_field, ("text", "path", "copyOf"))
+        if text or path:
+            found.append(Pin(f"p{len(found) + 1}", text or f"@{path}", path, original or entry.id))
+    return found

@@ -91,7 +91,8 @@ def _history(name: str | None, settings: Settings, is_project: bool = False) -> 
             yield History(no_session, Branch(), root, listing, report)
         else:
             file = session_file(settings.find_session(name))
-            yield History(file, file.read().branch(), root, is_project, report)
+            tree = file.read()
+            yield History(file, tree.branch(), root, is_project, report, [*tree.entries.values()])
 
 
 def _hit_json(hit: recall.Hit) -> dict[str, Any]:

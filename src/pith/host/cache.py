@@ -13,7 +13,7 @@ from pith.host.protocol.services import (
     GetBranch,
 )
 from pith.session.branch import Branch, Tree
-from pith.session.entries import parse_entry
+from pith.session.entries import Entry, parse_entry
 from pith.session.file import read_records
 
 SLICE_SECONDS = 0.002
@@ -60,6 +60,13 @@ class SessionCache:
         """The branch as far as it has been read, without waiting."""
         self._tree.leaf_id = self._leaf_id
         return self._tree.branch()
+
+    @property
+    def load_has_ended(self) -> bool:
+        return self._loading is not None and self._loading.done()
+
+    def all_entries(self) -> list[Entry]:
+        return list(self._tree.entries.values())
 
     def at(self, leaf_id: str | None) -> Branch:
         return self._tree.branch_at(leaf_id)

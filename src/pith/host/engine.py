@@ -11,6 +11,7 @@ from pith.errors import PithError
 from pith.host.adapter import Adapter
 from pith.host.connection import Connection
 from pith.host.effects import PiSurroundings
+from pith.host.forgetting import catch_up
 from pith.host.greeting import greet
 from pith.host.protocol import VERSION, Json, PiState, events
 from pith.host.protocol.services import View
@@ -23,6 +24,8 @@ from pith.policy.policy import Policy
 from pith.summarize.providers import APIS
 
 _WAITING = "Pith is waiting for the summary · {seconds} s (Esc cancels)"
+# Each of these may lead to a request.
+_BEGINNINGS = events.Changed, events.Input, events.Command, events.BeforeCompact, events.BeforeTree
 
 
 class Engine:
@@ -51,6 +54,8 @@ class Engine:
         await self._session.update(msgspec.convert(message["state"], PiState))
         await greet(self._session, self._adapter.changed)
         try:
+            if isinstance(event, _BEGINNINGS):
+                await catch_up(self._session)
             return await self._routes[type(event)](event)
         finally:
             self._show()

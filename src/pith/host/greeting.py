@@ -39,6 +39,10 @@ async def greet(session: PiSession, on_change: Callable[[], Awaitable[None]]) ->
         else:
             _say_hello(session, places)
             await _report_handover(session)
+        if session.hello.is_new_fork and session.is_active:
+            from pith.host.handover import after_fork
+
+            await after_fork(session)
 
 
 async def turn_on(session: PiSession) -> None:

@@ -1,18 +1,22 @@
-"""`/pith new` and `/tree`, which take what is known to a new session or to another branch.
+"""`/pith new`, `/tree` and `/fork`, which take what is known to a new session or another branch.
 
-Neither has a later moment at which notes could follow. So the user waits, and the summarizer is
-asked for fewer lines.
+The first two have no later moment at which notes could follow. So the user waits, and the
+summarizer is asked for fewer lines.
 """
 
+import asyncio
 import dataclasses
+from contextlib import suppress
+from pathlib import Path
 
 from pith.checkpoint.calls import file_lists
-from pith.checkpoint.pins import all_pins, pins
+from pith.checkpoint.pins import Pin, pins
 from pith.checkpoint.text import one_line
 from pith.display import printable
-from pith.errors import PithError, SummaryError
+from pith.errors import PithError, SessionError, SummaryError
 from pith.host.command import CommandCall
 from pith.host.effects import PiSurroundings
+from pith.host.forgetting import catch_up, link
 from pith.host.protocol.events import (
     AfterTree,
     BeforeTree,
@@ -25,11 +29,12 @@ from pith.host.protocol.services import Append
 from pith.host.session import PiSession
 from pith.loop import events
 from pith.loop.assembly import paid_usage, unbilled_usage
-from pith.loop.handover import branch_summary, hand_over, left_part, still_to_forget
+from pith.loop.handover import branch_summary, hand_over, left_part
 from pith.loop.situation import Situation
 from pith.loop.trigger import works_in_background
 from pith.session.branch import Branch
-from pith.session.entries import FORGET_ENTRY, PIN_ENTRY
+from pith.session.entries import PIN_ENTRY
+from pith.session.file import other_lines, read_session
 from pith.session.stored import FORMAT, Details, Origin
 from pith.summarize.model import Brevity
 
@@ -68,6 +73,7 @@ async def new_session(call: CommandCall, first_message: str) -> NewSession:
     call.pi.log_end(offer.summary, compaction.own)
     problem = str(error or offer.summary.shortfall).rstrip(".")
     warning = problem and printable(f"A fallback stands in for the notes, because {problem}.")
+    link(session)
     customs = [CustomData(*entry) for entry in entries]
     return NewSession(customs, compaction, warning, first_message)
 
@@ -78,7 +84,9 @@ def _is_unchanged(now: Branch, before: Branch, leaf_id: str) -> bool:
     return not now.history(position + 1) and now.corrections == before.corrections
 
 
-# `/tree`: notes on the branch that is left, and the pins that were made on it.
+# `/tree` and `/fork`: notes on the branch that is left, and the pins that were made on it.
+
+_STAY_BEHIND = "These pins stay {} that you left. /pith pin sets one here:"
 
 
 async def before_tree(session: PiSession, pi: PiSurroundings, event: BeforeTree) -> TreeAnswer:
@@ -121,23 +129,35 @@ async def before_tree(session: PiSession, pi: PiSurroundings, event: BeforeTree)
 
 
 async def after_tree(session: PiSession, event: AfterTree) -> None:
-    """Forgetting always comes along. Pins do so with a summary, and else they are named."""
+    """Pins come along with a summary, and else they are named."""
     if not session.is_active:
         return
-    new, old = await session.cache.branch(), session.cache.at(event.old_leaf_id)
-    known = [pin.stored for pin in all_pins(new)]
-    left = [pin for pin in pins(old) if pin.stored not in known]
-    for forgotten in still_to_forget(old, new):
-        session.bridge.tell(Append(FORGET_ENTRY, {"id": forgotten}))
-    for pin in left if event.has_summary else ():
-        session.bridge.tell(Append(PIN_ENTRY, pin.stored))
-    if left:
-        title = (
-            "These pins came along from the branch that you left:"
-            if event.has_summary
-            else "These pins stay on the branch that you left. /pith pin sets one here:"
-        )
-        session.notifier.say_after_redraw(
-            "\n".join([title, *(one_line(p.text, 200) for p in left)])
-        )
+    await catch_up(session, has_moved=True)
+    left = _lacking(await session.cache.branch(), session.cache.at(event.old_leaf_id))
+    if event.has_summary:
+        for pin in left:
+            session.bridge.tell(Append(PIN_ENTRY, pin.copy))
+        _name(session, left, "These pins came along from the branch that you left:")
+    else:
+        _name(session, left, _STAY_BEHIND.format("on the branch"))
     await session.refresh()
+
+
+async def after_fork(session: PiSession) -> None:
+    parent = Path(session.hello.parent_session)
+    with suppress(SessionError):  # A session that Pi does not save has no file.
+        if any(PIN_ENTRY.encode() in line for line in other_lines(parent)):
+            old = (await asyncio.to_thread(read_session, parent)).branch()
+            left = _lacking(await session.cache.branch(), old)
+            _name(session, left, _STAY_BEHIND.format("in the session"))
+
+
+def _lacking(new: Branch, old: Branch) -> list[Pin]:
+    known = {pin.text for pin in pins(new)}
+    return [pin for pin in pins(old) if pin.text not in known]
+
+
+def _name(session: PiSession, left: list[Pin], title: str) -> None:
+    if left:
+        lines = [title, *(one_line(pin.text, 200) for pin in left)]
+        session.notifier.say_after_redraw("\n".join(lines))

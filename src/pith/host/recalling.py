@@ -16,7 +16,7 @@ from pith.host.session import PiSession
 from pith.recall import PAGE_TOKENS, recall
 from pith.recall.documents import has_key
 from pith.recall.project import History
-from pith.recall.sessions import SessionFile, default_folder, session_file
+from pith.recall.sessions import SessionFile, default_folder, may_hide, relatives, session_file
 from pith.session.branch import Branch
 from pith.session.file import images_in
 
@@ -54,6 +54,7 @@ async def with_history(
 ) -> T:
     """The user sees the progress of `work` if it takes a while. Cancelling this ends it."""
     branch = await session.cache.branch()
+    all_entries = session.cache.all_entries()
     length, is_over, doing = len(branch), threading.Event(), "Searching"
 
     def progress(text: str) -> None:
@@ -66,8 +67,8 @@ async def with_history(
         copy = _COPIES.setdefault(branch, Branch(cwd=branch.cwd, is_measured=False))
         for entry in branch.entries[len(copy) : length]:
             copy.append(entry)
-        root = Path(session.hello.agent_dir, "sessions").absolute()
-        return work(History(_own_file(session.hello, root), copy, root, is_project, progress))
+        file, root = _place(session.hello)
+        return work(History(file, copy, root, is_project, progress, all_entries))
 
     running = asyncio.get_running_loop().run_in_executor(_THREAD, run)
     try:
@@ -80,11 +81,22 @@ async def with_history(
         session.show_progress(None)
 
 
-def _own_file(hello: Hello, root: Path) -> SessionFile:
-    """Pi writes the file only after the first reply, and with `--no-session` never."""
+def relatives_may_hide(hello: Hello) -> bool:
+    """This needs only headers and a look at some bytes, and not the session to be read."""
+    file, root = _place(hello)
+    if not (file.size or file.parent_path):
+        return False
+    with suppress(SessionError):
+        return any(may_hide(other.path) for other in relatives([file], root))
+    return True
+
+
+def _place(hello: Hello) -> tuple[SessionFile, Path]:
+    """The session's file, which Pi may not have written yet, and Pi's `sessions` folder."""
+    root = Path(hello.agent_dir, "sessions").absolute()
     if hello.session_file is None:
-        return SessionFile(default_folder(root, hello.cwd) / "-", cwd=hello.cwd)
+        return SessionFile(default_folder(root, hello.cwd) / "-", cwd=hello.cwd), root
     path = Path(hello.cwd, hello.session_file)
     with suppress(SessionError):
-        return session_file(path)
-    return SessionFile(path, cwd=hello.cwd)
+        return session_file(path), root
+    return SessionFile(path, cwd=hello.cwd, parent_path=hello.parent_session), root

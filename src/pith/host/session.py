@@ -1,5 +1,6 @@
 """One running Pi session as the engine knows it: Pi's state, and the policy that applies now."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -47,6 +48,8 @@ class PiSession:
         self.cache = SessionCache(bridge, hello)
         self.config_error: str | None = None
         self.progress: str | None = None
+        self.catching_up = asyncio.Lock()
+        self.linked_size = -1  # The list of linked sessions was so long at the last look.
         self._show = show
         self._cwd = Path(hello.cwd)
         self._places = Places(Path(hello.agent_dir).absolute())

@@ -4,9 +4,12 @@ Pi's entries never change, so a revision and an undo are each a new compaction e
 has the same cut as the one before it, and an undo has an earlier cut.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from pith.checkpoint.notebook import all_notes, previous_notes, shed_notes
+import msgspec
+
+from pith.checkpoint.kept import text_to_inherit
+from pith.checkpoint.notebook import KEPT, all_notes, previous_notes, shed_notes
 from pith.checkpoint.page import pins_appendix, write_checkpoint
 from pith.checkpoint.pins import pin_remover, pins
 from pith.checkpoint.text import one_line
@@ -18,7 +21,7 @@ from pith.loop.snapshot import Sizes
 from pith.policy.policy import STYLES
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry
-from pith.session.messages import ContentMessage
+from pith.session.messages import AssistantMessage, ContentMessage, Text, ToolCall
 from pith.session.stored import (
     FORMAT,
     Details,
@@ -30,6 +33,7 @@ from pith.session.stored import (
 )
 
 _NOTHING_DROPPED = "The user undid a compaction, so nothing is left out. All messages follow."
+_BLANK = "[The user has removed this from the conversation.]"
 
 
 class Forgettable(NamedTuple):
@@ -59,7 +63,7 @@ def id_to_forget(branch: Branch, name: str) -> str:
     numbers = {str(n): branch.entries[p].id for n, p in enumerate(branch.user_positions, 1)}
     wanted = name if name in branch.positions else numbers.get(name, name)
     known = [pin.id for pin in pins(branch)] + [note.id for note, _ in all_notes(branch)]
-    known += [said.id for said in inherited(branch).words]
+    known += inherited(branch).entry_ids
     if wanted in known + [compaction.id for compaction, _ in compact_instructions(branch)]:
         return wanted
     position = branch.positions.get(wanted)
@@ -68,6 +72,34 @@ def id_to_forget(branch: Branch, name: str) -> str:
     if position >= branch.start:
         raise SessionError("that message is still in the context, and not in the checkpoint")
     return wanted
+
+
+def with_sources(branch: Branch, name: str) -> list[str]:
+    """A kept text is only a copy, so the dropped calls and results that showed it go with it."""
+    paths = [n.text for n, _ in all_notes(branch) if n.id == name and n.section == KEPT]
+    ids = [each for path in paths for each in text_to_inherit(branch, path).source_ids]
+    typed = {said.id for said in inherited(branch).words}
+    typed.update(branch.entries[position].id for position in branch.user_positions)
+    dropped = (each for each in ids if branch.positions.get(each, -1) < branch.start)
+    return [name, *(each for each in dict.fromkeys(dropped) if each not in typed)]
+
+
+def blanks(branch: Branch) -> list[dict[str, Any]]:
+    """Drafts of the edits that empty forgotten messages, if they are back in the context.
+
+    A message keeps its place and its calls, since servers insist on the order of roles and on a
+    call for each result.
+    """
+    drafts = []
+    for name in sorted(branch.forgotten):
+        position = branch.positions.get(name, -1)
+        message = branch.message(position) if position >= branch.start else None
+        if isinstance(message, ContentMessage) and message.text != _BLANK:
+            calls = message.calls if isinstance(message, AssistantMessage) else []
+            content = [Text(_BLANK), *(ToolCall(call.id, call.name) for call in calls)]
+            replacement = {"content": msgspec.to_builtins(content)}
+            drafts.append({"type": "context_edit", "targetId": name, "replacement": replacement})
+    return drafts
 
 
 def needs_revision(branch: Branch, sizes: Sizes) -> bool:

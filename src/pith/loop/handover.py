@@ -1,4 +1,8 @@
-"""What a new session starts from: a checkpoint of all of another, and what later ones will need."""
+"""What goes along when the user leaves a conversation for a new session, or for another branch.
+
+A new session starts from a checkpoint of all of the old one, and has what later checkpoints will
+need. A branch gets a summary of the part that was left.
+"""
 
 from typing import Any, NamedTuple
 
@@ -17,7 +21,7 @@ from pith.checkpoint.notebook import (
     with_skills,
 )
 from pith.checkpoint.page import write_checkpoint
-from pith.checkpoint.pins import all_pins, pin_remover, pins
+from pith.checkpoint.pins import pin_remover, pins
 from pith.checkpoint.text import defused, excerpt
 from pith.checkpoint.words import user_words_section, words_to_inherit
 from pith.loop.assembly import Compaction, assemble
@@ -49,7 +53,7 @@ def hand_over(whole: Situation, offer: Offered, origin: Origin) -> Handover:
     answer = _last_answer(branch, words, cap_tokens * CHARS_PER_TOKEN)
     origin = replace(origin, answer=answer, texts=_kept_texts(branch, notebook))
     entries = [(ORIGIN_ENTRY, msgspec.to_builtins(origin))]
-    entries += [(PIN_ENTRY, pin.stored) for pin in pins(branch)]
+    entries += [(PIN_ENTRY, pin.copy) for pin in pins(branch)]
     # Other extensions find their state as they would in a fork, so that a plan mode stays on.
     others = (e for e in branch.custom_entries if not e.custom_type.startswith("pith-"))
     entries += [(entry.custom_type, entry.data) for entry in others]
@@ -147,17 +151,3 @@ def branch_summary(part: Branch, shared: Branch, summary: Summary, cap_tokens: i
     written = fitted(Notebook(own, newest_from=notebook.newest_from), room)
     notes = pin_remover(part)(written.markdown(is_current=has_notes, with_ids=False))
     return defused("\n\n".join(filter(None, [_INTRO, notes, *records])))
-
-
-def still_to_forget(old: Branch, new: Branch) -> list[str]:
-    """The ids that were forgotten on `old`, and that stand for the same thing on `new`."""
-    if not (ids := old.forgotten - new.forgotten):
-        return []
-    old_texts, new_texts = (
-        {*note_texts(branch), *((pin.id, pin.text) for pin in all_pins(branch))}
-        for branch in (old, new)
-    )
-    numbered, same = ({name for name, _ in texts} for texts in (old_texts, old_texts & new_texts))
-    # An id that neither branch has is one of an earlier session.
-    elsewhere = ids - numbered - old.positions.keys()
-    return sorted(ids & (same | new.positions.keys() | elsewhere))

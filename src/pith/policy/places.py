@@ -46,5 +46,10 @@ class Places(Struct, frozen=True):
         return self.state_dir / "asked"
 
     @property
+    def linked_sessions(self) -> Path:
+        """It gets a line with a session's path whenever that hands over or forgets something."""
+        return self.state_dir / "linked-sessions"
+
+    @property
     def log(self) -> Path:
         return self.agent_dir / "logs" / "pi-cpt.jsonl"

@@ -5,7 +5,7 @@ with enough of the query's words are decoded and scored. They may be hidden or o
 they are never shown, and only decide that the file is read.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -23,9 +23,11 @@ from pith.recall.sessions import (
     may_hide,
     project_sessions,
     reached_at,
+    relatives,
     skipped,
 )
 from pith.session.branch import Branch, Tree
+from pith.session.entries import Entry
 from pith.session.file import line_batches
 
 Progress = Callable[[str], None]
@@ -40,7 +42,8 @@ class History(Reach):
     """One session with those that it came from. It is made anew for each question.
 
     `project` is true for the sessions of the same project as well, or is a listing of the sessions
-    to take instead. `root` is the `sessions` folder in Pi's agent folder.
+    to take instead. `root` is the `sessions` folder in Pi's agent folder. `all_entries` are
+    those of every branch of this session.
     """
 
     def __init__(
@@ -50,6 +53,7 @@ class History(Reach):
         root: Path,
         project: bool | Listing = False,
         progress: Progress = lambda _: None,
+        all_entries: Sequence[Entry] = (),
     ) -> None:
         super().__init__(branch)
         self.is_project = project is not False
@@ -63,7 +67,8 @@ class History(Reach):
             )
         self._project = project or Listing([], [])
         self._chain = list(self._follow_origins())
-        self._hidden = self._learn_hidden()
+        self._hidden = self._learn_hidden(all_entries or branch.entries)
+        self.forgotten = self._hidden.new_on(branch)  # These were forgotten only elsewhere.
         # What another session's extension has removed there was still this one's to see.
         self.branch = self._hidden.applied(branch, with_redactions=False)
 
@@ -129,14 +134,13 @@ class History(Reach):
     def _ancestors(self, file: SessionFile, branch: Branch) -> Iterator[Ancestor]:
         return ancestors(file, branch, self._root, read=self._kept, listing=self._listing)
 
-    def _learn_hidden(self) -> Hidden:
+    def _learn_hidden(self, entries: Sequence[Entry]) -> Hidden:
         hidden, present = Hidden(), Tree(self.branch.cwd, is_measured=False)
-        present.extend(self.branch.entries if self.branch.forgotten or self.branch.edits else [])
+        present.extend(entries)
         hidden.learn(present, partial(self._ancestors, self.file))
-        lineage = [self.file, *(file for file, _ in self._chain)]
-        relatives = _relatives(lineage, self._listing(self.file.path.parent).files)
-        files = [file for file in [*lineage, *relatives] if file.path != self.file.path]
-        files = list(dict.fromkeys([*files, *self._project.files]))
+        earlier = [file for file, _ in self._chain]
+        related = relatives([self.file, *earlier], self._root, self._listing)
+        files = list(dict.fromkeys([*earlier, *related, *self._project.files]))
         for file in files:
             self._pause()
             with self._skipping(file):
@@ -173,16 +177,3 @@ class History(Reach):
         if file.size + sum(kept.size for kept in self._trees) <= _KEPT_BYTES:
             self._trees[file] = tree
         return tree
-
-
-def _relatives(lineage: list[SessionFile], files: list[SessionFile]) -> list[SessionFile]:
-    """The sessions that forks and hand-overs link to these, even through a deleted one."""
-    links: dict[str, set[str]] = {}
-    for file in [*lineage, *files]:
-        if parent := Path(file.parent_path).name:
-            links.setdefault(parent, set()).add(file.path.name)
-            links.setdefault(file.path.name, set()).add(parent)
-    names = newest = {file.path.name for file in lineage}
-    while newest := {linked for name in newest for linked in links.get(name, ())} - names:
-        names = names | newest
-    return [file for file in files if file.path.name in names]

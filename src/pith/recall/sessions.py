@@ -13,11 +13,11 @@ from pith.checkpoint.notebook import note_texts
 from pith.checkpoint.pins import all_pins
 from pith.checkpoint.text import one_line
 from pith.errors import SessionError
+from pith.policy.places import Places
 from pith.recall.documents import OtherSession, Reached, searched_text
 from pith.session.branch import Branch, Tree
 from pith.session.entries import (
     FORGET_ENTRY,
-    PIN_ENTRY,
     ContextEdit,
     CustomEntry,
     Entry,
@@ -28,7 +28,7 @@ from pith.session.entries import (
 )
 from pith.session.file import other_lines, read_entries, read_records
 from pith.session.messages import UserMessage
-from pith.session.stored import Origin, origin_of
+from pith.session.stored import Origin, inherited, origin_of
 
 _ENTRIES_PER_PAUSE = 2000
 
@@ -178,12 +178,12 @@ def ancestors(
     """The branches that `branch` came from, nearest first, each read when it is asked for.
 
     A `SessionError` ends the chain where a session is missing. `root` is the `sessions` folder in
-    Pi's agent folder, and no file is opened outside it and the folder of `file`.
+    Pi's agent folder, and no file is opened outside it, the folder of `file` and Pith's own list.
     """
     home, seen = file.path.parent, {file.id}
     while (origin := origin_of(branch)) and origin.session_id not in seen:
         seen.add(origin.session_id)
-        file = _parent(file, origin, _folders(file, home, root), listing)
+        file = _parent(file, origin, _folders(file, home, root), root, listing)
         tree = read(file)
         if origin.leaf_id not in tree.entries:
             raise SessionError(f"{file.path} no longer has the entry at which it was handed over")
@@ -202,26 +202,54 @@ def _folders(child: SessionFile, home: Path, root: Path) -> list[Path]:
 
 
 def _parent(
-    child: SessionFile, origin: Origin, folders: list[Path], listing: Callable[[Path], Listing]
+    child: SessionFile,
+    origin: Origin,
+    folders: list[Path],
+    root: Path,
+    listing: Callable[[Path], Listing],
 ) -> SessionFile:
     name = Path(child.parent_path).name
-    for folder in dict.fromkeys(folders):
-        if found := [file for file in listing(folder).files if file.id == origin.session_id]:
+    for files in chain((listing(folder).files for folder in folders), [_linked_sessions(root)]):
+        if found := [file for file in files if file.id == origin.session_id]:
             # A copy has the same id, so the file that the header names is preferred.
             return max(found, key=lambda file: file.path.name == name)
-    was = f" It was {one_line(child.parent_path, 240)}" if child.parent_path else ""
-    raise SessionError(
-        f"the session {one_line(origin.session_id, 60)} was moved or deleted, or cannot be read. "
-        f"It is not in {folders[0]}.{was}".removesuffix(".")
-    )
+    path, named = one_line(child.parent_path, 240), f"the session {one_line(origin.session_id, 60)}"
+    if os.path.isfile(child.parent_path):  # noqa: PTH113 - `Path` may raise for a bad header.
+        raise SessionError(f"{named} is not among those that it may read, but {path} exists")
+    was = f". It was {path}" if path else ""
+    raise SessionError(f"{named} was moved or deleted. It is not in {folders[0]}{was}")
+
+
+def _linked_sessions(root: Path) -> Iterator[SessionFile]:
+    """Pith itself has listed these, so they may be read wherever they are."""
+    with suppress(OSError):
+        for line in set(Places(root.parent).linked_sessions.read_bytes().splitlines()):
+            with suppress(SessionError, OSError, ValueError):
+                yield session_file(Path(os.fsdecode(line)))
+
+
+def relatives(
+    lineage: list[SessionFile], root: Path, listing: Callable[[Path], Listing] = list_sessions
+) -> list[SessionFile]:
+    """The other sessions that forks and hand-overs link to these, even through a deleted one."""
+    files = [*listing(lineage[0].path.parent).files, *_linked_sessions(root)]
+    links: dict[str, set[str]] = {}
+    for file in [*lineage, *files]:
+        if parent := Path(file.parent_path).name:
+            links.setdefault(parent, set()).add(file.path.name)
+            links.setdefault(file.path.name, set()).add(parent)
+    names = newest = {file.path.name for file in lineage}
+    while newest := {linked for name in newest for linked in links.get(name, ())} - names:
+        names = names | newest
+    return [f for f in dict.fromkeys(files) if f.path.name in names and f.path != lineage[0].path]
 
 
 # What was forgotten or redacted in one session, and so must not be found in a copy in another.
 #
-# Ids alone cannot say what is a copy, since every session has a note `n1`. So an entry is known by
-# its id with its first text, and a note or a pin by its text. Where a deleted session keeps that
-# text out of reach, an entry is hidden by its id alone, since hiding too much is better than a
-# leak.
+# Ids alone cannot say what is a copy, since every session has a note `n1`. So an entry or a note is
+# known by its id with its text, and a pin by the entry that first made it. Where a deleted session
+# keeps that text out of reach, an entry is hidden by its id alone, since hiding too much is better
+# than a leak.
 
 Ancestors = Callable[[Branch], Iterable[Ancestor]]
 
@@ -237,8 +265,8 @@ class Hidden:
     def __init__(self) -> None:
         self._forgotten: dict[str, set[int]] = {}
         self._redacted: dict[str, set[int]] = {}
-        self._notes: set[str] = set()
-        self._pins: set[str] = set()
+        self._notes: set[tuple[str, str]] = set()
+        self._pins: set[tuple[str, str]] = set()
         self.unreached: dict[str, set[str]] = {}  # These ids are by session, which may be "".
 
     def learn(self, tree: Tree, ancestors: Ancestors) -> None:
@@ -260,15 +288,23 @@ class Hidden:
         wanted = self.unreached[session_id]
         for leaf_id in tree.entries.keys() - {entry.parent_id for entry in tree.entries.values()}:
             notes = note_texts(tree.branch_at(leaf_id))
-            self._notes.update(text for note_id, text in notes if note_id in wanted)
+            self._notes.update(note for note in notes if note[0] in wanted)
+
+    def new_on(self, branch: Branch) -> list[str]:
+        """The ids on this branch of what is forgotten, which the branch does not say itself."""
+        unreached = set(chain(*self.unreached.values()))
+        ids = {*_copies(branch, self._forgotten), *(unreached & branch.positions.keys())}
+        if self._forgotten or unreached:
+            ids |= inherited(branch).entry_ids & {*self._forgotten, *unreached}
+        if self._notes:
+            ids.update(note_id for note_id, _ in self._notes.intersection(note_texts(branch)))
+        if self._pins:
+            ids.update(pin.id for pin in all_pins(branch) if (pin.first_id, pin.text) in self._pins)
+        return sorted(ids - branch.forgotten)
 
     def applied(self, branch: Branch, *, with_redactions: bool = True) -> Branch:
         """The branch as it would be if all of this had been hidden on it."""
-        ids = set(_copies(branch, self._forgotten))
-        ids.update(each for each in chain(*self.unreached.values()) if each in branch.positions)
-        if self._notes:
-            ids.update(note_id for note_id, text in note_texts(branch) if text in self._notes)
-        marks = [*_forgotten_pins(branch, self._pins), *map(_forget, ids - branch.forgotten)]
+        marks = list(map(_forget, self.new_on(branch)))
         marks += [
             ContextEdit(id=f"~remove {each}", target_id=each)
             for each in (_copies(branch, self._redacted) if with_redactions else ())
@@ -282,24 +318,15 @@ class Hidden:
         earlier = (a.branch for a in ancestors(branch) if session_id in ("", a.file.id))
         with suppress(SessionError):  # A search reports the sessions that are missing.
             for holder in chain([] if session_id else [branch], earlier):
-                notes = {text for note_id, text in note_texts(holder) if note_id == wanted}
+                notes = {note for note in note_texts(holder) if note[0] == wanted}
                 pins = [pin for pin in all_pins(holder) if pin.id == wanted]
                 self._notes |= notes
-                self._pins |= {pin.text for pin in pins if not pin.path}
+                self._pins |= {(pin.first_id, pin.text) for pin in pins}
                 if wanted in holder.positions:
                     _remember(self._forgotten, holder.entries[holder.positions[wanted]])
                 if notes or pins or wanted in holder.positions:
                     return
         self.unreached.setdefault(session_id, set()).add(wanted)
-
-
-def _forgotten_pins(branch: Branch, texts: set[str]) -> Iterator[Entry]:
-    """Each text is pinned and forgotten, since only then does `pin_remover` take it from notes."""
-    pins = all_pins(branch)
-    gone = {pin.text for pin in pins if pin.id in branch.forgotten}
-    for number, text in enumerate(texts - gone if branch.compactions else (), len(pins) + 1):
-        yield CustomEntry(id=f"~pin {number}", custom_type=PIN_ENTRY, data={"text": text})
-        yield _forget(f"p{number}")
 
 
 def _forget(name: str) -> Entry:

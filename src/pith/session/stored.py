@@ -159,6 +159,13 @@ class Origin(FrozenRecord, frozen=True, omit_defaults=True):
     changed: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
 
+    @property
+    def entry_ids(self) -> set[str]:
+        """The entries of earlier sessions from which something here was copied."""
+        messages = [*self.words, *filter(None, [self.answer])]
+        ids = {each for said in messages for each in (said.id, said.question_id) if each}
+        return ids.union(*(text.source_ids for text in self.texts.values()))
+
 
 def origin_of(branch: Branch) -> Origin | None:
     for entry in branch.custom_since(0, ORIGIN_ENTRY):

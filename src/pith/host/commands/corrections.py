@@ -3,11 +3,12 @@
 import re
 
 from pith.checkpoint.kept import checked_text
-from pith.checkpoint.pins import MAX_WEIGHT, forgotten_history, new_pin, pins
+from pith.checkpoint.pins import MAX_WEIGHT, new_pin, pins
 from pith.checkpoint.text import excerpt, one_line
 from pith.display import short_tokens
 from pith.errors import PithError, SessionError
 from pith.host.command import CommandCall
+from pith.host.forgetting import link, show_corrections
 from pith.host.protocol.screens import CONFIRM, UI, Entry
 from pith.host.protocol.services import Append
 from pith.host.recalling import with_history
@@ -62,7 +63,8 @@ async def forget(call: CommandCall, names: list[str]) -> str:
         lines.append("The present summary is not a checkpoint of Pith's, so it stays as it is.")
     elif not all(re.fullmatch(r"(.*/)?[np]\d+", each) for each in ids):
         lines.append("Notes that were written from a message stay, until you forget them too.")
-    await _record(session, "\n".join(lines), *(Append(FORGET_ENTRY, {"id": i}) for i in ids))
+    gone = [source for each in ids for source in corrections.with_sources(branch, each)]
+    await _record(session, "\n".join(lines), *(Append(FORGET_ENTRY, {"id": i}) for i in gone))
     return " ".join(["Forgotten.", *lines[len(ids) :]])
 
 
@@ -117,8 +119,7 @@ async def undo(call: CommandCall) -> None:
         raise PithError("the session changed meanwhile, so nothing was undone")
     size = short_tokens(restored.tokens_after)
     text = f"Undid the last compaction. The context has {size} tokens."
-    if forgotten_history(await call.session.cache.branch()):
-        text += " It may hold things that you have forgotten, until the next compaction."
+    await show_corrections(call.session)
     call.session.notifier.say_after_redraw(with_way_back(call.session, text), is_answer=True)
 
 
@@ -128,11 +129,9 @@ def _require_pins(session: PiSession) -> None:
 
 
 async def _record(session: PiSession, text: str, *entries: Append) -> None:
-    """During a run the revision cannot be saved here, and the next request sees to it."""
     for entry in entries:
         session.bridge.tell(entry)
-    await session.refresh()
-    situation = await session.situation()
-    if revised := corrections.revision(situation.branch, situation.sizes):
-        await session.commit(revised)
+    await show_corrections(session)
+    if entries[-1].custom_type == FORGET_ENTRY:
+        link(session)
     session.notifier.answer(text)

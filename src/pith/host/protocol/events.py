@@ -28,6 +28,8 @@ class Hello(Call[int], tag="hello"):
     mode: Literal["tui", "rpc", "json", "print"]
     session_id: str = ""
     session_file: str | None = None
+    parent_session: str = ""
+    is_new_fork: bool = False
     can_bill: bool = False  # Pi has `appendUsage` from 1.8.0.
     taken_commands: list[str] = field(default_factory=list)
     lost_parts: list[PrivatePart] = field(default_factory=list)

@@ -135,6 +135,12 @@ class Commit(Call[None], tag="commit"):
     compaction: Compaction
 
 
+class Edit(Message, tag="edit"):
+    """Save these drafts of `context_edit` entries, if Pi is idle."""
+
+    drafts: list[Json]
+
+
 class WaitForIdle(Call[None], tag="idle"):
     pass
 
