@@ -1,6 +1,7 @@
 """`/pith new` and `/tree` carry what was learned beyond one context."""
 
 import json
+import re
 from pathlib import Path
 from threading import Event
 
@@ -110,8 +111,8 @@ def test_prompts_during_and_just_after_a_hand_over_are_sent_in_order(world, prov
     eventually(lambda: typed(provider.chat_requests[-1]) == wanted)
     eventually(lambda: not pi.request("get_state")["isStreaming"])
     pi.prompt("more", *steps(6, 4000))
-    record = "\n".join(f"{number}. {text}" for number, text in enumerate(wanted, 1))
-    assert record in pi.compact()["data"]["summary"]
+    record = re.findall(r"(?m)^[1-4]\. (.* .*)", pi.compact()["data"]["summary"])
+    assert (record, pi.complaints()) == (wanted, [])
 
 
 @pytest.mark.every_pi

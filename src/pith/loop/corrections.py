@@ -1,7 +1,8 @@
 """The user's corrections: forgetting something, revising the checkpoint, and undoing a compaction.
 
 Pi's entries never change, so a revision and an undo are each a new compaction entry. A revision
-has the same cut as the one before it, and an undo has an earlier cut.
+has the same cut as the one before it, and an undo has an earlier cut. A forgotten message that an
+earlier cut brings back is emptied by an edit.
 """
 
 from typing import Any, NamedTuple

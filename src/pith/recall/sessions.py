@@ -18,6 +18,7 @@ from pith.recall.documents import OtherSession, Reached, searched_text
 from pith.session.branch import Branch, Tree
 from pith.session.entries import (
     FORGET_ENTRY,
+    PIN_ENTRY,
     ContextEdit,
     CustomEntry,
     Entry,
@@ -304,7 +305,7 @@ class Hidden:
 
     def applied(self, branch: Branch, *, with_redactions: bool = True) -> Branch:
         """The branch as it would be if all of this had been hidden on it."""
-        marks = list(map(_forget, self.new_on(branch)))
+        marks = [*_forgotten_pins(branch, self._pins), *map(_forget, self.new_on(branch))]
         marks += [
             ContextEdit(id=f"~remove {each}", target_id=each)
             for each in (_copies(branch, self._redacted) if with_redactions else ())
@@ -327,6 +328,15 @@ class Hidden:
                 if notes or pins or wanted in holder.positions:
                     return
         self.unreached.setdefault(session_id, set()).add(wanted)
+
+
+def _forgotten_pins(branch: Branch, known: set[tuple[str, str]]) -> Iterator[Entry]:
+    """Each text is pinned and forgotten, since only then does `pin_remover` take it from notes."""
+    pins, texts = all_pins(branch), {text for _, text in known if not text.startswith("@")}
+    gone = {pin.text for pin in pins if pin.id in branch.forgotten}
+    for number, text in enumerate(texts - gone if branch.compactions else (), len(pins) + 1):
+        yield CustomEntry(id=f"~pin {number}", custom_type=PIN_ENTRY, data={"text": text})
+        yield _forget(f"p{number}")
 
 
 def _forget(name: str) -> Entry:

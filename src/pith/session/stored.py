@@ -1,4 +1,8 @@
-"""What Pith records on a compaction entry, as `details.pith`, and what follows from that."""
+"""What Pith records in a session for later checkpoints, and what follows from it.
+
+Each compaction entry has `Details`, as `details.pith`. A session that continues another starts with
+an `Origin`.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -123,8 +127,6 @@ def _typed(fields: dict[str, Any]) -> Details | None:
     except MISFIT:
         return None
 
-
-# The entry by which a session says that it continues another, and what it has inherited.
 
 ORIGIN_ENTRY = "pith-origin"
 
