@@ -12,6 +12,7 @@ from rig import rules
 from rig.compacting import allow_tree, go_back
 from rig.provider import Call, Reply, enough
 from rig.scripts import filler, steps
+from rig.terminal import ENTER, Terminal
 from rig.world import eventually
 
 NOTES = "Keep: plan.md\n## Goal\n- Ship it.\n## Learned\n- The heron flag is 7.\n- The key is odd."
@@ -80,8 +81,22 @@ def test_a_fork_has_nothing_that_was_forgotten_and_names_the_pins_it_lacks(world
     assert (known(pi, provider, *words, "ibis"), pi.complaints()) == (["ibis"], [])
 
 
-@pytest.mark.any_api
-def test_a_forgotten_kept_text_is_not_recalled_and_no_undo_brings_it_back(world, provider):
+@pytest.mark.release
+def test_the_terminal_shows_the_pins_that_a_fork_lacks(world):
+    pi = compacted(world)
+    pi.command("/pith pin Use tabs.")
+    pi.close()
+    terminal = Terminal(world, "--continue")
+    terminal.command("/fork")
+    terminal.see("Fork from")
+    terminal.press(ENTER)
+    terminal.see("These pins stay in the session that you left.", "Use tabs.")
+
+
+@pytest.mark.first_cases(1)
+@pytest.mark.parametrize("api", ["anthropic-messages", "openai-responses", "openai-completions"])
+def test_a_forgotten_kept_text_is_not_recalled_and_no_undo_brings_it_back(world, provider, api):
+    world.use_api(api)
     pi = compacted(world)
     assert known(pi, provider, "ibis") == ["ibis"]
     pi.command(f"/pith forget {note_id(pi, 'plan.md')}")

@@ -144,8 +144,10 @@ def test_a_failed_hand_over_names_its_message_and_sends_later_ones_here(world, p
     assert "Not sent: Build step 7." in pi.complaints()[0]
 
 
-@pytest.mark.every_api
-def test_a_new_session_keeps_the_name_the_tools_and_a_plan_mode(world, provider):
+@pytest.mark.first_cases(2)
+@pytest.mark.parametrize("api", ["anthropic-messages", "openai-responses", "openai-completions"])
+def test_a_new_session_keeps_the_name_the_tools_and_a_plan_mode(world, provider, api):
+    world.use_api(api)
     tool = 'description: "Finds herons.", parameters: { type: "object", properties: {} }'
     world.extension("late", f'pi.registerTool({{ name: "heron", exposure: "deferred", {tool} }});')
     world.settings(defaultTools=["read", "bash", "edit", "write", "tool_search"])
