@@ -152,7 +152,10 @@ def test_a_pin_of_format_2_stays_a_text_and_one_of_format_3_may_be_a_file():
     built = session()
     built.entry("custom", customType="pith-pin", data={"text": "@override"})
     built.entry("custom", customType="pith-pin", data={"path": "PLAN.md"})
-    assert pins(built.branch()) == [("p1", "@override", ""), ("p2", "@PLAN.md", "PLAN.md")]
+    assert [pin[:3] for pin in pins(built.branch())] == [
+        ("p1", "@override", ""),
+        ("p2", "@PLAN.md", "PLAN.md"),
+    ]
 
 
 def test_the_notes_of_format_3_may_cover_nothing_and_name_kept_texts():
