@@ -124,7 +124,7 @@ def fit(newest_first: Iterable[Passage], room: int, shortest: int, longest: int)
 
     limits = [longest]
     if is_too_large(longest):
-        while (lower := int(limits[0] / _STEP)) > shortest:
+        while (lower := int(limits[0] / _STEP)) > max(shortest, 0):
             limits.insert(0, lower)
         limits = limits[: bisect_right(limits, False, key=is_too_large)]
     return [passage(limits[-1]) for passage in taken] if limits else texts
