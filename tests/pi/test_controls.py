@@ -193,7 +193,7 @@ def test_the_instructions_of_compact_stay_among_the_users_words(world):
     pi.prompt("first", *steps(5, 1000))
     pi.compact("Next we do the parser, not the lexer.")
     pi.prompt("second", *steps(5, 1000))
-    words = pi.compact()["data"]["summary"].partition("## The user's words")[2].splitlines()[2:]
+    words = pi.compact()["data"]["summary"].partition("## The user's words")[2].splitlines()[3:]
     assert words[:2] == ["1. first", "- (to /compact) Next we do the parser, not the lexer."]
     assert words[-1] == "2. second"
 

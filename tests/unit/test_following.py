@@ -14,16 +14,24 @@ from rig.lifecycle import HOSTED, NOTES, Lifecycle
 POLICY = Policy(style="pith", background=True, on_error="extractive")
 
 
-@pytest.fixture
-def life():
+def compacted(instructions="", **setup):
     """Just after `/compact`, with the job running."""
-    life = Lifecycle(POLICY, 200_000, **HOSTED)
+    life = Lifecycle(POLICY, 200_000, **HOSTED | setup)
     life.prompt("Start.")
+    compact(life, instructions)
+    return life
+
+
+def compact(life, instructions=""):
     life.work(60_000)
     life.leave()
-    assert life.answer(events.PiAsks("manual")).offer.notes_follow
+    assert life.answer(events.PiAsks("manual", instructions)).offer.notes_follow
     assert "What happened" in life.save().summary
-    return life
+
+
+@pytest.fixture
+def life():
+    return compacted()
 
 
 def paid_jobs(life):
@@ -77,13 +85,39 @@ def test_after_an_undo_the_notes_wait_for_the_next_compaction(life):
 
 
 def test_after_a_second_compaction_each_span_has_one_job(life):
-    life.work(40_000)
-    life.send(events.PiAsks("manual"))
-    life.save()
+    compact(life)
     assert "What happened" in notes_come(life)
     first, second = paid_jobs(life)
     uncovered = life.situation().writer(life.plan).uncovered_entry_id
     assert uncovered == first.first_kept_entry_id != second.first_kept_entry_id
+
+
+def test_notes_that_came_after_a_second_compaction_outlast_its_undo(life):
+    compact(life)
+    notes_come(life)
+    assert "heron flag" in life.undo().summary
+    assert (life.snapshot().awaited, life.snapshot().has_excerpts) == (None, False)
+
+
+def test_the_instructions_of_compact_outlast_a_lost_job_until_they_are_forgotten():
+    life = compacted("the flags")
+    life.restart()
+    assert life.plan.instructions == "the flags"
+    life.send(events.Closed())
+    life.work(60_000)
+    life.send(events.PiAsks("manual", "the tests"))
+    life.save()
+    assert life.plan.instructions == "the flags\n\nthe tests"
+    correct(life, FORGET_ENTRY, id=life.branch.compactions[0].id)
+    assert life.plan.instructions == "the tests"
+
+
+def test_no_job_forks_a_request_whose_checkpoint_shows_what_was_forgotten(life):
+    notes_come(life)
+    life.work(30_000)
+    assert life.snapshot().forkable_leaf_id
+    life.session.entry("custom", customType=FORGET_ENTRY, data={"id": "n1"})
+    assert life.snapshot().forkable_leaf_id is None
 
 
 def test_no_notes_land_on_another_branch_and_the_first_gets_them_on_return(life):

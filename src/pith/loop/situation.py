@@ -4,10 +4,12 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import takewhile
 from typing import get_args
 
 from pith.budgets import Budgets, CutRule, cut_ahead, cut_now, cut_on_request
 from pith.checkpoint.notebook import has_backlog, previous_notes
+from pith.checkpoint.words import compact_instructions
 from pith.loop.corrections import needs_revision
 from pith.loop.cost import CacheUse
 from pith.loop.snapshot import AwaitedNotes, Mark, Plan, SavedCompaction, Setup, Sizes, Snapshot
@@ -97,18 +99,15 @@ class Situation:
         branch, sizes = self.branch, self.sizes
         if self.unread_tokens is not None:
             return Snapshot(setup=self.setup, tokens=self.unread_tokens, is_read=False)
-        latest = awaited = None
+        latest, awaited = None, _awaited_notes(branch)
         if entry := branch.compaction:
             details = details_of(entry)
             latest = SavedCompaction(entry.id, details.id, details.tokens_after)
         newest = next(map(details_of, standing_summaries(branch)), Details())
-        if newest.notes_follow:
-            first_id = branch.entries[branch.start].id
-            awaited = AwaitedNotes(CutIds(first_id, first_id), newest.instructions or "")
         snapshot = Snapshot(
             **{field.name: getattr(sizes, field.name) for field in fields(sizes)},
             latest_compaction=latest,
-            has_excerpts=newest.has_excerpts,
+            has_excerpts=newest.has_excerpts or awaited is not None,
             awaited=awaited,
             is_revision_due=needs_revision(branch, sizes),
             stored_summary=stored_summary(branch),
@@ -171,6 +170,16 @@ class Situation:
         used_at = max(reply.timestamp / 1000, request_at or 0, *map(_renewed_at, since_reply))
         is_other_model = f"{reply.provider}/{reply.model}" != self.setup.model_key
         return CacheUse(used_at, request_at, is_other_model)
+
+
+def _awaited_notes(branch: Branch) -> AwaitedNotes | None:
+    """Several compactions in a row may await them, each with what the user typed after it."""
+    waiting = list(takewhile(lambda c: details_of(c).notes_follow, standing_summaries(branch)))
+    if not (waiting and has_backlog(branch)):
+        return None
+    typed = [text for entry, text in compact_instructions(branch)[::-1] if entry in waiting]
+    first_id = branch.entries[branch.start].id
+    return AwaitedNotes(CutIds(first_id, first_id), "\n\n".join(typed))
 
 
 def _renewed_at(entry: Entry) -> float:

@@ -58,7 +58,7 @@ class Details(FrozenRecord, frozen=True, omit_defaults=True):
 
     @property
     def has_excerpts(self) -> bool:
-        return self.style == "extractive" or bool(self.shortfall or self.notes_follow)
+        return self.style == "extractive" or bool(self.shortfall)
 
     @property
     def brings_notes(self) -> bool:
@@ -89,11 +89,20 @@ def own_summary(compaction: CompactionEntry) -> str:
 
 
 def standing_compactions(branch: Branch, start: int) -> Iterator[CompactionEntry]:
-    """Those that drop nothing from position `start` on and have not been undone, newest first."""
+    """Those that drop nothing from position `start` on and have not been undone, newest first.
+
+    Notes that came after a further compaction outlast its undo, since they stop before its history.
+    """
     for compaction in reversed(branch.compactions):
         if (first_kept := branch.first_kept(compaction)) <= start:
             start = first_kept
             yield compaction
+        elif _brings_notes_before(branch, details_of(compaction), start):
+            yield compaction
+
+
+def _brings_notes_before(branch: Branch, own: Details, start: int) -> bool:
+    return own.brings_notes and branch.positions.get(str(own.through), start) < start
 
 
 def is_correction(compaction: CompactionEntry) -> bool:

@@ -13,7 +13,7 @@ from pith.checkpoint.pins import forgotten_history
 from pith.checkpoint.text import one_line
 from pith.display import counted
 from pith.session.branch import Branch
-from pith.session.entries import CompactionEntry, ContextEdit, MessageEntry
+from pith.session.entries import FORGET_ENTRY, CompactionEntry, ContextEdit, MessageEntry
 from pith.session.messages import (
     AssistantMessage,
     ContentMessage,
@@ -83,6 +83,10 @@ def still_holds(branch: Branch, request: SentRequest) -> bool:
     forgotten, is_undone = forgotten_history(branch), size_after_undo(branch) is not None
     if any(is_undone or branch.positions.get(name, -1) >= branch.start for name in forgotten):
         return False  # An undo or `/tree` has brought back what the notes must not cover.
+    if branch.compaction and branch.custom_since(
+        branch.positions[branch.compaction.id], FORGET_ENTRY
+    ):
+        return False  # Until its revision is saved, the checkpoint shows what was forgotten.
     if _reply_after(branch, end).stop_reason == "error":
         return False  # A request that was refused has cached nothing.
     prompt_tokens, limit = _sizes(branch, request)
