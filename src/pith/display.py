@@ -1,6 +1,7 @@
 """Numbers and foreign text, as people read them in a terminal."""
 
 import re
+from datetime import datetime
 
 # C0 and C1 controls but tab and newline, bidirectional overrides, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -24,6 +25,13 @@ def dollars(amount: float) -> str:
 
 def duration(milliseconds: float) -> str:
     return f"{milliseconds:.0f} ms" if milliseconds < 1000 else f"{milliseconds / 1000:,.1f} s"
+
+
+def date_text(seconds: float) -> str:
+    try:
+        return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}" if seconds > 0 else ""
+    except (ValueError, OverflowError, OSError):
+        return ""
 
 
 def counted(number: int, noun: str) -> str:

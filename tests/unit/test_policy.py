@@ -5,10 +5,9 @@ import pytest
 from pith.errors import ConfigError
 from pith.install.loader import still_installed
 from pith.policy.compat import rejected_by_pi_compaction
-from pith.policy.fields import InlinePrompt
 from pith.policy.files import describe, load_policy, read_files
 from pith.policy.places import Places, default_agent_dir
-from pith.policy.policy import Policy, Threshold
+from pith.policy.policy import InlinePrompt, Policy, Threshold
 
 CPT = {"provider": "deepseek", "model": "deepseek-flash"}
 COMPACT_MODEL = {"provider": "side", "model": "org/sum", "thinkingLevel": "high"}

@@ -41,8 +41,8 @@ def saver(path, name, count, **options):
     return process
 
 
-def save(home, path, mode=None, **fields):
-    with editing(home.places, path, mode=mode) as document:
+def save(home, path, **fields):
+    with editing(home.places, path) as document:
         document |= fields
 
 
@@ -128,15 +128,13 @@ def test_any_change_to_any_layout_keeps_every_comment(scratch, before, after, da
         assert " ".join(comments_in(result)).count(comment) == text.count(comment)
 
 
-def test_a_new_file_is_owner_only_and_an_old_one_keeps_its_mode_unless_told(home):
+def test_a_new_file_is_owner_only_and_an_old_one_keeps_its_mode(home):
     path = home.places.path("compact-model.json")
     save(home, path)
     assert mode_of(path) == OWNER_ONLY
     path.chmod(0o644)
     save(home, path)
     assert mode_of(path) == 0o644
-    save(home, path, OWNER_ONLY)
-    assert mode_of(path) == OWNER_ONLY
 
 
 @pytest.mark.parametrize("exists", [True, False])

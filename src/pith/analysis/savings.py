@@ -98,10 +98,11 @@ def savings_line(savings: Savings) -> str:
     spent, unused, saved, of_tokens = savings
     if not (spent or saved):
         return "Pith has spent nothing on summaries, and has saved nothing yet."
+    cost = f"Summaries cost {dollars(spent)}{unused_text(unused)}."
     if saved is None:
-        return f"{spending_text(spent, unused)}. Without a cache price, the saving is unknown."
+        return f"{cost} Without a cache price, the saving is unknown."
     if of_tokens is None:
-        return f"{spending_text(spent, unused)}. {saving_text(saved)}."
+        return f"{cost} {saving_text(saved)}."
     text = f"Summaries used {short_tokens(spent)} tokens."
     if not of_tokens:
         return text
@@ -109,9 +110,8 @@ def savings_line(savings: Savings) -> str:
     return f"{text} With them, the session took an estimated {share} tokens than under stock Pi."
 
 
-def spending_text(spent: float, unused: float) -> str:
-    text = f"Summaries cost {dollars(spent)}"
-    return f"{text}, of which {dollars(unused)} was not used" if unused else text
+def unused_text(cost: float) -> str:
+    return f", of which {dollars(cost)} was not used" if cost else ""
 
 
 def saving_text(saved: float) -> str:

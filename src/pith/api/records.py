@@ -1,11 +1,10 @@
 """What only the JSON of a session's entries has: Pi's own messages, and images."""
 
 from collections.abc import Iterator
-from datetime import datetime
-from typing import Any
 
 from pith.api.chat import ORIGINAL, Json, is_image, parts_of, plain
 from pith.session.branch import Branch
+from pith.session.entries import Entry
 from pith.session.file import image_blocks
 from pith.session.messages import ToolResult
 
@@ -50,11 +49,5 @@ def images_of(branch: Branch, records: dict[str, Json], entry_id: str) -> list[J
 
 def _as_message(record: Json, role: str, *keys: str) -> Json:
     fields = {key: record[key] for key in keys if key in record}
-    return {"role": role, **fields, "timestamp": _milliseconds(record.get("timestamp"))}
-
-
-def _milliseconds(timestamp: Any) -> int:
-    try:
-        return round(1000 * datetime.fromisoformat(timestamp).timestamp())
-    except (TypeError, ValueError):
-        return 0
+    seconds = Entry(timestamp=str(record.get("timestamp"))).seconds
+    return {"role": role, **fields, "timestamp": round(1000 * seconds)}

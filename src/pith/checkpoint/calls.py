@@ -109,6 +109,11 @@ def command_of(call: ToolCall | NestedCall) -> str:
     return _first_string(call, ("command", "cmd")) if call.name in ("bash", "powershell") else ""
 
 
+def subject_of(call: ToolCall, cwd: str) -> str:
+    """The files that a call uses, or else the command that it runs, or nothing."""
+    return ", ".join([use.path for use in uses_of(call, cwd)]) or command_of(call)
+
+
 def arguments_text(call: ToolCall | NestedCall) -> str:
     """Each argument under its name, without JSON's escapes. A list of edits is spelled out."""
     lines = []

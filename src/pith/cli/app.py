@@ -15,10 +15,20 @@ from pith.cli.settings import Settings
 from pith.display import dollars, duration, short_tokens
 from pith.errors import ConfigError, PithError
 from pith.masking import mask
-from pith.policy.fields import MODEL_CHOICE, PROMPT_NAME, Effort, OnError
 from pith.policy.files import config_paths, describe, json_schema, policy_errors, source_text
 from pith.policy.places import COMPACTION
-from pith.policy.policy import FIELDS, STYLES, SavedPrompt, Style, StyleName, Threshold
+from pith.policy.policy import (
+    FIELDS,
+    MODEL_CHOICE,
+    PROMPT_NAME,
+    STYLES,
+    Effort,
+    OnError,
+    SavedPrompt,
+    Style,
+    StyleName,
+    Threshold,
+)
 
 if TYPE_CHECKING:
     from pith.api import Compacted

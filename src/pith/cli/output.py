@@ -5,6 +5,8 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -63,35 +65,23 @@ def table(rows: Sequence[dict[str, str]], *, texts: int, optional: Sequence[str]
     show("\n".join("  ".join(row).rstrip() for row in zip(*columns.values(), strict=True)))
 
 
-class Progress:
+class Progress(ExitStack):
     """On a terminal, one line with a clock, which leaves no trace. Elsewhere, a line a step."""
-
-    def __init__(self) -> None:
-        self._spinner: Spinner | None = None
-
-    def __enter__(self) -> "Progress":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._spinner:
-            self._spinner.stop()
 
     def show(self, text: str, *, fleeting: bool = False) -> None:
         """A `fleeting` step is not worth a line of its own."""
         if sys.stderr.isatty():
-            spinner = self._spinner = self._spinner or _start_spinner()
-            spinner.update(spinner.task_ids[0], description=one_line(text))
+            self._spinner.update(self._spinner.task_ids[0], description=one_line(text))
         elif not fleeting:
             note(text)
 
+    @cached_property
+    def _spinner(self) -> "Spinner":
+        from rich import console, progress
 
-def _start_spinner() -> "Spinner":
-    from rich import console, progress
-
-    text = progress.TextColumn("{task.description}", markup=False)
-    columns = progress.SpinnerColumn(), text, progress.TimeElapsedColumn()
-    stderr = console.Console(stderr=True, markup=False, emoji=False, highlight=False)
-    spinner = progress.Progress(*columns, console=stderr, transient=True)
-    spinner.add_task("", total=None)
-    spinner.start()
-    return spinner
+        text = progress.TextColumn("{task.description}", markup=False)
+        columns = progress.SpinnerColumn(), text, progress.TimeElapsedColumn()
+        stderr = console.Console(stderr=True, markup=False, emoji=False, highlight=False)
+        spinner = progress.Progress(*columns, console=stderr, transient=True)
+        spinner.add_task("", total=None)
+        return self.enter_context(spinner)

@@ -15,16 +15,16 @@ from typer import BadParameter
 from pith import recall
 from pith.cli import output
 from pith.cli.settings import Settings
+from pith.display import date_text
 from pith.errors import SessionError
-from pith.recall.answers import date_text, document_title, hit_title, look_up
-from pith.recall.documents import ONE_PAGE, Document, has_key, require
+from pith.recall.answers import document_title, hit_title, look_up
+from pith.recall.documents import ONE_PAGE, Document, has_key
 from pith.recall.project import History
 from pith.recall.sessions import SessionFile, session_file
 from pith.session.branch import Branch
 from pith.session.file import images_in
 
-# Progress is shown after this time. Without a terminal it is then a line at this interval.
-_QUIET_SECONDS = 2
+_QUIET_SECONDS = 2  # Progress is shown at this interval, so a quick search shows none.
 
 
 def search(
@@ -61,7 +61,7 @@ def open_entry(
         raise BadParameter("give a query or --id, not both", param_hint="QUERY")
     with _history(words[0] if words else None, settings, has_key(paged_id)) as history:
         # A page number, as the agent's tool shows one, names the same entry.
-        entry = require(history, paged_id)
+        entry = recall.open_entry(history, paged_id)
     if as_json:
         output.show_json(_document_json(entry))
     else:
@@ -76,14 +76,13 @@ def open_entry(
 @contextmanager
 def _history(name: str | None, settings: Settings, is_project: bool = False) -> Iterator[History]:
     progress, root = output.Progress(), settings.default_root
-    started = written = time.monotonic()
+    shown_at = time.monotonic()
 
     def report(text: str) -> None:
-        nonlocal written
-        if (now := time.monotonic()) > started + _QUIET_SECONDS:
-            is_due = now > written + _QUIET_SECONDS
-            progress.show(text, fleeting=not is_due)
-            written = now if is_due else written
+        nonlocal shown_at
+        if (now := time.monotonic()) > shown_at + _QUIET_SECONDS:
+            progress.show(text)
+            shown_at = now
 
     with progress:
         if name and Path(name).is_dir():

@@ -15,10 +15,11 @@ from pith.analysis.recording import Recording, Timeline, recording_of, timeline
 from pith.cli import output
 from pith.cli.output import heading, one_line, paragraphs, show, table
 from pith.cli.settings import Settings
-from pith.display import counted, dollars, duration, short_tokens
+from pith.display import counted, date_text, dollars, duration, short_tokens
 from pith.errors import SessionError
 from pith.loop.cost import REREAD_TOKENS
 from pith.session.branch import Branch
+from pith.session.entries import Entry
 from pith.session.file import read_session
 
 _UNKNOWN = "-"
@@ -92,10 +93,7 @@ def _plot(found: Timeline, width: int) -> Iterator[str]:
 
 
 def _local_time(timestamp: str) -> str:
-    try:
-        return f"{datetime.fromisoformat(timestamp).astimezone():%Y-%m-%d %H:%M}"
-    except (ValueError, OverflowError, OSError):
-        return _UNKNOWN
+    return date_text(Entry(timestamp=timestamp).seconds) or _UNKNOWN
 
 
 def stats(logs: list[Path], days: int | None, *, as_json: bool) -> None:
@@ -148,8 +146,7 @@ def _usage(totals: savings.Totals) -> str:
 
 
 def _totals(totals: savings.Totals, saving: savings.Saving) -> Iterator[str]:
-    unused = f", of which {dollars(totals.unused_cost)} was not used" if totals.unused_cost else ""
-    yield f"Spent on summaries: {_usage(totals)}{unused}."
+    yield f"Spent on summaries: {_usage(totals)}{savings.unused_text(totals.unused_cost)}."
     if count := totals.attempts_with_unknown_usage:
         yield f"Usage is unknown for {counted(count, 'attempt')}, cut off or still running."
     if saving.estimate is None:

@@ -259,8 +259,9 @@ def _summarizer_text(session: PiSession) -> str:
 async def _save_compact_model(call: CommandCall, model: Model, level: str) -> None:
     places = call.session.files.places
     path, notes = places.path(COMPACT_MODEL), [f"Saved: {model.key}, thinking {level}."]
-    with editing(places, path, mode=OWNER_ONLY, on_repair=notes.append) as document:
+    with editing(places, path, on_repair=notes.append) as document:
         document |= {"provider": model.provider, "model": model.id, "thinkingLevel": level}
+    path.chmod(OWNER_ONLY)  # pi-compact-model leaves it so too.
     await call.report_change("".join(notes), path, "model", "effort")
 
 

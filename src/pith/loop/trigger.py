@@ -21,8 +21,7 @@ from enum import Enum, auto
 from pith.budgets import SAVING_CAUSES, Cause, CutRule
 from pith.loop.snapshot import AwaitedNotes, Sizes, Snapshot
 from pith.loop.state import Demand, State
-from pith.policy.fields import OnError
-from pith.policy.policy import STYLES
+from pith.policy.policy import STYLES, OnError
 from pith.summarize.jobs import Summary
 
 MIN_GAIN_TOKENS = 500

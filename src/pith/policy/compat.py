@@ -5,17 +5,20 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, field
 
-from pith.policy.fields import (
+from pith.policy.places import Places, Scope
+from pith.policy.policy import (
     AnyText,
+    Layer,
     Lenient,
     NonBlankText,
     Omittable,
+    Source,
     Switch,
     ThinkingLevel,
+    Threshold,
     Turns,
+    Values,
 )
-from pith.policy.places import Places, Scope
-from pith.policy.policy import Layer, Source, Threshold, Values
 
 AUTO_COMPACT = "auto-compact.json"
 CPT = "pi-cpt.json"
@@ -109,13 +112,21 @@ class CompatFiles(Struct):
 
     def layers(self, model: str) -> Iterator[Layer]:
         """What the files state for a conversation model. Of two in one tier, the later wins."""
-        yield from self._auto_compact_defaults()
-        for name, file in ((CPT, self.cpt), (COMPACT_MODEL, self.compact_model)):
-            if file:
-                values = {"model": file.key, "effort": file.thinking_level}
+        for scope, file in self.auto_compact.items():
+            values = {n: value for n in _SHARED_FIELDS if (value := getattr(file, n)) is not UNSET}
+            if self.limits_are_on and (percent := file.percent_used):
+                values |= _threshold_at(percent)
+            yield Layer(scope, Source(self.places.path(AUTO_COMPACT, scope)), values)
+        for name, choice in ((CPT, self.cpt), (COMPACT_MODEL, self.compact_model)):
+            if choice:
+                values = {"model": choice.key, "effort": choice.thinking_level}
                 yield Layer("global", Source(self.places.path(name)), values)
-        if self.limits_are_on:
-            yield from self._auto_compact_limits_for(model)
+        # A "provider/id" key in either scope beats a bare id in either scope.
+        key = model if model in self.model_keys else model.partition("/")[2]
+        for scope, file in self.auto_compact.items():
+            if key in file.models and self.limits_are_on:
+                source = Source(self.places.path(AUTO_COMPACT, scope), key)
+                yield Layer(scope, source, _threshold_at(file.models[key]))
 
     def add_implied(self, values: Values, sources: dict[str, Source]) -> None:
         """Add to the merged values what the files only imply, which ranks under what is written."""
@@ -132,21 +143,6 @@ class CompatFiles(Struct):
         # of the two, the level is clamped like any other.
         own = Source(self.places.path(COMPACT_MODEL))
         values["exact_effort"] = sources.get("model") == sources.get("effort") == own
-
-    def _auto_compact_defaults(self) -> Iterator[Layer]:
-        for scope, file in self.auto_compact.items():
-            values = {n: value for n in _SHARED_FIELDS if (value := getattr(file, n)) is not UNSET}
-            if self.limits_are_on and (percent := file.percent_used):
-                values |= _threshold_at(percent)
-            yield Layer(scope, Source(self.places.path(AUTO_COMPACT, scope)), values)
-
-    def _auto_compact_limits_for(self, model: str) -> Iterator[Layer]:
-        """A "provider/id" key in either scope beats a bare id in either scope."""
-        key = model if model in self.model_keys else model.partition("/")[2]
-        for scope, file in self.auto_compact.items():
-            if key in file.models:
-                source = Source(self.places.path(AUTO_COMPACT, scope), key)
-                yield Layer(scope, source, _threshold_at(file.models[key]))
 
 
 def _threshold_at(percent: float) -> Values:

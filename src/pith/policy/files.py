@@ -18,17 +18,23 @@ from msgspec import UNSET, Meta, Struct
 from pith.errors import ConfigError
 from pith.policy import compat
 from pith.policy.compat import AUTO_COMPACT, COMPACT_MODEL, CPT, CompatFiles
-from pith.policy.fields import AnyText, InlinePrompt, ModelKey, Omittable, Percent, Strict, Tokens
 from pith.policy.places import COMPACTION, PROMPTS, Places, Scope, has_pi_folder
 from pith.policy.policy import (
     CURRENT_MODEL,
     FIELDS,
     STYLES,
+    AnyText,
+    InlinePrompt,
     Layer,
+    ModelKey,
+    Omittable,
+    Percent,
     Policy,
     SavedPrompt,
     Source,
+    Strict,
     Threshold,
+    Tokens,
     Values,
 )
 from pith.policy.prompts import load_prompt

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from pith.errors import ConfigError
-from pith.policy.fields import PROMPT_NAME
 from pith.policy.places import PROMPTS, Places, Scope
-from pith.policy.policy import SavedPrompt
+from pith.policy.policy import PROMPT_NAME, SavedPrompt
 from pith.policy.reading import decode_text, read_bytes
 from pith.policy.writing import back_up, write_text
 

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import stat
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -22,11 +21,7 @@ OWNER_ONLY = 0o600
 
 @contextmanager
 def editing(
-    places: Places,
-    path: Path,
-    *,
-    mode: int | None = None,
-    on_repair: Callable[[str], None] | None = None,
+    places: Places, path: Path, *, on_repair: Callable[[str], None] | None = None
 ) -> Iterator[dict[str, Any]]:
     """Yield the file's object as it is now, and save what the caller makes of it.
 
@@ -44,7 +39,7 @@ def editing(
             on_repair(keep_comments(path))
             content, document = None, {}
         yield document
-        write_json(path, document, like=content, mode=mode)
+        write_json(path, document, like=content)
 
 
 @contextmanager
@@ -65,20 +60,18 @@ def settings_lock(places: Places) -> Iterator[None]:
         lock.release()
 
 
-def write_json(
-    path: Path, document: dict[str, Any], *, like: bytes | None = None, mode: int | None = None
-) -> None:
+def write_json(path: Path, document: dict[str, Any], *, like: bytes | None = None) -> None:
     """Write an object, with the indentation and comments of the valid content that it replaces."""
     old = decode_text(path, like or b"")
     indented = re.search(r'^([ \t]+)"', old, re.MULTILINE)
     text = json.dumps(document, ensure_ascii=False, indent=indented[1] if indented else 2)
     lines = _with_comments_of(old, text) if comments_in(old) else text.split("\n")
     newline = "\r\n" if "\r\n" in old else "\n"
-    write_text(path, newline.join(lines) + newline, mode=mode)
+    write_text(path, newline.join(lines) + newline)
 
 
-def write_text(path: Path, text: str, *, mode: int | None = None) -> None:
-    """Replace a file atomically. It keeps its mode unless one is given; a new one is owner-only."""
+def write_text(path: Path, text: str) -> None:
+    """Replace a file atomically. It keeps its mode, and a new one is owner-only."""
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
     try:
@@ -88,8 +81,8 @@ def write_text(path: Path, text: str, *, mode: int | None = None) -> None:
             file.write(text.encode("utf-8", "backslashreplace"))
             file.flush()
             os.fsync(file.fileno())
-        if mode is not None or target.exists():
-            temporary.chmod(stat.S_IMODE(target.stat().st_mode) if mode is None else mode)
+        if target.exists():
+            shutil.copymode(target, temporary)
         temporary.replace(target)
     except OSError as error:
         raise ConfigError(f"cannot save {path}: {error.strerror}. It is unchanged.") from error

@@ -4,7 +4,6 @@ There is no index: a scan is fast enough, and finds parts of words in any script
 it was, credentials included, since the agent has seen it before.
 """
 
-from pith.recall.answers import Recalled as Recalled
 from pith.recall.answers import recall as recall
 from pith.recall.documents import PAGE_TOKENS as PAGE_TOKENS
 from pith.recall.documents import open_entry as open_entry

@@ -1,24 +1,23 @@
 """What a query finds, and the words in which the agent, the reader and the CLI are told of it."""
 
-from datetime import datetime
 from pathlib import PurePath
 from typing import NamedTuple
 
 from pith.checkpoint.text import one_line
+from pith.display import counted, date_text
 from pith.errors import SessionError
 from pith.recall.documents import (
     PAGE_TOKENS,
     Document,
-    EntryPage,
     OtherSession,
     Reach,
     file_document,
     open_entry,
-    page_of,
     page_room,
+    pages,
     path_in,
     reach_of,
-    unproven,
+    split_id,
 )
 from pith.recall.finding import HITS, Hit, Passage, best_passages, hit_of
 from pith.session.branch import Branch
@@ -51,15 +50,12 @@ def recall(
     """The answer to a query or an id, within `page_tokens`. Given both, the id is opened."""
     reach = reach_of(reach)
     if entry_id and entry_id.strip():
-        page = open_entry(reach, entry_id, page_tokens=page_tokens)
-        return Recalled(
-            _page_text(page), page.images_of if page.number == 1 else None, page.session
-        )
+        return _page(open_entry(reach, entry_id), split_id(reach.branch, entry_id)[1], page_tokens)
     if query is None:
         raise SessionError("recall needs a query to search for, or the id of an entry to open")
     file, hits, said, _ = look_up(reach, query, everything, page_tokens)
     if file:
-        return Recalled(_page_text(page_of(file, 1, page_tokens)))
+        return _page(file, 1, page_tokens)
     room = page_room(page_tokens)
     remarks = [one_line(" ".join(said), room // 3)] if said else []
     if hits:
@@ -81,7 +77,8 @@ def look_up(
     said = reach.problems
     if not full and (more := len(said) - _PROBLEMS_NAMED) > 0:
         said = [*said[:-more], f"{more} more were left out, which `pith recall` lists."]
-    said = [unproven(path), *said] if path and not file else said
+    if path and not file:
+        said = [f"The session does not show the whole last text of {one_line(path, 120)}.", *said]
     return Found(file, [hit_of(passage, tokens) for passage in passages], said, passages)
 
 
@@ -100,13 +97,6 @@ def document_title(document: Document) -> str:
     return f"[{document.id}] {document.kind}{_origin(document)}"
 
 
-def date_text(seconds: float) -> str:
-    try:
-        return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}" if seconds > 0 else ""
-    except (ValueError, OverflowError, OSError):
-        return ""
-
-
 def _origin(found: Hit | Document) -> str:
     """When it was said, and where, if that was in another session."""
     session = found.session
@@ -117,12 +107,15 @@ def _origin(found: Hit | Document) -> str:
     return " · ".join(filter(None, parts))
 
 
-def _page_text(page: EntryPage) -> str:
-    title = f"[{page.id}] {page.kind}"
-    if page.last == 1:
-        return f"{title}\n{page.text}"
-    more = f'\n[Next page: id "{page.id}:{page.number + 1}"]' if page.number < page.last else ""
-    return f"{title}, page {page.number} of {page.last}\n{page.text}{more}"
+def _page(document: Document, number: int, page_tokens: int) -> Recalled:
+    """An entry's images come with its first page."""
+    parts, title = pages(document.opened, page_tokens), f"[{document.id}] {document.kind}"
+    if not 1 <= number <= (last := len(parts)):
+        raise SessionError(f"entry {document.id} has {counted(last, 'page')}, no page {number}")
+    place = f", page {number} of {last}" if last > 1 else ""
+    more = f'\n[Next page: id "{document.id}:{number + 1}"]' if number < last else ""
+    images_of = document.images_of if number == 1 else None
+    return Recalled(f"{title}{place}\n{parts[number - 1]}{more}", images_of, document.session)
 
 
 def _hit_lines(hits: list[Hit], room: int) -> list[str]:

@@ -10,8 +10,8 @@ from pith.checkpoint.calls import (
     FileUse,
     arguments_text,
     call_of,
-    command_of,
     relative,
+    subject_of,
     uses_at,
     uses_of,
 )
@@ -171,8 +171,7 @@ def _call_text(call: ToolCall) -> str:
 
 
 def _source(call: ToolCall, cwd: str) -> str:
-    paths = ", ".join(use.path for use in uses_of(call, cwd))
-    return one_line(paths or command_of(call), _SOURCE_WEIGHT)
+    return one_line(subject_of(call, cwd), _SOURCE_WEIGHT)
 
 
 def _results_line(branch: Branch, position: int, calls: list[ToolCall]) -> str:
@@ -266,10 +265,6 @@ def path_in(reach: Reach, query: str) -> str | None:
     return next((p for p in paths if any(is_known_file(b, p) for b, _ in reach.lineage())), None)
 
 
-def unproven(path: str) -> str:
-    return f"The session does not show the whole last text of {one_line(path, 120)}."
-
-
 # Opening an entry, a note or a file's text by its id, a page at a time.
 
 PAGE_TOKENS = 2000
@@ -278,17 +273,6 @@ ONE_PAGE = 2**30  # Pages protect a model's context, and a person can scroll ins
 
 _PAGE_FRAME = 200  # This is the weight of a page's first and last line.
 _KEYED_ID = re.compile(r"([0-9a-f]{8})/(\S+)")
-_NOTE_ID = re.compile(r"n\d+")
-
-
-class EntryPage(NamedTuple):
-    id: str
-    kind: str
-    text: str
-    number: int
-    last: int  # This is the number of the entry's last page.
-    images_of: str | None  # This is the entry that has the images, if there are any.
-    session: OtherSession | None
 
 
 def split_id(branch: Branch, text: str) -> tuple[str, int]:
@@ -314,30 +298,14 @@ def find(reach: Reach, paged_id: str) -> Document | None:
     return _find_in(reach.lineage(), wanted)
 
 
-def require(reach: Reach, paged_id: str) -> Document:
+def open_entry(reach: Branch | Reach, paged_id: str) -> Document:
+    reach = reach_of(reach)
     if document := find(reach, paged_id):
         return document
     wanted = one_line(split_id(reach.branch, paged_id)[0], 60)
     where = "the project" if reach.is_project else "this branch"
     missing = f'{where} has no message with the id "{wanted}"'
     raise SessionError(". ".join([missing, *reach.problems[:1]]))
-
-
-def open_entry(
-    reach: Branch | Reach, paged_id: str, *, page_tokens: int = PAGE_TOKENS
-) -> EntryPage:
-    reach = reach_of(reach)
-    return page_of(require(reach, paged_id), split_id(reach.branch, paged_id)[1], page_tokens)
-
-
-def page_of(document: Document, number: int, page_tokens: int) -> EntryPage:
-    parts = pages(document.opened, page_tokens)
-    if not 1 <= number <= len(parts):
-        raise SessionError(
-            f"entry {document.id} has {counted(len(parts), 'page')}, no page {number}"
-        )
-    text, about = parts[number - 1], (document.images_of, document.session)
-    return EntryPage(document.id, document.kind, text, number, len(parts), *about)
 
 
 def page_room(page_tokens: int) -> int:
@@ -362,7 +330,7 @@ def _find_in(branches: Iterator[Reached], own_id: str) -> Document | None:
     for reached in branches:
         if (position := reached.branch.positions.get(own_id)) is not None:
             return (document := entry_document(reached, position)) and document.checked()
-        if _NOTE_ID.fullmatch(own_id):
+        if re.fullmatch(r"n\d+", own_id):
             for note in note_documents(reached, new_skills=reached.session is None):
                 if note.own_id == own_id:
                     return note

@@ -32,7 +32,6 @@ from pith.session.file import entries_in
 from pith.session.tokens import weight
 
 T = TypeVar("T")
-V = TypeVar("V")
 
 _MAX_WORDS, _MAX_PAIRS = 6, 16
 _MAX_QUERY = 1000
@@ -84,7 +83,7 @@ class _Match(NamedTuple):
     bonus: int
 
 
-class Ranking(Generic[T]):
+class Ranking:
     """It takes texts in batches, and keeps the best `size` by the rarities known so far.
 
     Of texts that are equal or score the same, the earliest batch's last one wins.
@@ -109,10 +108,10 @@ class Ranking(Generic[T]):
         self._texts = 0
         self._holders = [0] * len(self.terms)
         self._share = cache(self._share_of)
-        self._best: dict[bytes, tuple[_Match, T]] = {}
+        self._best: dict[bytes, tuple[_Match, Document]] = {}
 
-    def add(self, texts: Sequence[bytes], value_at: Callable[[int], T]) -> None:
-        """The texts are `folded`. `value_at` is asked only for the few that are kept."""
+    def add(self, texts: Sequence[bytes], document_at: Callable[[int], Document]) -> None:
+        """The texts are `folded`. `document_at` is asked only for the few that are kept."""
         texts = self._lowered(texts)
         held_by, holders = self._held_by(texts)
         self._texts += len(texts)
@@ -122,7 +121,7 @@ class Ranking(Generic[T]):
         floor = self.floor
         scored += [(self._score(m), texts[i], m, i) for i, m in self._above(texts, held_by, floor)]
         self._best = {
-            text: self._best[text] if index < 0 else (match, value_at(index))
+            text: self._best[text] if index < 0 else (match, document_at(index))
             for _, text, match, index in nlargest(self._size, scored, key=itemgetter(0))
         }
 
@@ -132,7 +131,7 @@ class Ranking(Generic[T]):
         scores = [self._score(match) for match, _ in self._best.values()]
         return min(scores) if len(scores) == self._size else 0
 
-    def best(self) -> Iterator[Ranked[T]]:
+    def best(self) -> Iterator[Ranked[Document]]:
         return (self._ranked(value, match) for match, value in self._best.values())
 
     def rate(self, texts: Sequence[str], floor: float) -> Iterator[Ranked[str]]:
@@ -210,7 +209,7 @@ class Ranking(Generic[T]):
     def _by_rarity(self) -> list[int]:
         return sorted(range(len(self.terms)), key=self._holders.__getitem__)
 
-    def _ranked(self, value: V, match: _Match) -> Ranked[V]:
+    def _ranked(self, value: T, match: _Match) -> Ranked[T]:
         rarest = next(self.terms[bit] for bit in self._by_rarity() if match.held >> bit & 1)
         return Ranked(value, self._score(match), rarest)
 
@@ -289,7 +288,7 @@ class Scan:
     """Unless it is for `everything`, it passes over what the context of `present` holds."""
 
     def __init__(self, query: str, limit: int, present: Branch, *, everything: bool) -> None:
-        self.ranking = Ranking[Document](query, limit * _CANDIDATES_PER_HIT)
+        self.ranking = Ranking(query, limit * _CANDIDATES_PER_HIT)
         self._limit = limit
         self._passage_in = lru_cache(limit * _CANDIDATES_PER_HIT)(self._find_passage)
         self._passages: list[Passage] | None = None

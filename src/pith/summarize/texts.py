@@ -3,8 +3,7 @@
 from typing import Protocol
 
 from pith.checkpoint.pins import pin_remover
-from pith.policy.fields import InlinePrompt
-from pith.policy.policy import STYLES, Policy, SavedPrompt
+from pith.policy.policy import STYLES, InlinePrompt, Policy, SavedPrompt
 from pith.session.branch import Branch
 from pith.session.cuts import Cut
 from pith.session.messages import UserMessage

@@ -35,15 +35,13 @@ async def pin(call: CommandCall, text: str) -> None:
     _require_pins(session)
     new = new_pin(branch, text)
     when = "from the next request on" if branch.compaction else "from the next compaction on"
-    text = f"Pinned as {new.id}. The agent has it {when}."
-    if new.path and checked_text(branch, new.path, is_pinned=True)[0] is None:
-        text = (
-            f"Pinned as {new.id}. {new.path} is missing, too large or not a text file, "
-            "so the agent gets only its name while that is so."
-        )
-    elif new.path:
-        text = f"Pinned as {new.id}. The agent has the text of {new.path} {when}, if it fits."
-    await _record(session, text, Append(PIN_ENTRY, new.stored))
+    if not new.path:
+        effect = f"The agent has it {when}."
+    elif checked_text(branch, new.path, is_pinned=True)[0] is None:
+        effect = f"The agent gets only its name while {new.path} is missing, too large or not text."
+    else:
+        effect = f"The agent has the text of {new.path} {when}, if it fits."
+    await _record(session, f"Pinned as {new.id}. {effect}", Append(PIN_ENTRY, new.stored))
 
 
 async def forget(call: CommandCall, names: list[str]) -> str:

@@ -1,18 +1,16 @@
 """What `/pith show`, `preview`, `history` and `recall` put on the reader's page."""
 
 import re
-import time
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from pith.checkpoint import words
-from pith.checkpoint.calls import command_of, uses_of, values_text
+from pith.checkpoint.calls import subject_of, values_text
 from pith.checkpoint.notebook import HEADINGS, first_new_number
 from pith.checkpoint.pins import pins
 from pith.checkpoint.text import labelled, one_line
-from pith.display import counted, duration, short_tokens
+from pith.display import counted, date_text, short_tokens
 from pith.errors import PithError
 from pith.host.command import CommandCall, UsageError
 from pith.host.commands import corrections
@@ -23,7 +21,7 @@ from pith.host.ui import open_ui
 from pith.loop.assembly import summary_text
 from pith.loop.corrections import forgettables, revision
 from pith.policy.policy import STYLES
-from pith.recall.answers import date_text, document_title, hit_title, look_up, nothing_found
+from pith.recall.answers import document_title, hit_title, look_up, nothing_found
 from pith.recall.documents import ONE_PAGE, Document, Reached, entry_document, find, has_key
 from pith.recall.project import History
 from pith.session.branch import Branch
@@ -132,8 +130,6 @@ def summary_items(summary: str, branch: Branch) -> list[Item]:
 
 # What compacting now would keep and drop, worked out without a model
 
-_KINDS = {UserMessage: "user", AssistantMessage: "assistant", ToolResult: "tool"}
-
 
 async def preview(call: CommandCall) -> Text:
     situation = await call.observe()
@@ -159,10 +155,8 @@ async def preview(call: CommandCall) -> Text:
 
 
 def _span(branch: Branch, start: int, end: int) -> str:
-    kinds = Counter(_KINDS.get(type(m), "other") for _, m in branch.history(start, end))
-    counts = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
-    tokens = short_tokens(branch.span_tokens(start, end))
-    return f"{tokens} tokens in {kinds.total()} messages ({counts})"
+    count = counted(len(branch.history(start, end)), "message")
+    return f"{short_tokens(branch.span_tokens(start, end))} tokens in {count}"
 
 
 # The conversation that has left the screen
@@ -230,8 +224,7 @@ def _conversation(branch: Branch) -> Iterator[Item]:
 
 
 def _call_line(call: ToolCall, entry_id: str, cwd: str, outcome: str) -> Item:
-    about = " ".join([use.path for use in uses_of(call, cwd)]) or command_of(call)
-    about = (about or values_text(call.arguments))[:_CLIPPED]
+    about = (subject_of(call, cwd) or values_text(call.arguments))[:_CLIPPED]
     line = " ".join(f"▸ {outcome}{call.name} {about}".split())
     return Item(line, "error" if outcome else "muted", entry_id, (OPEN,), True)
 
@@ -246,11 +239,11 @@ async def recall(text: str, call: CommandCall) -> Text:
     wanted, is_all = _ALL.subn("", text, count=1)
     if not wanted:
         raise UsageError
-    work = partial(_recalled, wanted, time.monotonic())
+    work = partial(_recalled, wanted)
     return await with_history(call.session, work, is_project=bool(is_all) or has_key(wanted))
 
 
-def _recalled(wanted: str, started: float, reach: History) -> Text:
+def _recalled(wanted: str, reach: History) -> Text:
     if entry := find(reach, wanted):
         return _document(entry)
     found = look_up(reach, wanted, reach.is_project, ONE_PAGE)
@@ -259,8 +252,7 @@ def _recalled(wanted: str, started: float, reach: History) -> Text:
     if not found.hits:
         nothing = nothing_found(reach, wanted, everything=False)
         return Text("Recall", [_remark("\n".join([nothing, *found.remarks]))])
-    took = duration(1000 * (time.monotonic() - started))
-    figures = f"{counted(len(found.hits), 'hit')} in {took}, best first."
+    figures = f"{counted(len(found.hits), 'hit')}, best first."
     items, terms = [_remark(" ".join([figures, *found.remarks]))], re.findall(r"\w+", wanted)
     for hit in found.hits:
         title = Item(hit_title(hit), "heading", hit.id, (OPEN,))

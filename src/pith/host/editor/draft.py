@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from pith.policy.fields import Field
 from pith.policy.files import (
     RECOMMENDED,
     THRESHOLD_KEYS,
@@ -17,7 +16,7 @@ from pith.policy.files import (
     values_of,
 )
 from pith.policy.places import COMPACTION, Places, Scope
-from pith.policy.policy import FIELDS, Policy, Values
+from pith.policy.policy import FIELDS, Field, Policy, Values
 from pith.policy.prompts import list_prompts, save_prompt
 from pith.policy.reading import validate
 from pith.policy.writing import editing, settings_lock

@@ -12,10 +12,20 @@ from pith.host.editor.editor import BACK, DELETE_KEY, DISCARD, SAVE, Editor, sta
 from pith.host.editor.prompts import pick_prompt
 from pith.host.protocol.screens import Entry, Menu, Row
 from pith.policy.compat import command_that_changes
-from pith.policy.fields import AnyText, Field, InlinePrompt, Option, TypedInput
 from pith.policy.files import Target
 from pith.policy.places import COMPACTION
-from pith.policy.policy import FIELDS, STYLES, Policy, Source, Threshold
+from pith.policy.policy import (
+    FIELDS,
+    STYLES,
+    AnyText,
+    Field,
+    InlinePrompt,
+    Option,
+    Policy,
+    Source,
+    Threshold,
+    TypedInput,
+)
 
 STYLE, MODEL = FIELDS["style"], FIELDS["model"]
 # The most used rows come first. Any other field follows, in the order in which it is declared.
