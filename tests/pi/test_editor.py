@@ -53,7 +53,7 @@ def test_defaults_are_staged_and_then_saved_or_discarded(world, provider):
     assert not path.exists()
 
     open_editor(pi, "Recommended", command="/compaction-settings edit")
-    pi.choose("Compaction model", "side", "sum", "Context threshold")
+    pi.choose("Compaction model", "sum", "Context threshold")
     pi.press("150%", ENTER)
     pi.see('"150%" is not valid')
     pi.press(CTRL_U, "1.5m tokens", ENTER)
@@ -95,7 +95,9 @@ def test_models_are_found_checked_edited_and_removed_among_a_thousand(world):
     pi = Terminal(world, "--models", "main/chat,side/sum", columns=60, rows=30)
     open_editor(pi)
     pi.see("/trust", without="This project")
-    pi.choose("Global", BY_MODEL, "Add models")
+    pi.choose("Global", BY_MODEL)
+    pi.see("[Added models]")
+    pi.press(TAB)
     pi.see("[Scoped models] All models", "chat [main] added 100k $3/$15", "(1/2)")
     pi.press(" ")
     pi.see("✓ chat", "→ · sum", "1 checked")
@@ -110,10 +112,10 @@ def test_models_are_found_checked_edited_and_removed_among_a_thousand(world):
     pi.see("> m50 ", "2 checked")
     pi.step(ESC)
 
-    pi.choose("Add models")
-    pi.press(" ", TAB, "m500", " ", ENTER)
+    pi.choose(BY_MODEL)
+    pi.press(TAB, " ", TAB, "m500", " ", ENTER)
     pi.see("2 models", "Reasoning effort Mixed")
-    pi.choose("Recall tool", "On", "Back", "Edit models")
+    pi.choose("Recall tool", "On", "Back", BY_MODEL)
     pi.see("[Added models]", "→ · old [gone]", "m500 [many] added *")
     pi.press(DELETE)
     pi.see("(1/3)", without="old [gone]")
@@ -128,9 +130,9 @@ def test_models_are_found_checked_edited_and_removed_among_a_thousand(world):
     edited = {"main/chat": {"effort": "low", "recall": True}, "many/m500": {"recall": True}}
     assert world.read("compaction.json") == {"models": edited | {"side/sum": {}}}
 
-    open_editor(pi, "Global", BY_MODEL, "Edit models", "sum")
+    open_editor(pi, "Global", BY_MODEL, "sum")
     pi.step(DELETE)
-    pi.choose("Edit models", "m500", "Remove policies", "Save changes")
+    pi.choose(BY_MODEL, "m500", "Remove policies", "Save changes")
     pi.see(without="ctrl+s save")
     assert list(world.read("compaction.json")["models"]) == ["main/chat"]
 
@@ -206,7 +208,7 @@ def test_the_editor_repairs_survives_a_failed_save_and_closes_with_its_engine(wo
 def test_an_rpc_client_edits_through_plain_dialogs(world):
     pi = world.start()
     seen, command = len(pi.events), pi.send("prompt", message="/compaction-settings")
-    steps = ["Global", BY_MODEL, "Add models", "sum [side]", "Context threshold", "90k"]
+    steps = ["Global", BY_MODEL, "sum [side]", "Context threshold", "90k"]
     for step in [*steps, "Recall tool", None, "Save changes"]:
         dialog = pi.wait_for(lambda event: event.get("method") in ("select", "editor"), seen)
         seen = pi.events.index(dialog) + 1

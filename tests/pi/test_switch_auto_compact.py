@@ -106,7 +106,8 @@ def test_the_commands_save_their_own_keys_and_take_effect_at_once(world):
         assert shows_limit(pi, percent)
     assert {
         f"{path}: all models 20%, inferx/deepseek-v4-flash-0731 30%",
-        f"Limit for side/gpt-4o: 20% · {path}",
+        "In effect for side/gpt-4o:",
+        f"auto.threshold: 20% · {path}",
     } <= set(pi.command("/autocompact").splitlines())
 
     assert "auto.threshold Pi's" in pi.command("/autocompact toggle")

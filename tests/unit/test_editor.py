@@ -28,7 +28,7 @@ def test_every_field_of_a_policy_can_be_set_and_unset_again(home):
     editor = defaults(home, "This project")
     menus = {
         "Compaction style": ["Codex-style"],
-        "Compaction model": ["side", "sum"],
+        "Compaction model": ["sum"],
         "Reasoning effort": ["max"],
         "Automatic compaction": ["Off"],
         "On failure": ["Use Pi default"],
@@ -133,7 +133,7 @@ def test_an_inherited_field_shows_what_applies_and_where_it_comes_from(home):
     home.configure(style="codex", models={"main/chat": {"recall": True}})
     home.write("pi-cpt.json", CHOICE)
     editor = defaults(home, "This project").choose("Context threshold").type("50k").back()
-    rows = editor.choose(BY_MODEL, "Add models").check("main/chat").rows
+    rows = editor.choose(BY_MODEL).check("main/chat").rows
     assert rows["Compaction style"] == "Inherit → Codex-style · global defaults"
     assert rows["Compaction model"] == "Inherit → side/sum · pi-cpt.json"
     assert rows["Context threshold"] == "Inherit → 50,000 tokens · project defaults"
@@ -153,7 +153,7 @@ def test_the_recommended_policy_is_one_choice_and_keeps_other_fields(home):
 def test_a_batch_shows_mixed_and_changes_only_the_edited_fields(home):
     models = {"a/1": {"effort": "low", "recall": True, "style": "pith"}, "a/2": {"style": "pith"}}
     home.configure(models=models | {"a/3": {"recall": True}})
-    editor = Editor(home.places).choose("Global", BY_MODEL, "Edit models").check("a/1", "a/2")
+    editor = Editor(home.places).choose("Global", BY_MODEL).check("a/1", "a/2")
     assert (editor.rows["Reasoning effort"], editor.rows["Recall tool"]) == ("Mixed", "Mixed")
     assert editor.rows["Compaction style"] == "Pith checkpoint"
     editor.choose("Recall tool", "Inherit", "Compaction style", "Codex-style", "Save changes")
@@ -164,35 +164,37 @@ def test_a_batch_shows_mixed_and_changes_only_the_edited_fields(home):
     }
 
 
-def test_the_pickers_have_their_views(home):
-    home.configure(models={"gone/model": {}})
-    editor = Editor(home.places).choose("Global", BY_MODEL, "Add models")
+def test_the_picker_opens_on_the_added_models_if_there_are_any(home):
+    editor = Editor(home.places).choose("Global", BY_MODEL)
     available = ["main/chat", "side/sum", "side/tiny"]
-    everything = [*available, "gone/model", "locked/away"]
-    assert editor.screen.views == {"Scoped models": available, "All models": everything}
-    editor = Editor(home.places, catalogue_of(scoped=["side/tiny"]))
-    views = editor.choose("Global", BY_MODEL, "Edit models").screen.views
-    assert list(views.items())[:2] == [
+    assert editor.screen.views == {
+        "Scoped models": available,
+        "All models": [*available, "locked/away"],
+    }
+    home.configure(models={"gone/model": {}})
+    editor = Editor(home.places, catalogue_of(scoped=["side/tiny"])).choose("Global", BY_MODEL)
+    assert list(editor.screen.views.items()) == [
         ("Added models", ["gone/model"]),
         ("Scoped models", ["side/tiny"]),
+        ("All models", ["side/tiny", "main/chat", "side/sum", "gone/model", "locked/away"]),
     ]
 
 
 def test_a_picker_adds_what_is_checked_unless_it_is_cancelled(home):
-    editor = Editor(home.places).choose("Global", BY_MODEL, "Add models")
-    editor.check("side/tiny", then="cancel").choose("Edit models")
+    editor = Editor(home.places).choose("Global", BY_MODEL)
+    editor.check("side/tiny", then="cancel").choose(BY_MODEL)
     editor.press("ctrl+s", "side/tiny", checked=["main/chat", "side/sum"])
     assert saved(home) == {"models": {"main/chat": {}, "side/sum": {}}}
 
 
 def test_policies_are_removed_from_the_picker_or_from_their_editor(home):
     home.configure(models={f"a/{n}": {} for n in range(6)})
-    editor = Editor(home.places).choose("Global", BY_MODEL, "Edit models")
+    editor = Editor(home.places).choose("Global", BY_MODEL)
     editor.press("delete", "a/2", checked=["a/0", "a/1"]).press(
         "delete", "a/3", view="Added models"
     )
     assert editor.screen.views["Added models"] == ["a/2", "a/4", "a/5"]
-    editor.check("a/4").choose("Remove policies", "Edit models").check("a/5").press("delete")
+    editor.check("a/4").choose("Remove policies", BY_MODEL).check("a/5").press("delete")
     assert len(saved(home)["models"]) == 6
     editor.save()
     assert saved(home)["models"] == {"a/2": {}}
@@ -201,11 +203,8 @@ def test_policies_are_removed_from_the_picker_or_from_their_editor(home):
 def test_a_model_that_the_format_cannot_name_is_refused_and_the_draft_survives(home):
     catalogue = catalogue_of(models=[*MODELS, type(MODELS[0])(" leading space", "local")])
     editor = Editor(home.places, catalogue).choose("Global", "Defaults", "Recall tool", "On")
-    assert (
-        " leading space"
-        in editor.choose("Compaction model", " leading space", "local").screen.problem
-    )
-    editor.back().choose(BY_MODEL, "Add models").check(" leading space/local")
+    assert " leading space" in editor.choose("Compaction model", "local").screen.problem
+    editor.back().choose(BY_MODEL).check(" leading space/local")
     assert " leading space" in editor.screen.problem
     editor.save()
     assert saved(home) == {"defaults": {"recall": True}}
@@ -219,11 +218,11 @@ def test_a_model_shows_its_window_its_price_and_the_cost_of_compacting_now(home)
     editor = Editor(home.places, catalogue_of(session)).choose(
         "Global", "Defaults", "Compaction model"
     )
-    assert list(editor.rows) == ["Use conversation model", "main", "side"]
-    rows = {label: text.split() for label, text in editor.choose("side").rows.items()}
-    assert rows == {"sum": ["1M", "$0.1/$0.4", "≈$0.02"], "tiny": ["8k", "no", "price"]}
-    assert "several parts" in editor.screen.rows[1].detail
-    assert editor.back().choose("main").rows["chat"].split()[-1] == "≈$0.63"
+    rows = {label: text.split() for label, text in editor.rows.items()}
+    assert list(rows) == ["Use conversation model", "chat", "sum", "tiny"]
+    assert (rows["sum"], rows["tiny"]) == (["1M", "$0.1/$0.4", "≈$0.02"], ["8k", "no", "price"])
+    assert "several parts" in editor.screen.rows[-1].detail
+    assert rows["chat"][-1] == "≈$0.63"
 
 
 def test_a_file_that_overrides_an_edit_is_named_with_its_command_and_left_alone(home):
@@ -237,7 +236,7 @@ def test_a_file_that_overrides_an_edit_is_named_with_its_command_and_left_alone(
     assert editor.choose("Cooldown").type("2").screen.problem == f"{overrides} Change it in {path}."
     editor.choose("Compaction model", "Use conversation model")
     assert editor.screen.problem.endswith("overrides this value. /compact-model changes it.")
-    editor.back().choose(BY_MODEL, "Add models").check("main/chat")
+    editor.back().choose(BY_MODEL).check("main/chat")
     assert editor.choose("Context threshold").type("9k").screen.problem == ""
     editor.save()
     assert saved(home, name="auto-compact.json") == content

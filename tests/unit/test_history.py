@@ -14,7 +14,7 @@ from pith.errors import SessionError
 from pith.recall import open_entry, recall, search
 from pith.recall import project as reach
 from pith.recall.project import History
-from pith.recall.sessions import ancestors, default_folder, session_file
+from pith.recall.sessions import default_folder, session_file
 from pith.session.stored import ORIGIN_ENTRY, Origin
 from rig.builder import SessionBuilder
 
@@ -144,8 +144,7 @@ def test_recall_reaches_back_along_the_branches_that_were_handed_over(sessions):
     }
     assert open_entry(history, first.entries[0]["id"]).text == "heron first"
     assert open_entry(history, "n1").text == "heron note"
-    chain = ancestors(history.file, history.branch, sessions.root)
-    assert [ancestor.file.id for ancestor in chain] == ["second", "first"]
+    assert [session.id for _, session in history.lineage() if session] == ["second", "first"]
     assert sessions.found(sessions.save(saying("plain"), "new", path), "heron") == set()
 
 

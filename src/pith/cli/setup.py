@@ -16,13 +16,7 @@ from pith.install.loader import (
     still_installed,
 )
 from pith.policy.compat import rejected_by_pi_compaction
-from pith.policy.files import (
-    RECOMMENDED,
-    WHAT_RECOMMENDED_DOES,
-    config_paths,
-    load_policy,
-    read_files,
-)
+from pith.policy.files import RECOMMENDED, WHAT_RECOMMENDED_DOES, config_paths, read_files
 from pith.policy.places import COMPACTION, Places, default_agent_dir
 from pith.policy.reading import parse_object, read_bytes
 from pith.policy.writing import remove, write_json, write_text
@@ -44,10 +38,10 @@ def install(stock: bool) -> Report:
     if writes_policy := not (stock or existing or predecessors):
         write_json(config, {"defaults": RECOMMENDED})
         lines += [f"Wrote the recommended policy: {config}", *WHAT_RECOMMENDED_DOES]
+    elif existing:
+        lines.append(f"Kept your {', '.join(existing)}. To edit, use /compaction-settings.")
     else:
-        kept = f"Kept your {', '.join(existing)}." if existing else "Pi compacts as usual."
-        is_on = _has_recommended_style(places)
-        lines.append(kept if is_on else f"{kept} {HOW_TO_TURN_ON}")
+        lines.append(f"Pi compacts as usual. {HOW_TO_TURN_ON}")
     lines += predecessors
     found = shutil.which("pi")
     lines.append(
@@ -94,10 +88,3 @@ def _write_loader(places: Places) -> str | None:
         raise ConfigError(f"{loader} was not written by Pith; move it away and try again")
     write_text(loader, loader_text(places))
     return str(loader)
-
-
-def _has_recommended_style(places: Places) -> bool:
-    try:
-        return load_policy(read_files(places), None).style == RECOMMENDED["style"]
-    except ConfigError:
-        return False

@@ -120,15 +120,8 @@ def _limits_text(session: PiSession) -> list[str]:
         limits = ({"all models": file.percent_used} if file.percent_used else {}) | file.models
         listed = ", ".join(f"{key} {value:g}%" for key, value in limits.items())
         lines.append(f"{files.places.path(AUTO_COMPACT, scope)}: {listed or 'no limit of its own'}")
-    labels = {
-        "threshold": f"Limit for {session.model_key}",
-        "cooldown_turns": "Cooldown in turns",
-        "continue_after_compact": "Continue after compaction",
-        "continue_prompt": "Continue prompt",
-    }
-    if not policy.enabled:
-        labels["enabled"] = "Automatic compaction"
-    return lines + describe(policy, labels)
+    names = ["enabled", "threshold", "cooldown_turns", "continue_after_compact", "continue_prompt"]
+    return [*lines, f"In effect for {session.model_key}:", *describe(policy, names)]
 
 
 async def _set_limit(call: CommandCall, word: str, model: str | None = None) -> None:

@@ -6,7 +6,7 @@ defaults, global per-model, project per-model. Inside a tier, compaction.json ra
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -278,10 +278,5 @@ def source_text(policy: Policy, name: str) -> str:
     return str(policy.sources.get(name, "default"))
 
 
-def describe(policy: Policy, labels: dict[str, str] | None = None) -> list[str]:
-    """A line for each field. With `labels`, only the fields in it are listed, by those labels."""
-    labels = labels or {name: field.key for name, field in FIELDS.items()}
-    return [
-        f"{label}: {value_text(policy, name)} · {source_text(policy, name)}"
-        for name, label in labels.items()
-    ]
+def describe(policy: Policy, names: Iterable[str] = FIELDS) -> list[str]:
+    return [f"{FIELDS[n].key}: {value_text(policy, n)} · {source_text(policy, n)}" for n in names]

@@ -109,8 +109,9 @@ def _origin(found: Hit | Document) -> str:
 
 def _page(document: Document, number: int, page_tokens: int) -> Recalled:
     """An entry's images come with its first page."""
-    parts, title = pages(document.opened, page_tokens), f"[{document.id}] {document.kind}"
-    if not 1 <= number <= (last := len(parts)):
+    parts = pages(document.opened, page_tokens)
+    title, last = f"[{document.id}] {document.kind}", len(parts)
+    if not 1 <= number <= last:
         raise SessionError(f"entry {document.id} has {counted(last, 'page')}, no page {number}")
     place = f", page {number} of {last}" if last > 1 else ""
     more = f'\n[Next page: id "{document.id}:{number + 1}"]' if number < last else ""

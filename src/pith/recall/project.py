@@ -5,30 +5,34 @@ with enough of the query's words are decoded and scored. They may be hidden or o
 they are never shown, and only decide that the file is read.
 """
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property, partial
+from itertools import chain
 from pathlib import Path
 
 from pith.checkpoint.notebook import all_notes
+from pith.checkpoint.text import one_line
 from pith.errors import SessionError
 from pith.recall.documents import Reach, Reached, Sieve, find
 from pith.recall.sessions import (
-    Ancestor,
     Hidden,
     Listing,
     SessionFile,
-    ancestors,
+    linked_sessions,
     list_sessions,
     may_hide,
     project_sessions,
     reached_at,
+    real_path,
     relatives,
     skipped,
 )
 from pith.session.branch import Branch, Tree
 from pith.session.entries import Entry
 from pith.session.file import line_batches
+from pith.session.stored import origin_of
 
 Progress = Callable[[str], None]
 """It is told often what is being done, and may raise to end the work."""
@@ -131,8 +135,34 @@ class History(Reach):
         except SessionError as error:
             self.problems.append(f"Recall cannot reach further back: {error}.")
 
-    def _ancestors(self, file: SessionFile, branch: Branch) -> Iterator[Ancestor]:
-        return ancestors(file, branch, self._root, read=self._kept, listing=self._listing)
+    def _ancestors(self, file: SessionFile, branch: Branch) -> Iterator[tuple[SessionFile, Branch]]:
+        """Each is read when it is asked for. A `SessionError` ends them where one is missing."""
+        home, seen = file.path.parent, {file.id}
+        while (origin := origin_of(branch)) and origin.session_id not in seen:
+            seen.add(origin.session_id)
+            file = self._parent(file, origin.session_id, home)
+            tree = self._kept(file)
+            if origin.leaf_id not in tree.entries:
+                raise SessionError(f"{file.path} no longer has the entry of its hand-over")
+            branch = tree.branch_at(origin.leaf_id)
+            yield file, branch
+
+    def _parent(self, child: SessionFile, session_id: str, home: Path) -> SessionFile:
+        """No file is opened outside `home`, Pi's folders and Pith's list, for any header."""
+        named, folders = Path(child.parent_path), [home, child.path.parent]
+        with suppress(ValueError, OSError):  # A header may hold a text that is no path at all.
+            if named.is_absolute() and real_path(named.parent).parent == real_path(self._root):
+                folders.append(real_path(named.parent))
+        listed = (self._listing(folder).files for folder in folders)
+        for files in chain(listed, [linked_sessions(self._root)]):
+            if found := [file for file in files if file.id == session_id]:
+                # A copy has the same id, so the file that the header names is preferred.
+                return max(found, key=lambda file: file.path.name == named.name)
+        path, session = one_line(child.parent_path, 240), f"the session {one_line(session_id, 60)}"
+        if os.path.isfile(child.parent_path):  # noqa: PTH113 - `Path` may raise for a bad header.
+            raise SessionError(f"{session} is not among those that it may read, but {path} exists")
+        was = f". It was {path}" if path else ""
+        raise SessionError(f"{session} was moved or deleted. It is not in {home}{was}")
 
     def _learn_hidden(self, entries: Sequence[Entry]) -> Hidden:
         hidden, present = Hidden(), Tree(self.branch.cwd, is_measured=False)

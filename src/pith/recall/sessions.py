@@ -29,7 +29,7 @@ from pith.session.entries import (
 )
 from pith.session.file import other_lines, read_entries, read_records
 from pith.session.messages import UserMessage
-from pith.session.stored import Origin, inherited, origin_of
+from pith.session.stored import inherited
 
 _ENTRIES_PER_PAUSE = 2000
 
@@ -160,68 +160,7 @@ def skipped(path: Path, error: Exception) -> str:
     return " ".join(f"Skipped a file: {reason}.".splitlines())
 
 
-# The chain of sessions that one has come from.
-
-
-class Ancestor(NamedTuple):
-    file: SessionFile
-    branch: Branch  # It ends at the leaf of the hand-over.
-
-
-def ancestors(
-    file: SessionFile,
-    branch: Branch,
-    root: Path,
-    *,
-    read: Callable[[SessionFile], Tree] = SessionFile.read,
-    listing: Callable[[Path], Listing] = list_sessions,
-) -> Iterator[Ancestor]:
-    """The branches that `branch` came from, nearest first, each read when it is asked for.
-
-    A `SessionError` ends the chain where a session is missing. `root` is the `sessions` folder in
-    Pi's agent folder, and no file is opened outside it, the folder of `file` and Pith's own list.
-    """
-    home, seen = file.path.parent, {file.id}
-    while (origin := origin_of(branch)) and origin.session_id not in seen:
-        seen.add(origin.session_id)
-        file = _parent(file, origin, _folders(file, home, root), root, listing)
-        tree = read(file)
-        if origin.leaf_id not in tree.entries:
-            raise SessionError(f"{file.path} no longer has the entry at which it was handed over")
-        branch = tree.branch_at(origin.leaf_id)
-        yield Ancestor(file, branch)
-
-
-def _folders(child: SessionFile, home: Path, root: Path) -> list[Path]:
-    """The header only suggests a folder, which counts if it is one of Pi's."""
-    folders = [home, child.path.parent]
-    with suppress(ValueError, OSError):  # A header may hold a text that is no path at all.
-        suggested = Path(child.parent_path).parent
-        if suggested.is_absolute() and real_path(suggested).parent == real_path(root):
-            folders.append(real_path(suggested))
-    return folders
-
-
-def _parent(
-    child: SessionFile,
-    origin: Origin,
-    folders: list[Path],
-    root: Path,
-    listing: Callable[[Path], Listing],
-) -> SessionFile:
-    name = Path(child.parent_path).name
-    for files in chain((listing(folder).files for folder in folders), [_linked_sessions(root)]):
-        if found := [file for file in files if file.id == origin.session_id]:
-            # A copy has the same id, so the file that the header names is preferred.
-            return max(found, key=lambda file: file.path.name == name)
-    path, named = one_line(child.parent_path, 240), f"the session {one_line(origin.session_id, 60)}"
-    if os.path.isfile(child.parent_path):  # noqa: PTH113 - `Path` may raise for a bad header.
-        raise SessionError(f"{named} is not among those that it may read, but {path} exists")
-    was = f". It was {path}" if path else ""
-    raise SessionError(f"{named} was moved or deleted. It is not in {folders[0]}{was}")
-
-
-def _linked_sessions(root: Path) -> Iterator[SessionFile]:
+def linked_sessions(root: Path) -> Iterator[SessionFile]:
     """Pith itself has listed these, so they may be read wherever they are."""
     with suppress(OSError):
         for line in set(Places(root.parent).linked_sessions.read_bytes().splitlines()):
@@ -233,7 +172,7 @@ def relatives(
     lineage: list[SessionFile], root: Path, listing: Callable[[Path], Listing] = list_sessions
 ) -> list[SessionFile]:
     """The other sessions that forks and hand-overs link to these, even through a deleted one."""
-    files = [*listing(lineage[0].path.parent).files, *_linked_sessions(root)]
+    files = [*listing(lineage[0].path.parent).files, *linked_sessions(root)]
     links: dict[str, set[str]] = {}
     for file in [*lineage, *files]:
         if parent := Path(file.parent_path).name:
@@ -252,7 +191,8 @@ def relatives(
 # keeps that text out of reach, an entry is hidden by its id alone, since hiding too much is better
 # than a leak.
 
-Ancestors = Callable[[Branch], Iterable[Ancestor]]
+Ancestors = Callable[[Branch], Iterable[tuple[SessionFile, Branch]]]
+"""It gives the branches that one came from, nearest first, each up to its hand-over."""
 
 _MARKS = (f'"{FORGET_ENTRY}"'.encode(), b'"context_edit"')
 
@@ -316,7 +256,7 @@ class Hidden:
     def _learn_id(self, name: str, branch: Branch, ancestors: Ancestors) -> None:
         """`name` is an id in the nearest branch that has it, or has the form `SESSION_ID/ID`."""
         session_id, _, wanted = name.rpartition("/")
-        earlier = (a.branch for a in ancestors(branch) if session_id in ("", a.file.id))
+        earlier = (each for file, each in ancestors(branch) if session_id in ("", file.id))
         with suppress(SessionError):  # A search reports the sessions that are missing.
             for holder in chain([] if session_id else [branch], earlier):
                 notes = {note for note in note_texts(holder) if note[0] == wanted}

@@ -10,7 +10,6 @@ from pith.host.command import CommandCall, UsageError
 from pith.host.editor.catalogue import PricedCatalogue
 from pith.host.editor.draft import Draft, Selection
 from pith.host.editor.editor import (
-    BACK,
     CLOSING_KEYS,
     DELETE_KEY,
     DISCARD,
@@ -25,7 +24,7 @@ from pith.host.editor.prompts import manage_prompts
 from pith.host.protocol.screens import CANCEL, CONFIRM, UI, Answer, Entry, Menu, Row
 from pith.host.session import PiSession
 from pith.host.ui import open_ui
-from pith.policy.files import Target, describe, parse_file
+from pith.policy.files import describe, parse_file
 from pith.policy.places import COMPACTION, Places, Scope
 from pith.policy.reading import decode_text, read_bytes
 from pith.policy.writing import back_up, settings_lock, write_text
@@ -34,8 +33,6 @@ USAGE = "/compaction-settings [show | edit]"
 _TITLE = "Compaction settings"
 _SCOPES: dict[Scope, str] = {"global": "Global", "project": "This project"}
 _MODELS = "Policies by conversation model"
-_ADD = Row("add", "Add models", detail="Give one or more models a policy of their own.")
-_EDIT = Row("edit", "Edit models", detail="Change or remove policies, several at once if you like.")
 
 
 async def choices(_: PiSession, words: list[str]) -> dict[str, str]:
@@ -164,36 +161,24 @@ def _menu(draft: Draft, at: str) -> Menu:
 
 
 async def _edit_models(editor: Editor) -> None:
-    menu = Menu(
-        title=f"{_MODELS} · {editor.draft.scope}",
-        text="A policy applies while you converse with its model.",
-        rows=[_ADD, _EDIT, SAVE, DISCARD, BACK],
-    )
-    while chosen := await editor.choose(menu):
-        menu.at = chosen
-        if targets := await _pick_models(editor, adding=chosen == _ADD.id):
-            selection = Selection(editor.draft, targets)
+    answer = Answer(CANCEL)
+    while (answer := await editor.ask(_picker(editor, answer))).key != CANCEL:
+        # Ctrl+S may be meant to save earlier changes, so it does not add the highlighted model.
+        highlighted = [answer.value] if answer.value and answer.key != SAVE_KEY else []
+        selection = Selection(editor.draft, [*(answer.checked or highlighted)])
+        if answer.key == DELETE_KEY:
+            selection.remove()
+        elif selection.targets:
             try:
                 selection.set()  # Each model gets a policy, even if no field is set in it.
             except ConfigError as error:
                 editor.problem = str(error)
             else:
                 await edit_policies(editor, selection)
+                return
 
 
-async def _pick_models(editor: Editor, *, adding: bool) -> list[Target]:
-    answer = Answer(CANCEL)
-    while (answer := await editor.ask(_picker(editor, answer, adding))).key != CANCEL:
-        # Ctrl+S may be meant to save earlier changes, so it does not add the highlighted model.
-        highlighted = [answer.value] if answer.value and answer.key != SAVE_KEY else []
-        targets: list[Target] = [*(answer.checked or highlighted)]
-        if answer.key != DELETE_KEY:
-            return targets
-        editor.draft.remove(targets)
-    return []
-
-
-def _picker(editor: Editor, last: Answer, adding: bool) -> Menu:
+def _picker(editor: Editor, last: Answer) -> Menu:
     draft, catalogue = editor.draft, editor.catalogue
     added, changed = [key for key in draft.policies if key], set(draft.changed_targets())
     keys = list(dict.fromkeys([*catalogue.scoped, *catalogue.available, *added, *catalogue.models]))
@@ -205,13 +190,13 @@ def _picker(editor: Editor, last: Answer, adding: bool) -> Menu:
             state = " added" if row.id in draft.policies else " removed"
             rows[place] = replace(row, tag=starred(row.tag + state, row.id in changed))
     return Menu(
-        title=f"{(_ADD if adding else _EDIT).label} · {editor.draft.scope}",
+        title=f"{_MODELS} · {draft.scope}",
         text=catalogue.legend(style),
         rows=rows,
-        views=views if adding else {"Added models": added, **views},
+        views={"Added models": added, **views} if added else views,
         multiple=True,
-        keys={} if adding else {DELETE_KEY: "remove"},
+        keys={DELETE_KEY: "remove"},
         at=last.value,
         query=last.query,
-        view=last.view,
+        view=last.view if added else "",
     )

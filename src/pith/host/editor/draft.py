@@ -45,10 +45,6 @@ class Draft:
         validate(self.path, document, CompactionFile)
         self.policies[target] = policy
 
-    def remove(self, targets: list[Target]) -> None:
-        for target in targets:
-            self.policies.pop(target, None)
-
     def effective(self, target: Target) -> Policy:
         """What would apply if the draft were saved."""
         compaction = self.files.compaction | {self.scope: self.policies}
@@ -115,6 +111,10 @@ class Selection(NamedTuple):
     def set(self, **values: Any) -> None:
         for target in self.targets:
             self.draft.set(target, **values)
+
+    def remove(self) -> None:
+        for target in self.targets:
+            self.draft.policies.pop(target, None)
 
     def choose(self, field: Field, value: Any) -> None:
         """Set a value that the user chose from a list.

@@ -1,11 +1,9 @@
 """The screens that edit one policy, or several together: a row for each field, and its editing."""
 
-from collections import Counter
 from typing import Any
 
 from msgspec.structs import replace
 
-from pith.display import counted
 from pith.errors import ConfigError
 from pith.host.editor.draft import Draft, Selection
 from pith.host.editor.editor import BACK, DELETE_KEY, DISCARD, SAVE, Editor, starred
@@ -58,7 +56,7 @@ async def edit_policies(editor: Editor, selection: Selection, at: str = "") -> N
         )
     ):
         if chosen in (_REMOVE.id, DELETE_KEY):
-            selection.draft.remove(selection.targets)
+            selection.remove()
             return
         if chosen == RECOMMEND.id:
             selection.recommend()
@@ -170,7 +168,7 @@ class _FieldScreens:
         else:
             self._set_option(await self._choose())
 
-    async def _choose(self, *more: Row, current: str = "") -> str:
+    async def _choose(self, *more: Row, current: str = "", text: str = "") -> str:
         """The label of an option, or the id of one of the other rows. It is empty for none."""
         options, value = self._options.values(), self._value
         if value is None:
@@ -178,7 +176,7 @@ class _FieldScreens:
         current = current or next((o.label for o in options if o.value == value), "")
         menu = Menu(
             title=self._title,
-            text=self._field.help,
+            text=text or self._field.help,
             rows=[*(Row(o.label, o.label, detail=o.detail) for o in options), *more],
             at=current,
             checked=[current] if current else [],
@@ -233,23 +231,12 @@ class _FieldScreens:
                 return
 
     async def _choose_model(self) -> None:
-        """Ask for the provider first, and then for one of its models."""
-        catalogue, key = self._editor.catalogue, self._value or ""
+        catalogue = self._editor.catalogue
         style = self._editor.draft.effective(self._selection.targets[0]).style
-        counts = Counter(f"{catalogue.models[key].provider}/" for key in catalogue.available)
-        providers = [Row(p, p[:-1], counted(counts[p], "model")) for p in sorted(counts)]
-        current = next((prefix for prefix in counts if key.startswith(prefix)), "")
-        while (chosen := await self._choose(*providers, current=current)) in counts:
-            keys = [key for key in catalogue.available if key.startswith(chosen)]
-            menu = Menu(
-                title=f"{self._field.label} · {chosen[:-1]}",
-                text=catalogue.legend(style),
-                rows=[replace(row, tag="") for row in catalogue.rows(keys, style)],
-                at=key,
-                checked=[key] if key in keys else [],
-                query="",
-            )
-            if model := await self._editor.choose(menu):
-                self._selection.set(model=model)
-                return
-        self._set_option(chosen)
+        rows = catalogue.rows(catalogue.available, style)
+        current = next((row.id for row in rows if row.id == self._value), "")
+        chosen = await self._choose(*rows, current=current, text=catalogue.legend(style))
+        if chosen in catalogue.available:
+            self._selection.set(model=chosen)
+        else:
+            self._set_option(chosen)

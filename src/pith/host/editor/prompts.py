@@ -13,6 +13,7 @@ from pith.policy.prompts import MAX_FRONT_MATTER, new_prompt_id
 _CREATE = Row("/create", "Create a prompt")
 # A title and a description of this length fit in the front matter, even after YAML's escaping.
 _LONGEST_LINE = MAX_FRONT_MATTER // 8
+_PROBLEMS_SHOWN = 3  # More would leave no room for the list of prompts.
 _PARTS = {
     "title": ("Title", "Shown in the list of prompts. A new prompt is saved only with its text."),
     "description": ("Description", "Optional."),
@@ -26,7 +27,7 @@ async def manage_prompts(editor: Editor) -> None:
         Menu(
             title=f"Saved prompts · {draft.scope}",
             text=f"To delete one, remove its file from {draft.places.path(PROMPTS, draft.scope)}.",
-            problem=_problems(draft),
+            problem="\n".join(draft.prompt_problems[:_PROBLEMS_SHOWN]),
             rows=[_CREATE, *(row for row in _rows(draft) if row.id.startswith(draft.scope)), BACK],
             at=at,
         )
@@ -40,7 +41,7 @@ async def pick_prompt(editor: Editor, current: str) -> str | None:
     menu = Menu(
         title="Saved prompt",
         text="" if draft.prompts else "There are no saved prompts yet. Create one?",
-        problem=_problems(draft),
+        problem="\n".join(draft.prompt_problems[:_PROBLEMS_SHOWN]),
         rows=[*_rows(draft), _CREATE, BACK],
         at=current,
         checked=[current] if current in draft.prompts else [],
@@ -49,13 +50,6 @@ async def pick_prompt(editor: Editor, current: str) -> str | None:
         if created := await _edit(editor, None):
             return created
     return chosen
-
-
-def _problems(draft: Draft) -> str:
-    """Only the first three are spelled out, to leave room for the list of prompts."""
-    problems = draft.prompt_problems
-    rest = [f"Invalid files in all: {len(problems)}."] if problems[3:] else []
-    return "\n".join(problems[:3] + rest)
 
 
 def _rows(draft: Draft) -> list[Row]:
