@@ -23,6 +23,7 @@ from rig.terminal import (
 )
 from rig.world import PI_RELEASE
 
+CTRL_E = "\x05"
 BY_MODEL = "Policies by conversation model"
 TITLE = "代码审查交接摘要，保留所有错误信息和尚未解决的风险以及下一步的计划"
 
@@ -145,7 +146,8 @@ def test_prompts_are_written_in_place_at_sixty_columns(world):
     open_editor(pi, "Global", "Defaults", "Compaction style", "Saved prompt")
     pi.see("Create one?")
     pi.choose("Create a prompt")
-    pi.press(TITLE, ENTER, "关于", ENTER, "第一行", NEW_LINE, "two")
+    pi.press(UP * 4, CTRL_E, BACKSPACE * len("My prompt"), TITLE, DOWN, CTRL_E, " 关于", DOWN * 3)
+    pi.press("第一行", NEW_LINE, "two")
     pi.see("第一行 two")
     pi.press(CTRL_G)
     pi.see("two from outside")
@@ -161,16 +163,13 @@ def test_prompts_are_written_in_place_at_sixty_columns(world):
         "prompt": "global/prompt",
     }
 
-    path.write_text(text.replace("two ", "two\t"))
     open_editor(pi, "Global", "Saved prompts")
     pi.see("global/prompt 关于")
     pi.choose("代码审查")
-    pi.press("!", ENTER)
-    pi.see("> 关于")
-    pi.press(CTRL_U, ENTER)
     pi.see("第一行")
+    pi.press("three")
     close(pi, CTRL_S, "Saved")
-    assert path.read_text() == f"---\ntitle: {TITLE}!\n---\n\n第一行\ntwo\tfrom outside\n"
+    assert path.read_text() == f"{text}three\n"
 
 
 def test_the_editor_repairs_survives_a_failed_save_and_closes_with_its_engine(world):

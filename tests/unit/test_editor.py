@@ -83,7 +83,7 @@ def test_global_defaults_have_explicit_choices_in_place_of_inherit(home):
     ]
     for field in (field for field in EDITABLE if not field.typed):
         assert "Inherit" not in editor.choose(field.label).rows
-        editor.choose(field.unset_option.label)
+        editor.choose(editor.screen.rows[0].label)
     assert not editor.loses_changes_on_quitting()
 
 
@@ -219,7 +219,7 @@ def test_a_model_shows_its_window_its_price_and_the_cost_of_compacting_now(home)
         "Global", "Defaults", "Compaction model"
     )
     rows = {label: text.split() for label, text in editor.rows.items()}
-    assert list(rows) == ["Use conversation model", "chat", "sum", "tiny"]
+    assert list(rows) == ["Default", "Use conversation model", "chat", "sum", "tiny"]
     assert (rows["sum"], rows["tiny"]) == (["1M", "$0.1/$0.4", "≈$0.02"], ["8k", "no", "price"])
     assert "several parts" in editor.screen.rows[-1].detail
     assert rows["chat"][-1] == "≈$0.63"
@@ -248,7 +248,7 @@ def test_no_command_is_named_for_a_projects_file(home):
     assert editor.screen.problem == f".pi/{path.name} overrides this value. Change it in {path}."
 
 
-def test_a_stock_choice_is_written_out_where_a_small_file_implies_another(home):
+def test_a_stock_choice_outranks_what_a_small_file_implies(home):
     home.write("pi-cpt.json", CHOICE)
     defaults(home).choose("On failure", "Cancel compaction").save()
     assert home.policy().on_error == "cancel"

@@ -7,7 +7,6 @@ import os
 import pytest
 
 from pith.errors import ConfigError
-from pith.policy.prompts import load_prompt
 from rig.menus import Editor
 
 REVIEW = "---\ntitle: Review\ndescription: Findings\nauthor: me\n---\nList the findings.\n"
@@ -20,9 +19,9 @@ def on_disk(home):
     return {path.name: path.read_bytes() for path in files}
 
 
-def with_new_prompt(home, title="Review"):
+def with_new_prompt(home):
     editor = Editor(home.places).choose("Global", "Defaults", "Compaction style", "Saved prompt")
-    return editor.choose("Create a prompt").type(title, "", "Mine.")
+    return editor.choose("Create a prompt").type("---\ntitle: Review\n---\nMine.")
 
 
 @pytest.mark.parametrize(
@@ -75,39 +74,27 @@ def test_an_inline_prompt_outlives_a_change_of_style(home):
     assert home.policy().prompt.system == "a"
 
 
-def test_editing_a_prompt_keeps_its_name_and_its_other_fields(home):
-    path = home.write("compaction-prompts/review.md", REVIEW)
-    editor = Editor(home.places).choose("Global", "Saved prompts", "Review")
-    assert editor.screen.value == "Review"
-    editor.type("Audit: 2", "")
-    editor.type(editor.screen.value)
-    editor.save()
-    assert path.read_text() == "---\ntitle: 'Audit: 2'\nauthor: me\n---\n\nList the findings.\n"
-    assert list(on_disk(home)) == ["review.md"]
-
-
-def test_a_prompt_with_a_comment_in_its_front_matter_is_copied_before_a_save(home):
+def test_a_prompt_is_edited_as_the_text_of_its_file_and_keeps_its_name(home):
     text = REVIEW.replace("---\n", "---\n# From the wiki.\n", 1)
-    path = home.write("compaction-prompts/review.md", text)
+    home.write("compaction-prompts/review.md", text)
     editor = Editor(home.places).choose("Global", "Saved prompts", "Review")
-    assert "review.md.bak" in editor.press("ctrl+s", "Audit").said
-    assert path.with_name("review.md.bak").read_text() == text
+    assert editor.screen.value == text
+    editor.press("ctrl+s", text := text.replace("Review", "Audit"))
+    assert on_disk(home) == {"review.md": text.encode()}
 
 
-def test_ctrl_s_in_a_prompt_saves_an_edit_but_not_half_a_new_one(home):
-    home.write("compaction-prompts/review.md", REVIEW)
-    Editor(home.places).choose("Global", "Saved prompts", "Review").press("ctrl+s", "Audit")
-    assert load_prompt(home.places, "global/review").title == "Audit"
+def test_an_invalid_prompt_stays_in_its_field_even_with_ctrl_s(home):
     editor = Editor(home.places).choose("Global", "Saved prompts", "Create a prompt")
-    assert "empty" in editor.type(" ").screen.problem
-    editor.type("Half").press("ctrl+s", "way")
-    assert list(on_disk(home)) == ["review.md"]
+    assert "the prompt is empty" in editor.press("ctrl+s", editor.screen.value).screen.problem
+    assert "line 2: invalid YAML" in editor.type("---\ntitle: a: b\n---\nMine.").screen.problem
+    assert not editor.back().loses_changes_on_quitting()
+    assert on_disk(home) == {}
 
 
-def test_cancelling_a_prompt_undoes_its_earlier_steps(home):
-    home.write("compaction-prompts/review.md", REVIEW)
-    editor = Editor(home.places).choose("Global", "Saved prompts", "Review").type("Audit").back()
-    assert not editor.choose("Create a prompt").type("New", "").back().loses_changes_on_quitting()
+def test_a_prompt_that_is_confirmed_as_it_was_is_no_change(home):
+    home.write("compaction-prompts/review.md", REVIEW.replace("\n", "\r\n").rstrip())
+    editor = Editor(home.places).choose("Global", "Saved prompts", "Review")
+    assert not editor.type(editor.screen.value).loses_changes_on_quitting()
 
 
 def test_a_prompt_that_was_written_meanwhile_is_copied_before_a_save(home):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pith.errors import ConfigError
 from pith.policy.places import Places
 from pith.policy.policy import SavedPrompt
-from pith.policy.prompts import list_prompts, load_prompt, new_prompt_id, render_prompt
+from pith.policy.prompts import list_prompts, load_prompt, new_prompt_id
 from rig.home import Home
 
 REVIEW = "---\ntitle: Revue 评审\ndescription: Ошибки, risks.\n---\n\nOne.\n\n---\nTwo {x}.\n"
@@ -80,7 +80,7 @@ def test_a_listing_has_the_valid_prompts_and_the_fault_of_each_other_file(home):
         home.write(f"compaction-prompts/{name}", REVIEW)
     home.write("compaction-prompts/untitled.md", "Body")
     prompts, problems = list_prompts(home.places)
-    assert [prompt.id for prompt in prompts] == ["global/9_a-B"]
+    assert prompts == {"global/9_a-B": REVIEW}
     assert ["a name starts with" in problem for problem in problems] == [True, True, False]
 
 
@@ -100,12 +100,6 @@ PIECES = st.sampled_from(
     ["---", "\n", "title", ": ", "a", "é", "#", "'", '"', "[", "*a", "&a", "\\", "\0", "\xa0", "\t"]
 )
 TEXT = st.lists(PIECES, max_size=8).map("".join).map(str.strip)
-
-
-@given(TEXT.filter(bool), TEXT, TEXT.filter(bool))
-def test_a_prompt_that_is_written_reads_back_the_same(shared_home, title, description, body):
-    prompt = SavedPrompt("global/review", title, description, body)
-    assert read(shared_home, render_prompt(prompt)) == prompt
 
 
 @given(TEXT, TEXT)

@@ -105,11 +105,9 @@ class Field(Struct, frozen=True, kw_only=True):
     unset_label: str = ""  # Needed unless the default is shown as one of the options.
 
     @property
-    def unset_option(self) -> Option:
-        """The option that stands for the field when no file sets it."""
-        if self.unset_label:
-            return Option(None, self.unset_label)
-        return next(option for option in self.options if option.value == self.default)
+    def built_in_label(self) -> str:
+        """What applies when no file sets the field."""
+        return self.unset_label or next(o.label for o in self.options if o.value == self.default)
 
 
 def declare(*, default: T, **attributes: Any) -> T:

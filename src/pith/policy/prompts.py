@@ -6,7 +6,6 @@ from collections.abc import Container
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from pith.errors import ConfigError
 from pith.policy.places import PROMPTS, Places, Scope
@@ -17,7 +16,7 @@ from pith.policy.writing import back_up, write_text
 _FRONT_MATTER = r"(?ms)\s*^---[ \t]*\n(.*?)^---[ \t]*$(.*)"
 _NAME_RULE = "a name starts with a letter or digit, then letters, digits, _ and -"
 # In characters. There is a limit because the YAML reader is slow, and a turn may wait for it.
-MAX_FRONT_MATTER = 4096
+_MAX_FRONT_MATTER = 4096
 
 
 def prompt_path(places: Places, prompt_id: str) -> Path:
@@ -29,24 +28,22 @@ def prompt_path(places: Places, prompt_id: str) -> Path:
 
 
 def load_prompt(places: Places, prompt_id: str) -> SavedPrompt:
-    path = prompt_path(places, prompt_id)
-    if (content := read_bytes(path)) is None:
-        raise ConfigError(f'the prompt "{prompt_id}" is missing: create {path} or choose another')
-    return _parse(prompt_id, path, content)
+    return parse_prompt(prompt_id, _valid_text(places, prompt_id))
 
 
-def list_prompts(places: Places) -> tuple[list[SavedPrompt], list[str]]:
-    """The valid prompts of every scope, and what is wrong with each of the others."""
-    prompts, problems = [], []
+def list_prompts(places: Places) -> tuple[dict[str, str], list[str]]:
+    """The text of each valid prompt's file by its id, and what is wrong with each other file."""
+    texts, problems = {}, []
     for scope in places.scopes:
         for path in sorted(places.path(PROMPTS, scope).glob("*.md")):
             try:
                 if not re.fullmatch(PROMPT_NAME, path.stem):
                     raise ConfigError(f"{path}: {_NAME_RULE}")
-                prompts.append(load_prompt(places, f"{scope}/{path.stem}"))
+                prompt_id = f"{scope}/{path.stem}"
+                texts[prompt_id] = _valid_text(places, prompt_id)
             except ConfigError as error:
                 problems.append(str(error))
-    return prompts, problems
+    return texts, problems
 
 
 def new_prompt_id(places: Places, scope: Scope, title: str, taken: Container[str] = ()) -> str:
@@ -57,40 +54,23 @@ def new_prompt_id(places: Places, scope: Scope, title: str, taken: Container[str
     return next(c for c in candidates if c not in taken and not prompt_path(places, c).exists())
 
 
-def save_prompt(places: Places, prompt: SavedPrompt, opened: SavedPrompt | None) -> str:
-    """Write a prompt over the one that was `opened`, and say so. Other front matter is kept.
-
-    A copy of the old file keeps what would be lost: YAML comments, or a change made meanwhile.
-    """
-    path, others, note = prompt_path(places, prompt.id), None, ""
-    if content := read_bytes(path):
-        others, _, has_comments = _split(path, content)
-        if has_comments or _parse(prompt.id, path, content) != opened:
-            why = "had comments" if has_comments else "changed meanwhile"
-            note = f" The old file {why}, so it is kept as {back_up(path)}."
-    write_text(path, render_prompt(prompt, others))
+def save_prompt(places: Places, prompt_id: str, text: str, opened: str | None) -> str:
+    """Write a text over the one that was `opened`, and say so. A change made meanwhile is kept."""
+    path, note = prompt_path(places, prompt_id), ""
+    if _read(path) not in (None, opened):
+        note = f" The old file changed meanwhile, so it is kept as {back_up(path)}."
+    write_text(path, text)
     return f"Saved {path}.{note}"
 
 
-def render_prompt(prompt: SavedPrompt, others: dict[str, Any] | None = None) -> str:
-    import yaml
-
-    front = (others or {}) | {"title": prompt.title, "description": prompt.description}
-    if not prompt.description:
-        del front["description"]
-    header = yaml.safe_dump(front, allow_unicode=True, sort_keys=False, width=2**16)
-    return f"---\n{header}---\n\n{prompt.body.strip()}\n"
-
-
-def _split(path: Path, content: bytes) -> tuple[dict[str, Any], str, bool]:
-    """The front matter, the body, and whether the front matter has comments."""
+@lru_cache(maxsize=256)
+def parse_prompt(prompt_id: str, text: str) -> SavedPrompt:
     import yaml  # It is imported here because it takes 15 ms, and only saved prompts need it.
 
-    text = "\n".join(re.split(r"\r\n?", decode_text(path, content)))
     if not (match := re.match(_FRONT_MATTER, text)):
-        raise ConfigError(f'{path}, line 1: start with "---", "title: …" and "---" on three lines')
-    if len(match[1]) > MAX_FRONT_MATTER:
-        raise ConfigError(f'{path}: keep the text between the "---" lines under 4,096 characters')
+        raise ConfigError('line 1: start with "---", "title: …" and "---" on three lines')
+    if len(match[1]) > _MAX_FRONT_MATTER:
+        raise ConfigError('keep the text between the "---" lines under 4,096 characters')
     # YAML accepts neither a tab nor a no-break space after a key, so both become spaces.
     front = re.sub(r"(?m)^(\w+:)\xa0|\t", r"\1 ", match[1])
     try:
@@ -99,19 +79,29 @@ def _split(path: Path, content: bytes) -> tuple[dict[str, Any], str, bool]:
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         mark = getattr(error, "problem_mark", None)
         line = text.count("\n", 0, match.start(1)) + 1 + (mark.line if mark else 0)
-        raise ConfigError(f'{path}, line {line}: invalid YAML; put the value in "quotes"') from None
-    has_comments = re.search(r"(?<!\S)#", re.sub(r"""(?<=: )(["']).*?\1""", "", front))
-    return fields if isinstance(fields, dict) else {}, match[2].strip(), bool(has_comments)
-
-
-@lru_cache(maxsize=16)
-def _parse(prompt_id: str, path: Path, content: bytes) -> SavedPrompt:
-    fields, body, _ = _split(path, content)
+        raise ConfigError(f'line {line}: invalid YAML; put the value in "quotes"') from None
+    fields = fields if isinstance(fields, dict) else {}
     title, description = fields.get("title", ""), fields.get("description", "")
     if not isinstance(title, str) or not isinstance(description, str):
-        raise ConfigError(f'{path}: the title and description must be text; put them in "quotes"')
+        raise ConfigError('the title and description must be text; put them in "quotes"')
     if not title.strip():
-        raise ConfigError(f'{path}: the title is missing; add "title: …" between the "---" lines')
-    if not body:
-        raise ConfigError(f'{path}: the prompt is empty; write it under the second "---"')
-    return SavedPrompt(prompt_id, title.strip(), description.strip(), body)
+        raise ConfigError('the title is missing; add "title: …" between the "---" lines')
+    if not match[2].strip():
+        raise ConfigError('the prompt is empty; write it under the second "---"')
+    return SavedPrompt(prompt_id, title.strip(), description.strip(), match[2].strip())
+
+
+def _valid_text(places: Places, prompt_id: str) -> str:
+    path = prompt_path(places, prompt_id)
+    if (text := _read(path)) is None:
+        raise ConfigError(f'the prompt "{prompt_id}" is missing: create {path} or choose another')
+    try:
+        parse_prompt(prompt_id, text)
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None
+    return text
+
+
+def _read(path: Path) -> str | None:
+    content = read_bytes(path)
+    return None if content is None else re.sub(r"\r\n?", "\n", decode_text(path, content))

@@ -16,7 +16,7 @@ from pith.policy.files import (
     values_of,
 )
 from pith.policy.places import COMPACTION, Places, Scope
-from pith.policy.policy import FIELDS, Field, Policy, Values
+from pith.policy.policy import FIELDS, Policy, Values
 from pith.policy.prompts import list_prompts, save_prompt
 from pith.policy.reading import validate
 from pith.policy.writing import editing, settings_lock
@@ -30,9 +30,8 @@ class Draft:
         self.files = read_files(places)
         self.opened = self.files.compaction.get(scope, {None: {}})
         self.policies = deepcopy(self.opened)
-        prompts, self.prompt_problems = list_prompts(places)
-        self.opened_prompts = {prompt.id: prompt for prompt in prompts}
-        self.prompts = dict(self.opened_prompts)
+        self.opened_prompts, self.prompt_problems = list_prompts(places)
+        self.prompts = dict(self.opened_prompts)  # These are the texts of their files, by id.
         self.saved: dict[Target, list[str]] = {}  # The fields that a save has changed.
         self.notes: list[str] = []  # What has been written, in sentences for the user.
 
@@ -74,8 +73,8 @@ class Draft:
         """
         for key in self.changed_prompts():
             with settings_lock(self.places):
-                note = save_prompt(self.places, self.prompts[key], self.opened_prompts.get(key))
-            self.notes.append(note)
+                opened = self.opened_prompts.get(key)
+                self.notes.append(save_prompt(self.places, key, self.prompts[key], opened))
             self.opened_prompts[key] = self.prompts[key]
         if targets := self.changed_targets():
             with editing(self.places, self.path) as document:
@@ -116,19 +115,6 @@ class Selection(NamedTuple):
         for target in self.targets:
             self.draft.policies.pop(target, None)
 
-    def choose(self, field: Field, value: Any) -> None:
-        """Set a value that the user chose from a list.
-
-        Choosing the built-in value in the global defaults leaves an unset field unset, so that it
-        does not count as a change. It is written out only if another file would decide the field.
-        """
-        is_stock = self.is_global_defaults and not field.unset_label and value == field.default
-        if is_stock and field.name not in self.draft.original(None):
-            self.set(**{field.name: None})
-            if field.name not in self.draft.effective(None).sources:
-                return
-        self.set(**{field.name: value})
-
     def choose_style(self, style: str | None, prompt_id: str | None = None) -> None:
         """Set the style, and the saved prompt if one was chosen with it.
 
@@ -136,7 +122,7 @@ class Selection(NamedTuple):
         that changes to inheriting its style loses its saved prompt, which would hide the
         inherited one.
         """
-        self.choose(FIELDS["style"], style)
+        self.set(style=style)
         for target in self.targets:
             original = self.draft.original(target)
             prompt = original.get("prompt")

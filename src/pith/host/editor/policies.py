@@ -24,6 +24,7 @@ from pith.policy.policy import (
     Threshold,
     TypedInput,
 )
+from pith.policy.prompts import parse_prompt
 
 STYLE, MODEL = FIELDS["style"], FIELDS["model"]
 # The most used rows come first. Any other field follows, in the order in which it is declared.
@@ -113,7 +114,7 @@ def _cell(selection: Selection, field: Field, target: Target, policy: Policy) ->
     if inherits and field.name not in values:
         written = _INHERIT.label
     if source is None:
-        return written, f"{field.unset_option.label} · built in" if inherits else ""
+        return written, f"{field.built_in_label} · built in" if inherits else ""
     if source == Source(draft.path, target):
         return written, ""
     text = _text(draft, field, getattr(policy, field.name), policy.prompt)
@@ -122,12 +123,13 @@ def _cell(selection: Selection, field: Field, target: Target, policy: Policy) ->
 
 def _text(draft: Draft, field: Field, value: Any, prompt: Any) -> str:
     if value is None:
-        return field.unset_option.label
+        return field.built_in_label
     if field is STYLE and STYLES[value].takes_prompt:
         if not isinstance(prompt, str):
             return _INLINE.label if prompt else "Saved prompt: none chosen"
-        saved = draft.prompts.get(prompt)
-        return f"Saved prompt: {saved.title if saved else f'{prompt} (missing)'}"
+        if prompt not in draft.prompts:
+            return f"Saved prompt: {prompt} (missing)"
+        return f"Saved prompt: {parse_prompt(prompt, draft.prompts[prompt]).title}"
     if label := next((option.label for option in field.options if option.value == value), None):
         return label
     if field.typed and field.typed.unit:
@@ -152,9 +154,9 @@ class _FieldScreens:
         written = selection.values(field.name)
         self._is_mixed = len(written) > 1
         self._value = None if self._is_mixed else written[0]
-        self._unset = field.unset_option if selection.is_global_defaults else _INHERIT
-        options = field.options if self._unset in field.options else [self._unset, *field.options]
-        self._options = {option.label: option for option in options}
+        built_in = Option(None, field.unset_label or "Default")
+        self._unset = built_in if selection.is_global_defaults else _INHERIT
+        self._options = {option.label: option for option in (self._unset, *field.options)}
 
     async def edit(self) -> None:
         if self._field.typed:
@@ -184,15 +186,17 @@ class _FieldScreens:
         )
         return await self._editor.choose(menu) or ""
 
+    def _set(self, value: Any) -> None:
+        self._selection.set(**{self._field.name: value})
+
     def _set_option(self, label: str) -> None:
         if option := self._options.get(label):
-            self._selection.choose(self._field, option.value)
+            self._set(option.value)
 
     async def _type(self, typed: TypedInput) -> None:
         def accept(text: str) -> None:
             try:
-                value = typed.parse(text.strip()) if text.strip() else None
-                self._selection.set(**{self._field.name: value})
+                self._set(typed.parse(text.strip()) if text.strip() else None)
             except (ValueError, ConfigError):
                 raise ConfigError(f'"{text:.40}" is not valid here.') from None
 
@@ -204,7 +208,7 @@ class _FieldScreens:
 
     async def _write(self) -> None:
         def accept(text: str) -> None:
-            self._selection.choose(self._field, text if text.strip() else self._unset.value)
+            self._set(text if text.strip() else None)
 
         chosen = await self._choose(_WRITE, current=_WRITE.id if self._value else "")
         if chosen == _WRITE.id:
@@ -237,6 +241,6 @@ class _FieldScreens:
         current = next((row.id for row in rows if row.id == self._value), "")
         chosen = await self._choose(*rows, current=current, text=catalogue.legend(style))
         if chosen in catalogue.available:
-            self._selection.set(model=chosen)
+            self._set(chosen)
         else:
             self._set_option(chosen)

@@ -1,24 +1,17 @@
 """The screens for saved prompts: listing, choosing, creating and editing them."""
 
-from functools import partial
+from itertools import starmap
 
-from pith.errors import ConfigError
 from pith.host.editor.draft import Draft
 from pith.host.editor.editor import BACK, Editor, starred
 from pith.host.protocol.screens import Entry, Menu, Row
 from pith.policy.places import PROMPTS
-from pith.policy.policy import SavedPrompt
-from pith.policy.prompts import MAX_FRONT_MATTER, new_prompt_id
+from pith.policy.prompts import new_prompt_id, parse_prompt
 
 _CREATE = Row("/create", "Create a prompt")
-# A title and a description of this length fit in the front matter, even after YAML's escaping.
-_LONGEST_LINE = MAX_FRONT_MATTER // 8
 _PROBLEMS_SHOWN = 3  # More would leave no room for the list of prompts.
-_PARTS = {
-    "title": ("Title", "Shown in the list of prompts. A new prompt is saved only with its text."),
-    "description": ("Description", "Optional."),
-    "body": ("System prompt", "All that the summarizer is told, the format included."),
-}
+_BLANK_PROMPT = "---\ntitle: My prompt\ndescription:\n---\n\n"
+_HOW_TO_WRITE = 'Under the second "---" goes all that the summarizer is told, the format included.'
 
 
 async def manage_prompts(editor: Editor) -> None:
@@ -32,7 +25,7 @@ async def manage_prompts(editor: Editor) -> None:
             at=at,
         )
     ):
-        at = await _edit(editor, draft.prompts.get(chosen)) or chosen
+        at = await _edit(editor, chosen if chosen in draft.prompts else None) or chosen
 
 
 async def pick_prompt(editor: Editor, current: str) -> str | None:
@@ -54,7 +47,7 @@ async def pick_prompt(editor: Editor, current: str) -> str | None:
 
 def _rows(draft: Draft) -> list[Row]:
     changed, rows = draft.changed_prompts(), []
-    for key, title, about, _ in draft.prompts.values():
+    for key, title, about, _ in starmap(parse_prompt, draft.prompts.items()):
         detail = about or title
         if draft.scope == "global" and key.startswith("project/"):
             detail += "\nIn a project that lacks it, compaction is cancelled."
@@ -62,39 +55,17 @@ def _rows(draft: Draft) -> list[Row]:
     return rows
 
 
-async def _edit(editor: Editor, before: SavedPrompt | None) -> str | None:
-    """Ask for each part of a prompt. Returns the prompt's id, or None if the user cancels.
+async def _edit(editor: Editor, prompt_id: str | None) -> str | None:
+    """Edit the text of a prompt's file, or of a new one. A new one has no id if it is cancelled."""
+    draft = editor.draft
 
-    A new prompt enters the draft only when it has all its parts, so Ctrl+S cannot save half of one.
-    """
-    draft, prompt = editor.draft, before or SavedPrompt("", "", "", "")
+    def accept(text: str) -> None:
+        nonlocal prompt_id
+        title = parse_prompt("", text).title
+        prompt_id = prompt_id or new_prompt_id(draft.places, draft.scope, title, draft.prompts)
+        draft.prompts[prompt_id] = text if text == opened else f"{text.rstrip()}\n"
 
-    def accept(part: str, text: str) -> None:
-        nonlocal prompt
-        prompt = prompt._replace(**{part: _checked(part, text)})
-        if before:
-            draft.prompts[before.id] = prompt
-
-    for step, (part, (label, text)) in enumerate(_PARTS.items(), 1):
-        entry = Entry(
-            title=f"{before.title if before else 'New prompt'} · {label} ({step}/{len(_PARTS)})",
-            text=text,
-            value=getattr(prompt, part),
-            multiline=part == "body",
-        )
-        if not await editor.enter(entry, partial(accept, part)):
-            if before:
-                draft.prompts[before.id] = before
-            return None
-    prompt_id = prompt.id or new_prompt_id(draft.places, draft.scope, prompt.title, draft.prompts)
-    draft.prompts[prompt_id] = prompt._replace(id=prompt_id)
+    opened = draft.prompts[prompt_id] if prompt_id else _BLANK_PROMPT
+    entry = Entry(title=prompt_id or "New prompt", text=_HOW_TO_WRITE, value=opened, multiline=True)
+    await editor.enter(entry, accept)
     return prompt_id
-
-
-def _checked(part: str, text: str) -> str:
-    label, text = _PARTS[part][0].lower(), text.strip()
-    if not text and part != "description":
-        raise ConfigError(f"The {label} cannot be empty.")
-    if len(text) > _LONGEST_LINE and part != "body":
-        raise ConfigError(f"Keep the {label} within {_LONGEST_LINE} characters.")
-    return text
