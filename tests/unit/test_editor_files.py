@@ -20,7 +20,7 @@ def on_disk(home):
 
 
 def with_new_prompt(home):
-    editor = Editor(home.places).choose("Global", "Defaults", "Compaction style", "Saved prompt")
+    editor = Editor(home.places).choose("Global", "Defaults", "Compaction style")
     return editor.choose("Create a prompt").type("---\ntitle: Review\n---\nMine.")
 
 
@@ -54,16 +54,16 @@ def test_a_prompt_made_from_the_picker_is_selected_and_gets_a_free_name(home):
     assert home.policy().prompt == ("global/review-2", "Review", "", "Mine.")
 
 
-def test_the_picker_lists_both_scopes_and_reports_invalid_files(home):
+def test_the_styles_have_the_prompts_of_both_scopes_and_invalid_files_are_reported(home):
     home.write("compaction-prompts/review.md", REVIEW)
     home.write("compaction-prompts/other.md", REVIEW.replace("Review", "别的"), "project")
     home.write("compaction-prompts/bad.md", "no title")
     editor = Editor(home.places).choose("This project", "Defaults", "Compaction style")
-    rows = editor.choose("Saved prompt").rows
+    rows = editor.rows
     assert (rows["Review"], rows["别的"]) == ("global/review Findings", "project/other Findings")
-    assert "bad.md" in editor.screen.problem
     editor.choose("Review", "Compaction style", "Inherit")
     assert "Review" not in editor.back().choose("Saved prompts").rows
+    assert "bad.md" in editor.screen.problem
     assert not editor.loses_changes_on_quitting()
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pith.errors import ConfigError
 from pith.host.editor.draft import Draft, Selection
 from pith.host.editor.editor import BACK, DELETE_KEY, DISCARD, SAVE, Editor, starred
-from pith.host.editor.prompts import pick_prompt
+from pith.host.editor.prompts import CREATE, edit_prompt, prompt_rows
 from pith.host.protocol.screens import Entry, Menu, Row
 from pith.policy.compat import command_that_changes
 from pith.policy.files import Target
@@ -40,7 +40,8 @@ RECOMMEND = Row(
 _REMOVE = Row("/remove", "Remove policies", detail="The models stay in Pi's catalogue.")
 _WRITE = Row("/write", "Edit text")
 _INHERIT = Option(None, "Inherit")
-_INLINE = Option("custom", "Inline prompt", "The one that is written in compaction.json.")
+_CUSTOM = STYLES["custom"]
+_INLINE = Option(_CUSTOM.name, "Inline prompt", "The one that is written in compaction.json.")
 
 
 async def edit_policies(editor: Editor, selection: Selection, at: str = "") -> None:
@@ -219,20 +220,20 @@ class _FieldScreens:
             self._set_option(chosen)
 
     async def _choose_style(self) -> None:
+        """The custom style is offered as each of its prompts."""
         draft, targets = self._selection
+        del self._options[_CUSTOM.label]
         if all(isinstance(draft.original(t).get("prompt"), InlinePrompt) for t in targets):
             self._options[_INLINE.label] = _INLINE
         prompt, *others = self._selection.values("prompt")
-        is_inline = self._value == _INLINE.value and isinstance(prompt, InlinePrompt)
-        while label := await self._choose(current=_INLINE.label if is_inline else ""):
-            style = self._options[label].value
-            if style is None or label == _INLINE.label or not STYLES[style].takes_prompt:
-                self._selection.choose_style(style)
-                return
-            current = prompt if isinstance(prompt, str) and not others else ""
-            if prompt_id := await pick_prompt(self._editor, current):
-                self._selection.choose_style(style, prompt_id)
-                return
+        is_saved = self._value == _CUSTOM.name and isinstance(prompt, str) and not others
+        chosen = await self._choose(*prompt_rows(draft), CREATE, current=prompt if is_saved else "")
+        if chosen == CREATE.id:
+            chosen = await edit_prompt(self._editor, None) or ""
+        if chosen in draft.prompts:
+            self._selection.choose_style(_CUSTOM.name, chosen)
+        elif option := self._options.get(chosen):
+            self._selection.choose_style(option.value)
 
     async def _choose_model(self) -> None:
         catalogue = self._editor.catalogue

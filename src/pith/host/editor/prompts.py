@@ -1,4 +1,4 @@
-"""The screens for saved prompts: listing, choosing, creating and editing them."""
+"""The screens for saved prompts: listing, creating and editing them."""
 
 from itertools import starmap
 
@@ -8,7 +8,7 @@ from pith.host.protocol.screens import Entry, Menu, Row
 from pith.policy.places import PROMPTS
 from pith.policy.prompts import new_prompt_id, parse_prompt
 
-_CREATE = Row("/create", "Create a prompt")
+CREATE = Row("/create", "Create a prompt")
 _PROBLEMS_SHOWN = 3  # More would leave no room for the list of prompts.
 _BLANK_PROMPT = "---\ntitle: My prompt\ndescription:\n---\n\n"
 _HOW_TO_WRITE = 'Under the second "---" goes all that the summarizer is told, the format included.'
@@ -21,31 +21,14 @@ async def manage_prompts(editor: Editor) -> None:
             title=f"Saved prompts · {draft.scope}",
             text=f"To delete one, remove its file from {draft.places.path(PROMPTS, draft.scope)}.",
             problem="\n".join(draft.prompt_problems[:_PROBLEMS_SHOWN]),
-            rows=[_CREATE, *(row for row in _rows(draft) if row.id.startswith(draft.scope)), BACK],
+            rows=[CREATE, *(r for r in prompt_rows(draft) if r.id.startswith(draft.scope)), BACK],
             at=at,
         )
     ):
-        at = await _edit(editor, chosen if chosen in draft.prompts else None) or chosen
+        at = await edit_prompt(editor, chosen if chosen in draft.prompts else None) or chosen
 
 
-async def pick_prompt(editor: Editor, current: str) -> str | None:
-    """Let the user pick a prompt of either scope, or create one in this scope. Returns its id."""
-    draft = editor.draft
-    menu = Menu(
-        title="Saved prompt",
-        text="" if draft.prompts else "There are no saved prompts yet. Create one?",
-        problem="\n".join(draft.prompt_problems[:_PROBLEMS_SHOWN]),
-        rows=[*_rows(draft), _CREATE, BACK],
-        at=current,
-        checked=[current] if current in draft.prompts else [],
-    )
-    while (chosen := await editor.choose(menu)) == _CREATE.id:
-        if created := await _edit(editor, None):
-            return created
-    return chosen
-
-
-def _rows(draft: Draft) -> list[Row]:
+def prompt_rows(draft: Draft) -> list[Row]:
     changed, rows = draft.changed_prompts(), []
     for key, title, about, _ in starmap(parse_prompt, draft.prompts.items()):
         detail = about or title
@@ -55,7 +38,7 @@ def _rows(draft: Draft) -> list[Row]:
     return rows
 
 
-async def _edit(editor: Editor, prompt_id: str | None) -> str | None:
+async def edit_prompt(editor: Editor, prompt_id: str | None) -> str | None:
     """Edit the text of a prompt's file, or of a new one. A new one has no id if it is cancelled."""
     draft = editor.draft
 
