@@ -174,10 +174,8 @@ class Step:
             return
         if not job and trigger.may_start_at_commit(state, snapshot, demand):
             # This job also covers any earlier excerpts that no summary is ready for.
-            earlier = (
-                snapshot.awaited.instructions if snapshot.awaited and not state.summary else ""
-            )
-            focus = f"{earlier}\n\n{demand.instructions}".strip()
+            awaited = None if state.summary else snapshot.awaited
+            focus = f"{awaited.instructions if awaited else ''}\n\n{demand.instructions}".strip()
             self._run(self._plan(cut, snapshot.policy, focus), demand.reason)
         excerpts = dataclasses.replace(snapshot.policy, style="extractive")
         self._offer_at_once(self._plan(cut, excerpts), demand, notes_follow=True)
