@@ -17,6 +17,7 @@ from pith.loop.state import Offered, State
 from pith.session.messages import Usage
 from pith.summarize.fork import SentRequest
 from pith.summarize.jobs import CANCEL_ENTRY, SUMMARY_ENTRY, Notes, Spent
+from pith.summarize.model import ModelUsed
 from pith.summarize.providers import Lifetime, Traits
 from rig.builder import SessionBuilder
 
@@ -131,6 +132,12 @@ class Lifecycle:
         self.reply("Done.")
         self.end_turn("answer")
         self.send(events.RunEnded())
+
+    def start_request(self, job_id, is_shared):
+        """A job's only request, which is named after it."""
+        job = self.plan.job
+        model = ModelUsed(job.provider, job.model, job.thinking_level)
+        self.send(events.RequestStarted(job_id, job_id, model, is_shared))
 
     def pause(self, seconds):
         """Time passes, and a timer fires if it is due."""

@@ -5,8 +5,9 @@ import types
 from pith.budgets import Limits
 from pith.host.editor import run_editor
 from pith.host.editor.catalogue import PricedCatalogue
-from pith.host.protocol import Catalogue, Model
+from pith.host.protocol import Model
 from pith.host.protocol.screens import CANCEL, CONFIRM, Answer
+from pith.host.protocol.services import Catalogue
 from pith.loop.situation import Situation
 from pith.loop.snapshot import Setup
 from pith.session.messages import Cost

@@ -7,7 +7,16 @@ from msgspec import inspect
 
 from pith.host.protocol import Call, Message, events, result_type, services
 
-HEADER = "/** Generated from `host/protocol` by `scripts/protocol`. Do not edit. */\n"
+HEADER = """/** Generated from `host/protocol` by `scripts/protocol`. Do not edit. */
+import type { Api, Model as PiModel, Usage } from "@earendil-works/pi-ai";
+"""
+# Pi's own formats keep Pi's types, and the bridge never looks into the engine's memory.
+GIVEN = {
+    "Usage": "Usage",
+    "Prices": 'PiModel<Api>["cost"]',
+    "Compat": 'PiModel<Api>["compat"]',
+    "EngineMemory": "unknown",
+}
 SCALARS = {
     inspect.StrType: "string",
     inspect.IntType: "number",
@@ -36,6 +45,15 @@ class Generator:
                 return "any"  # One of Pi's own objects, which Pi's types describe.
             case inspect.DictType():
                 return f"Partial<Record<string, {self.type(info.value_type, from_engine)}>>"
+            case inspect.TupleType():
+                return f"[{', '.join(self.type(item, from_engine) for item in info.item_types)}]"
+            case inspect.NamedTupleType():
+                items = (f"{one.name}: {self.type(one.type, from_engine)}" for one in info.fields)
+                return f"[{', '.join(items)}]"
+            case inspect.StructType(cls=cls) if cls.__name__ in GIVEN:
+                return GIVEN[cls.__name__]
+            case inspect.StructType(fields=()):
+                return "{}"
             case inspect.StructType():
                 return self.declare(info, from_engine)
         return SCALARS[type(info)]
@@ -58,14 +76,15 @@ class Generator:
                 kind = kind.removesuffix(" | null")
             is_optional = not field.required and (omits_defaults or not from_engine)
             lines.append(f"{field.encode_name}{'?' if is_optional else ''}: {kind}")
-        return "{\n" + "".join(f"\t{line};\n" for line in lines) + "}" if lines else "{}"
+        return "{\n" + "".join(f"\t{line};\n" for line in lines) + "}"
 
     def table(self, name, kinds, from_engine, has_results=True):
         rows = []
         for kind in kinds:
             row = self.type(inspect.type_info(kind), from_engine)
             if has_results:
-                result = result_type(kind) if issubclass(kind, Call) else None
+                is_call = issubclass(kind, Call)
+                result = result_type(kind) if is_call else events.LOOP_EVENTS.get(kind)
                 answer = self.type(inspect.type_info(result), not from_engine)
                 row = f"{{ params: {row}; result: {answer} }}"
             rows.append(f"\t{kind.__struct_config__.tag}: {row};\n")
@@ -80,7 +99,7 @@ def typescript():
         if isinstance(kind, type) and issubclass(kind, Message) and kind not in (Message, Call)
     ]
     tables = [
-        generator.table("Events", get_args(events.Event), from_engine=False),
+        generator.table("Events", events.CALLS.values(), from_engine=False),
         generator.table("Reports", get_args(events.Report), from_engine=False, has_results=False),
         generator.table("Services", offered, from_engine=True),
     ]

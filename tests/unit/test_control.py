@@ -358,7 +358,7 @@ def test_a_prompt_ends_the_idle_summary_and_waits_for_the_server_to_notice():
 def beside_a_job(**setup):
     life = hosted(150_000, **setup)
     life.end_turn()
-    life.send(events.RequestStarted(life.plan.job.id, is_shared=True))
+    life.start_request(life.plan.job.id, is_shared=True)
     life.pause(1)
     return life
 
@@ -391,7 +391,7 @@ def test_another_refusal_leaves_the_job_alone(error):
 
 def test_a_refusal_is_no_clash_with_a_job_at_another_provider():
     life = beside_a_job()
-    life.send(events.RequestStarted("other", is_shared=False))
+    life.start_request("other", is_shared=False)
     life.send(events.LastMessage("failure", life.clock, error=BUSY))
     assert life.phase == "running"
 

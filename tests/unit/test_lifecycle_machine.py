@@ -140,7 +140,7 @@ class Machine(RuleBasedStateMachine):
     def refuse_a_turn(self, error):
         life, overflowed = self.life, "too long" in error
         if self.is_running():
-            life.send(events.RequestStarted(life.plan.job.id, is_shared=True))
+            life.start_request(life.plan.job.id, is_shared=True)
         life.send(events.LastMessage("failure", life.clock, overflowed, error))
         if "agent_before_settle" in life.watch:
             self.is_drafted = bool(life.answer(events.BeforeRunEnds()).offer)

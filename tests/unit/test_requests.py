@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from pith.budgets import Limits
+from pith.budgets import Limits, PiSettings
 from pith.errors import SummaryError
-from pith.host.protocol import CompactionSettings, LastRequest, Model, PiState
+from pith.host.protocol import LastRequest, Model, PiState
 from pith.host.servers import can_fork, sent_request
 from pith.loop.cost import Prices
 from pith.loop.events import CompactNow
@@ -94,5 +94,5 @@ def test_a_request_is_cached_for_the_same_model_if_it_has_a_cache(
     session = SessionBuilder()
     session.assistant("Hello.", provider="a", usage={"cacheRead": cache_read})
     last = LastRequest(1, "leaf", model, level, 0, 0)
-    state = PiState([], None, "low", CompactionSettings(True, 0, 0), True, [], MODEL, None, last)
+    state = PiState([], None, "low", PiSettings(True, 0, 0), True, [], MODEL, None, last)
     assert sent_request(state, session.branch()).is_cached == is_cached

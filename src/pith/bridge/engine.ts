@@ -47,7 +47,7 @@ export class Engine {
 	constructor(
 		readonly launcher: Launcher,
 		private readonly services: Partial<Record<string, Service>>,
-		hello: Events["hello"]["params"],
+		hello: Events["Hello"]["params"],
 	) {
 		const [program, ...args] = launcher.command;
 		const env = { ...process.env, PITH_PI_VERSION: VERSION };
@@ -63,7 +63,7 @@ export class Engine {
 	}
 
 	/** Whatever fails in here, the child is killed, and the next launch waits its turn. */
-	private async greet(hello: Events["hello"]["params"]): Promise<number> {
+	private async greet(hello: Events["Hello"]["params"]): Promise<number> {
 		this.child.unref();
 		for (const pipe of this.child.stdio) (pipe as Partial<Socket> | null)?.unref?.(); // Bun's stdin has none.
 		this.child.on("close", (code, signal) =>
@@ -78,7 +78,7 @@ export class Engine {
 			partial = lines.pop()!;
 			for (const line of lines) this.receive(line);
 		});
-		return this.call("hello", hello);
+		return this.call("Hello", hello);
 	}
 
 	/** Resolves to undefined as soon as `signal` aborts. */

@@ -47,7 +47,7 @@ function startSession(pi: ExtensionAPI, old: ExtensionCommandContext, next: NewS
 			passages.set(session, passage);
 			if (name) session.appendSessionInfo(name);
 			session.appendMessage({ role: "system", content: "", ...system, timestamp: Date.now() });
-			for (const { customType, data } of entries) session.appendCustomEntry(customType, data);
+			for (const [customType, data] of entries) session.appendCustomEntry(customType, data);
 			session.appendCompaction(compaction.summary, null, compaction.tokensBefore, compaction.details, true, compaction.usage);
 		},
 		async withSession(ctx) {

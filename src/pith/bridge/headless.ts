@@ -20,9 +20,9 @@ export default function (pi: ExtensionAPI) {
 async function serve(pi: ExtensionAPI, ctx: ExtensionContext): Promise<void> {
 	const settings = () => SettingsManager.inMemory(pi.getSettings());
 	const tell: Tell = (method, params) => ctx.ui.setStatus(CHANNEL, JSON.stringify({ method, ...params }));
-	const services: Serving<"model" | "models" | "summarize" | "defaults"> = {
+	const services: Serving<"GetModel" | "GetModels" | "Summarize" | "GetDefaults"> = {
 		...modelServices({ ctx, settings, agentDir: getAgentDir(), internals: new Internals(pi, ctx) }, tell),
-		defaults: () => ({ model: ctx.model && `${ctx.model.provider}/${ctx.model.id}`, level: pi.getThinkingLevel() }),
+		GetDefaults: () => ({ model: ctx.model && `${ctx.model.provider}/${ctx.model.id}`, level: pi.getThinkingLevel() }),
 	};
 	const never = new AbortController().signal; // A call is cancelled by ending the process.
 	let answer: object = {};

@@ -43,7 +43,7 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, source: Launcher | Insta
 	const link = new Link(pi, ctx, source, { reason, own, taken });
 	const others = new Others(link);
 	const pending: Pending = {};
-	link.services = { ...services(link, others, pending), view: viewer(link, others, pending) };
+	link.services = { ...services(link, others, pending), View: viewer(link, others, pending) };
 
 	forwardEvents(pi, link, pending);
 	const stopWatching = onDispose(ctx, () => {
@@ -59,14 +59,14 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, source: Launcher | Insta
 		if (taken.includes(name)) continue;
 		pi.registerCommand(name, {
 			description,
-			getArgumentCompletions: async (prefix) => (await link.ask("complete", { name, prefix })) ?? null,
+			getArgumentCompletions: async (prefix) => (await link.ask("Complete", { name, prefix })) ?? null,
 			async handler(args, ctx) {
 				const escape = new AbortController();
 				// An earlier command may still be waiting, and Escape ends both.
 				const earlier = pending.command?.abort;
 				pending.command = { ctx, abort: () => (earlier?.(), escape.abort()) };
 				const options = { needed: true, once: true, signal: escape.signal };
-				const run = () => link.ask("command", { name, args }, options).catch((error) => link.notify(messageOf(error), "error"));
+				const run = () => link.ask("Command", { name, args }, options).catch((error) => link.notify(messageOf(error), "error"));
 				// What is typed after `/pith new` must be held back at once, before the engine could say so.
 				await (name === "pith" && /^\s*new(\s|$)/i.test(args) ? handOver(pi, ctx, run) : run());
 			},

@@ -30,7 +30,7 @@ interface AskOptions {
 }
 
 export class Link {
-	services?: Serving<Exclude<keyof Services, "defaults">>;
+	services?: Serving<Exclude<keyof Services, "GetDefaults">>;
 	/** The engine wants this in force, and its memory back if it is restarted. */
 	view?: View;
 	engine?: Engine;
@@ -64,7 +64,7 @@ export class Link {
 
 	/** Launch the engine and send its first event, at which it greets the user. */
 	open(): void {
-		void this.ask("changed", {}, { needed: true }).catch((error) => this.report(messageOf(error)));
+		void this.ask("Changed", {}, { needed: true }).catch((error) => this.report(messageOf(error)));
 	}
 
 	/** Send an event with the session's state, and return the engine's answer. */
@@ -107,6 +107,7 @@ export class Link {
 			entry = entry.parentId ? ctx.sessionManager.getEntry(entry.parentId) : undefined;
 		}
 		const settings = this.settings();
+		const { enabled, reserveTokens, keepRecentTokens } = settings.getCompactionSettings(ctx.model);
 		const routed = this.requests.routed(ctx);
 		return {
 			entries: entries.reverse(),
@@ -114,8 +115,8 @@ export class Link {
 			model: ctx.model && describe(this, ctx.model),
 			routed: routed && describe(this, routed),
 			thinkingLevel: pi.getThinkingLevel(),
-			compaction: settings.getCompactionSettings(ctx.model),
-			retries: settings.getRetrySettings().enabled,
+			settings: [Boolean(enabled), reserveTokens, keepRecentTokens], // Pi does not check a switch's type.
+			retries: Boolean(settings.getRetrySettings().enabled),
 			tools: pi.getActiveTools(),
 			lastRequest: this.requests.last,
 			hasRequestFilter: this.internals.othersChangeRequests || settings.getBlockImages(),
@@ -140,7 +141,7 @@ export class Link {
 
 	/** The engine's last verdict, from this session or as it stored it in an earlier one. */
 	forbidsFallback(): boolean {
-		if (this.view) return this.view.memory.forbidsFallback;
+		if (this.view) return this.view.forbidsFallback;
 		try {
 			const stored = JSON.parse(readFileSync(join(this.agentDir, "pith", "verdict.json"), "utf8"));
 			return stored[this.ctx.cwd] ?? stored[""] ?? false;
@@ -152,7 +153,7 @@ export class Link {
 	async close(): Promise<void> {
 		await this.setup?.close();
 		const { engine } = this;
-		if (engine?.isReady) await engine.call("close", {}, AbortSignal.timeout(CLOSE_MS)).catch(() => {});
+		if (engine?.isReady) await engine.call("Closed", {}, AbortSignal.timeout(CLOSE_MS)).catch(() => {});
 		this.closed = true;
 		engine?.kill("the session ended");
 	}
@@ -164,12 +165,12 @@ export class Link {
 		void this.close();
 	}
 
-	/** Only the user's own command waits for set-up. When that ends, `open` sends `changed` again. */
+	/** Only the user's own command waits for set-up. When that ends, `open` sends `Changed` again. */
 	private async findLauncher(method: keyof Events, needed?: boolean): Promise<Launcher | undefined> {
 		const { source } = this;
 		if (!(source instanceof Setup)) return source;
-		const launcher = method === "command" ? await source.waitForLauncher() : source.launcher();
-		if (!launcher && needed && method !== "changed") throw new Error(source.problem);
+		const launcher = method === "Command" ? await source.waitForLauncher() : source.launcher();
+		if (!launcher && needed && method !== "Changed") throw new Error(source.problem);
 		return launcher;
 	}
 

@@ -38,7 +38,7 @@ export function describe({ ctx, agentDir }: ModelHost, model: Model): Protocol.M
 	const registry = ctx.modelRegistry;
 	const isSubscription = registry.isUsingOAuth(model) && registry.getProvider(provider)?.auth.oauth?.isSubscription === true;
 	const cache = { promptCache, cacheRetention: retentionOf(provider, agentDir) };
-	return { provider, id, name, api, baseUrl, maxTokens, cost, contextWindow, compat: model.compat as object, isSubscription, ...cache };
+	return { provider, id, name, api, baseUrl, maxTokens, cost, contextWindow, compat: model.compat, isSubscription, ...cache };
 }
 
 /** `auth.json` can set the variable for one provider. Nothing else of that file is kept. */
@@ -72,7 +72,7 @@ export function asPi(host: ModelHost): object {
 	return { identity, ...host.internals.headerHooks };
 }
 
-export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "models" | "summarize"> {
+export function modelServices(host: ModelHost, tell: Tell): Serving<"GetModel" | "GetModels" | "Summarize"> {
 	const { modelRegistry: registry } = host.ctx;
 	const find = ({ provider, id }: { provider: string; id: string }) => {
 		const current = host.ctx.model;
@@ -86,7 +86,7 @@ export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "m
 	});
 
 	return {
-		async model(params, signal) {
+		async GetModel(params, signal) {
 			const named = find(params);
 			if (!named) return undefined;
 			const route = params.route && isVirtual(named) ? await host.internals.routeSummary(named, params.level, signal) : undefined;
@@ -97,13 +97,13 @@ export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "m
 			return { ...lookUp(model), authenticated, level: clampThinkingLevel(model, route?.thinkingLevel ?? (params.level as ModelThinkingLevel)) };
 		},
 
-		models: () => ({
+		GetModels: () => ({
 			all: registry.getAll().map(lookUp),
 			scoped: host.ctx.scopedModels.map(({ model }) => `${model.provider}/${model.id}`),
 		}),
 
 		/** Each request is reported as it starts and ends; the engine judges the replies. */
-		async summarize({ jobId, body, replyLimit, headers, ...reference }, signal) {
+		async Summarize({ jobId, body, replyLimit, headers, ...reference }, signal) {
 			const model = find(reference)!;
 			const level = reference.level as ModelThinkingLevel;
 			const settings = host.settings();
@@ -127,15 +127,15 @@ export function modelServices(host: ModelHost, tell: Tell): Serving<"model" | "m
 					maxTokens,
 				};
 				const started = Date.now();
-				tell("request_start", { request });
+				tell("RequestStarted", { request });
 				const events = registry.streamSimple(model, context, { ...options, ...limits, ...asPi(host), headers: headers as Record<string, string>, maxTokens, timeoutMs });
 				const report = (message: AssistantMessage) => {
 					const reply = { message, tooLong: isContextOverflow(message, model.contextWindow) };
-					tell("request_end", { request, reply, durationMs: Date.now() - started });
+					tell("RequestEnded", { request, reply, durationMs: Date.now() - started });
 					return reply;
 				};
 				replies.push(events.result().then(report));
-				return withProgress(events, (characters) => tell("request_progress", { request, characters }));
+				return withProgress(events, (characters) => tell("RequestProgressed", { request, characters }));
 			};
 
 			async function ask(): Promise<string | undefined> {

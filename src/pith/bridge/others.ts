@@ -67,12 +67,13 @@ export class Others {
 		const { reason, customInstructions: instructions, preparation, signal } = event;
 		const hook: Others["hook"] = (this.hook = { event });
 		try {
-			const answer = await link.ask("before_compact", { reason, instructions }, { signal, needed: true });
+			const answer = await link.ask("PiAsks", { reason, instructions }, { signal, needed: true });
 			if (signal.aborted || !answer) return { cancel: true };
 			if (answer.compaction) return { compaction: answer.compaction };
 			if (!answer.leaveToPi) return { cancel: true };
-			for (const path of answer.leaveToPi.read) preparation.fileOps.read.add(path);
-			for (const path of answer.leaveToPi.modified) preparation.fileOps.edited.add(path);
+			const [read, modified] = answer.leaveToPi;
+			for (const path of read) preparation.fileOps.read.add(path);
+			for (const path of modified) preparation.fileOps.edited.add(path);
 		} catch (error) {
 			// An exception from here would make Pi compact by itself, and tell nobody.
 			const cancel = link.forbidsFallback();
@@ -91,14 +92,14 @@ export class Others {
 		const theirs = (await link.internals.tell(event)).at(-1)?.verdict;
 		const { userWantsSummary, replaceInstructions, commonAncestorId, customInstructions: instructions } = { ...event.preparation, ...theirs };
 		if (!userWantsSummary || replaceInstructions || theirs?.cancel || theirs?.summary) return theirs;
-		const answer = await link.ask("before_tree", { commonAncestorId, instructions }, { signal, once: true });
+		const answer = await link.ask("BeforeTree", { commonAncestorId, instructions }, { signal, once: true });
 		return signal.aborted || (!answer && link.forbidsFallback()) ? { cancel: true } : { ...theirs, ...answer };
 	}
 
 	/** An event like that of Pi's hook, for a compaction that Pi has not started. */
 	private eventFor(planned: Preparation, { reason, instructions }: Pick<HandOff, "reason" | "instructions">, signal: AbortSignal) {
 		const { ctx } = this.link;
-		const { historyIds, turnPrefixIds, files, previousSummary, ...rest } = planned;
+		const { historyIds, turnPrefixIds, files: [read, modified], previousSummary, ...rest } = planned;
 		const { entries } = ctx.sessionManager.buildSessionProjection();
 		const byId = new Map(entries.map((entry) => [entry.sourceEntry.id, entry.messages]));
 		const messages = (ids: string[]) => ids.flatMap((id) => byId.get(id) ?? []);
@@ -107,7 +108,7 @@ export class Others {
 			previousSummary: previousSummary ?? undefined,
 			messagesToSummarize: messages(historyIds),
 			turnPrefixMessages: messages(turnPrefixIds),
-			fileOps: { read: new Set(files.read), written: new Set<string>(), edited: new Set(files.modified) },
+			fileOps: { read: new Set(read), written: new Set<string>(), edited: new Set(modified) },
 			settings: this.link.settings().getCompactionSettings(ctx.model),
 		};
 		const facts = { reason, customInstructions: instructions || undefined, willRetry: reason === "overflow", signal };

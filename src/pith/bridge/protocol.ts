@@ -1,59 +1,59 @@
 /** Generated from `host/protocol` by `scripts/protocol`. Do not edit. */
+import type { Api, Model as PiModel, Usage } from "@earendil-works/pi-ai";
 
 export interface Events {
-	hello: { params: Hello; result: number };
-	close: { params: Close; result: null };
-	changed: { params: Changed; result: null };
-	before_tree: { params: BeforeTree; result: TreeAnswer };
-	after_tree: { params: AfterTree; result: null };
-	input: { params: Input; result: null };
-	run_starting: { params: RunStarting; result: null };
-	incoming: { params: Incoming; result: null };
-	last_message: { params: LastMessage; result: null };
-	turn_end: { params: TurnEnd; result: Drafts | null };
-	before_settle: { params: BeforeSettle; result: Drafts | null };
-	run_ended: { params: RunEnded; result: null };
-	before_compact: { params: BeforeCompact; result: HookAnswer };
-	after_offer: { params: AfterOffer; result: null };
-	before_request: { params: BeforeRequest; result: Compaction | null };
-	tool_call: { params: ToolCalled; result: Blocked | null };
-	recall: { params: Recall; result: RecallAnswer };
-	command: { params: Command; result: NewSession | null };
-	complete: { params: Complete; result: Array<Completion> | null };
+	Hello: { params: Hello; result: number };
+	Input: { params: Input; result: null };
+	Incoming: { params: Incoming; result: null };
+	LastMessage: { params: LastMessage; result: null };
+	TurnEnd: { params: TurnEnd; result: Drafts | null };
+	BeforeTree: { params: BeforeTree; result: TreeAnswer };
+	AfterTree: { params: AfterTree; result: null };
+	Recall: { params: Recall; result: RecallAnswer };
+	Command: { params: Command; result: NewSession | null };
+	Complete: { params: Complete; result: Array<Completion> | null };
+	Changed: { params: {}; result: null };
+	RunStarting: { params: {}; result: null };
+	BeforeRequest: { params: {}; result: Compaction | null };
+	ToolCalled: { params: {}; result: string | null };
+	PiAsks: { params: PiAsks; result: HookAnswer };
+	Settled: { params: {}; result: null };
+	BeforeRunEnds: { params: BeforeRunEnds; result: Drafts | null };
+	RunEnded: { params: {}; result: null };
+	Closed: { params: {}; result: null };
 }
 
 export interface Reports {
-	request_start: RequestStarted;
-	request_progress: RequestProgressed;
-	request_end: RequestEnded;
+	RequestStarted: RequestStarted;
+	RequestProgressed: RequestProgressed;
+	RequestEnded: RequestEnded;
 }
 
 export interface Services {
-	state: { params: GetState; result: PiState };
-	branch: { params: GetBranch; result: Array<any> };
-	trust: { params: GetTrust; result: TrustFacts };
-	model: { params: GetModel; result: Model | null };
-	models: { params: GetModels; result: Catalogue };
-	defaults: { params: GetDefaults; result: Defaults };
-	summarize: { params: Summarize; result: Summarized };
-	prime: { params: PrimeCache; result: null };
-	append: { params: Append; result: null };
-	bill: { params: AddUsage; result: null };
-	steer: { params: Steer; result: null };
-	compact: { params: Compact; result: null };
-	commit: { params: Commit; result: null };
-	edit: { params: Edit; result: null };
-	idle: { params: WaitForIdle; result: null };
-	emit: { params: Emit; result: null };
-	handoff: { params: HandOff; result: Gate };
-	notify: { params: Notify; result: null };
-	view: { params: View; result: null };
-	open_panel: { params: OpenPanel; result: null };
-	hold_panel: { params: HoldPanel; result: null };
-	show_screen: { params: ShowScreen; result: Answer };
-	typed: { params: GetTyped; result: string };
-	select_dialog: { params: SelectDialog; result: string | null };
-	edit_dialog: { params: EditDialog; result: string | null };
+	GetState: { params: {}; result: PiState };
+	GetBranch: { params: {}; result: Array<any> };
+	GetTrust: { params: {}; result: TrustFacts };
+	GetModel: { params: GetModel; result: Model | null };
+	GetModels: { params: {}; result: Catalogue };
+	GetDefaults: { params: {}; result: Defaults };
+	Summarize: { params: Summarize; result: Summarized };
+	PrimeCache: { params: {}; result: null };
+	Append: { params: Append; result: null };
+	AddUsage: { params: AddUsage; result: null };
+	Steer: { params: Steer; result: null };
+	Compact: { params: Compact; result: null };
+	Commit: { params: Commit; result: null };
+	Edit: { params: Edit; result: null };
+	WaitForIdle: { params: {}; result: null };
+	Emit: { params: Emit; result: null };
+	HandOff: { params: HandOff; result: Gate };
+	Notify: { params: Notify; result: null };
+	View: { params: View; result: null };
+	HoldPanel: { params: HoldPanel; result: null };
+	ShowScreen: { params: ShowScreen; result: Answer };
+	GetTyped: { params: {}; result: string };
+	SelectDialog: { params: SelectDialog; result: string | null };
+	EditDialog: { params: EditDialog; result: string | null };
 }
 
 export type AddUsage = {
@@ -63,8 +63,6 @@ export type AddUsage = {
 	note: string;
 	kind: string;
 };
-
-export type AfterOffer = {};
 
 export type AfterTree = {
 	oldLeafId: string | null;
@@ -87,15 +85,8 @@ export type Append = {
 	data: any;
 };
 
-export type BeforeCompact = {
-	reason: "manual" | "overflow" | "threshold";
-	instructions?: string;
-};
-
-export type BeforeRequest = {};
-
-export type BeforeSettle = {
-	outcome: string;
+export type BeforeRunEnds = {
+	isAborted?: boolean;
 };
 
 export type BeforeTree = {
@@ -103,18 +94,10 @@ export type BeforeTree = {
 	instructions?: string;
 };
 
-export type Blocked = {
-	reason: string;
-};
-
 export type Catalogue = {
 	all: Array<Model>;
 	scoped: Array<string>;
 };
-
-export type Changed = {};
-
-export type Close = {};
 
 export type Command = {
 	name: string;
@@ -138,20 +121,6 @@ export type Compaction = {
 	usage?: Usage;
 };
 
-export type CompactionSettings = {
-	enabled: any;
-	reserveTokens: number;
-	keepRecentTokens: number;
-};
-
-export type Compat = {
-	supportsMidConvoSystemMessages?: boolean;
-	supportsMidConvoToolChanges?: boolean;
-	requiresAssistantAfterToolResult?: boolean;
-	thinkingFormat?: string;
-	chatTemplateKwargs?: any;
-};
-
 export type Complete = {
 	name: string;
 	prefix: string;
@@ -161,19 +130,6 @@ export type Completion = {
 	value: string;
 	label: string;
 	description: string;
-};
-
-export type Cost = {
-	input: number;
-	output: number;
-	cacheRead: number;
-	cacheWrite: number;
-	total: number;
-};
-
-export type CustomData = {
-	customType: string;
-	data: any;
 };
 
 export type Defaults = {
@@ -200,19 +156,6 @@ export type Emit = {
 	data: any;
 };
 
-export type EngineMemory = {
-	isOff: boolean;
-	oneRequestAtATime: boolean;
-	forbidsFallback: boolean;
-	greeted: boolean;
-	rival: Rival | null;
-	forkFailures: number;
-	forksToSkip: number;
-	unbilled: Spent | null;
-	sentPrompts: Array<SentPrompt>;
-	saidOnce: Array<string>;
-};
-
 export type Entry = {
 	type: "Entry";
 	title: string;
@@ -222,11 +165,6 @@ export type Entry = {
 	keys: Partial<Record<string, string>>;
 	value: string;
 	multiline: boolean;
-};
-
-export type FilePaths = {
-	read: Array<string>;
-	modified: Array<string>;
 };
 
 export type ForkBody = {
@@ -245,10 +183,6 @@ export type Gate = {
 	rival?: string;
 };
 
-export type GetBranch = {};
-
-export type GetDefaults = {};
-
 export type GetModel = {
 	provider: string;
 	id: string;
@@ -256,20 +190,12 @@ export type GetModel = {
 	route: boolean;
 };
 
-export type GetModels = {};
-
-export type GetState = {};
-
-export type GetTrust = {};
-
-export type GetTyped = {};
-
 export type HandOff = {
-	channel: string;
 	reason: "manual" | "overflow" | "threshold";
 	instructions: string;
 	preparation: Preparation | null;
 	asksRivals: boolean;
+	channel: string;
 };
 
 export type Hello = {
@@ -284,7 +210,7 @@ export type Hello = {
 	canBill?: boolean;
 	takenCommands?: Array<string>;
 	lostParts?: Array<"events" | "headers" | "payloads" | "routes" | "saving">;
-	memory?: EngineMemory;
+	memory?: unknown;
 };
 
 export type HoldPanel = {
@@ -293,7 +219,7 @@ export type HoldPanel = {
 
 export type HookAnswer = {
 	compaction: Compaction | null;
-	leaveToPi: FilePaths | null;
+	leaveToPi: [read: Array<string>, modified: Array<string>] | null;
 };
 
 export type Incoming = {
@@ -364,10 +290,10 @@ export type Model = {
 	baseUrl?: string;
 	contextWindow?: number;
 	maxTokens?: number;
-	cost?: Prices;
+	cost?: PiModel<Api>["cost"];
 	promptCache?: Partial<Record<string, number>> | null;
 	cacheRetention?: string | null;
-	compat?: Compat;
+	compat?: PiModel<Api>["compat"];
 	isSubscription?: boolean;
 	levels?: Array<string>;
 	level?: string;
@@ -386,7 +312,7 @@ export type NativeBody = {
 };
 
 export type NewSession = {
-	entries: Array<CustomData>;
+	entries: Array<[string, any]>;
 	compaction: Compaction;
 	warning: string;
 	firstMessage: string;
@@ -397,10 +323,6 @@ export type Notify = {
 	level: "error" | "info" | "warning";
 	stderr: boolean;
 	afterRedraw: boolean;
-};
-
-export type OpenPanel = {
-	panel: string;
 };
 
 export type Page = {
@@ -418,12 +340,17 @@ export type Page = {
 	height: number;
 };
 
+export type PiAsks = {
+	reason: "manual" | "overflow" | "threshold";
+	instructions?: string;
+};
+
 export type PiState = {
 	entries: Array<any>;
 	leafId: string | null;
 	thinkingLevel: string;
-	compaction: CompactionSettings;
-	retries: any;
+	settings: [enabled: boolean, reserve_tokens: number, keep_recent_tokens: number];
+	retries: boolean;
 	tools: Array<string>;
 	model?: Model | null;
 	routed?: Model | null;
@@ -437,19 +364,9 @@ export type Preparation = {
 	turnPrefixIds: Array<string>;
 	isSplitTurn: boolean;
 	tokensBefore: number;
-	files: FilePaths;
+	files: [read: Array<string>, modified: Array<string>];
 	previousSummary: string | null;
 };
-
-export type Prices = {
-	input?: number;
-	output?: number;
-	cacheRead?: number;
-	cacheWrite?: number;
-	tiers?: Array<Tier>;
-};
-
-export type PrimeCache = {};
 
 export type PromptBody = {
 	type: "prompt";
@@ -484,28 +401,11 @@ export type RequestStarted = {
 	request: JobRequest;
 };
 
-export type Rival = {
-	name: string;
-	cancels: boolean;
-	times: number;
-	turnsLeft: number;
-};
-
 export type Row = [string, string, string, string, string, string, string];
-
-export type RunEnded = {};
-
-export type RunStarting = {};
 
 export type SelectDialog = {
 	title: string;
 	options: Array<string>;
-};
-
-export type SentPrompt = {
-	checksum: number;
-	isExtensions: boolean;
-	isQueued: boolean;
 };
 
 export type ShowScreen = {
@@ -515,16 +415,9 @@ export type ShowScreen = {
 
 export type Span = ["accent" | "error" | "heading" | "hit" | "mdCode" | "muted" | "success" | "text" | "warning", string];
 
-export type Spent = {
-	jobId: string;
-	provider: string;
-	model: string;
-	usage: Usage;
-};
-
 export type Steer = {
-	customType: string;
 	content: string;
+	customType: string;
 	display: boolean;
 };
 
@@ -544,16 +437,6 @@ export type Summarized = {
 	error?: string | null;
 };
 
-export type Tier = {
-	input?: number;
-	output?: number;
-	cacheRead?: number;
-	cacheWrite?: number;
-	inputTokensAbove?: number;
-};
-
-export type ToolCalled = {};
-
 export type TreeAnswer = {
 	summary?: LeftSummary;
 	cancel?: boolean;
@@ -572,15 +455,6 @@ export type TurnEnd = {
 	drafts: Array<any>;
 };
 
-export type Usage = {
-	input: number;
-	output: number;
-	cacheRead: number;
-	cacheWrite: number;
-	totalTokens: number;
-	cost: Cost;
-};
-
 export type View = {
 	watch: Array<"agent_before_settle" | "agent_end" | "context" | "tool_call" | "turn_end" | "turn_start">;
 	boundThinking: Partial<Record<string, Array<string>>>;
@@ -588,7 +462,6 @@ export type View = {
 	status: Array<string>;
 	waiting: string | null;
 	tool: any | null;
-	memory: EngineMemory;
+	forbidsFallback: boolean;
+	memory: unknown;
 };
-
-export type WaitForIdle = {};

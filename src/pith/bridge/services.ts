@@ -22,19 +22,20 @@ export interface Pending {
 	command?: { ctx: ExtensionCommandContext; abort(): void };
 }
 
-/** Loaded on first use, to keep it out of Pi's start-up. */
-const widgets = () => import("./widgets.ts");
+/** Loaded on first use, to keep it out of Pi's start-up. Calls share one import, so that they stay in order. */
+let loading: Promise<typeof import("./widgets.ts")> | undefined;
+const widgets = () => (loading ??= import("./widgets.ts"));
 
-export function services(link: Link, others: Others, pending: Pending): Serving<Exclude<keyof Services, "view" | "defaults">> {
+export function services(link: Link, others: Others, pending: Pending): Serving<Exclude<keyof Services, "View" | "GetDefaults">> {
 	const { pi, ctx } = link;
 	// Only a file that was there at the start can have made Pi ask.
 	const asked = hasTrustRequiringProjectResources(ctx.cwd);
 
 	return {
 		...modelServices(link, (method, params) => link.engine?.tell(method, params)),
-		state: () => link.state(),
-		branch: () => ctx.sessionManager.getBranch(),
-		trust: () => ({
+		GetState: () => link.state(),
+		GetBranch: () => ctx.sessionManager.getBranch(),
+		GetTrust: () => ({
 			trusted: ctx.isProjectTrusted(),
 			saved: new ProjectTrustStore(link.agentDir).get(ctx.cwd),
 			byDefault: link.settings().getDefaultProjectTrust(),
@@ -42,39 +43,38 @@ export function services(link: Link, others: Others, pending: Pending): Serving<
 			asked,
 		}),
 
-		async notify({ text, level, stderr, afterRedraw }) {
+		async Notify({ text, level, stderr, afterRedraw }) {
 			if (afterRedraw && ctx.mode === "tui") {
 				await pending.report;
 				await new Promise((redrawn) => setTimeout(redrawn, REDRAW_MS));
 			}
 			link.notify(text, level, stderr);
 		},
-		open_panel: async ({ panel }) => (await widgets()).openPanel(link, panel),
-		hold_panel: async ({ panel }, signal) => (await widgets()).holdPanel(link, panel, signal),
-		show_screen: async ({ panel, screen }) => (await widgets()).showScreen(link, panel, screen),
-		typed: () => ctx.ui.getEditorText(),
-		select_dialog: ({ title, options }, signal) => ctx.ui.select(title, options, { signal }),
-		edit_dialog: ({ title, value }) => ctx.ui.editor(title, value),
+		HoldPanel: async ({ panel }, signal) => (await widgets()).holdPanel(link, panel, signal),
+		ShowScreen: async ({ panel, screen }) => (await widgets()).showScreen(link, panel, screen),
+		GetTyped: () => ctx.ui.getEditorText(),
+		SelectDialog: ({ title, options }, signal) => ctx.ui.select(title, options, { signal }),
+		EditDialog: ({ title, value }) => ctx.ui.editor(title, value),
 
-		append: ({ customType, data }) => pi.appendEntry(customType, data),
-		bill: (record) => void pi.appendUsage(record),
-		steer: (message) => pi.sendMessage(message, { deliverAs: "steer" }),
-		emit: ({ channel, data }) => pi.events.emit(channel, data),
-		idle: () => pending.command?.ctx.waitForIdle(),
+		Append: ({ customType, data }) => pi.appendEntry(customType, data),
+		AddUsage: (record) => void pi.appendUsage(record),
+		Steer: (message) => pi.sendMessage(message, { deliverAs: "steer" }),
+		Emit: ({ channel, data }) => pi.events.emit(channel, data),
+		WaitForIdle: () => pending.command?.ctx.waitForIdle(),
 
-		handoff: (demand, signal) => others.handOff(demand, signal),
+		HandOff: (demand, signal) => others.handOff(demand, signal),
 
 		/** Pi's `/compact`. Pi and the engine report how it went. */
-		compact: ({ instructions }) =>
+		Compact: ({ instructions }) =>
 			new Promise<void>((done) =>
 				ctx.compact({ customInstructions: instructions || undefined, onComplete: () => done(), onError: () => done() }),
 			),
 
-		async commit({ leafId, compaction }) {
+		async Commit({ leafId, compaction }) {
 			if (ctx.isIdle() && ctx.sessionManager.getLeafId() === leafId) await others.save(compaction);
 		},
 
-		edit: ({ drafts }) => drafts.forEach((draft) => ctx.isIdle() && link.internals.save(draft)),
-		prime: primer(link),
+		Edit: ({ drafts }) => drafts.forEach((draft) => ctx.isIdle() && link.internals.save(draft)),
+		PrimeCache: primer(link),
 	};
 }

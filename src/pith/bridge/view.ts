@@ -64,7 +64,7 @@ export function viewer(link: Link, others: Others, pending: Pending): (view: Vie
 			pi.registerTool({
 				...tool,
 				async execute(_id, { query, id, all }: any, signal) {
-					const answer = await link.ask("recall", { query, id, all: all === true }, { signal, needed: true });
+					const answer = await link.ask("Recall", { query, id, all: all === true }, { signal, needed: true });
 					const images = answer?.imagesOf ? imagesOf(ctx.sessionManager.getEntry(answer.imagesOf)) : ((answer?.images ?? []) as ImageContent[]);
 					return { content: [{ type: "text", text: answer?.text ?? "Cancelled." }, ...images], details: undefined };
 				},

@@ -219,13 +219,10 @@ class Panel {
 
 const panels = new Map<string, Panel>();
 
-export function openPanel(link: Link, id: string): void {
+export async function holdPanel(link: Link, id: string, signal: AbortSignal): Promise<void> {
 	void link.ctx.ui.custom<void>((tui, theme, bindings, done) => panels.set(id, new Panel({ tui, theme, bindings }, done)).get(id)!, {
 		blocked: { kind: "question", message: "Pith" },
 	});
-}
-
-export async function holdPanel(link: Link, id: string, signal: AbortSignal): Promise<void> {
 	const panel = panels.get(id)!;
 	if (!signal.aborted) await new Promise((ended) => signal.addEventListener("abort", ended));
 	panels.delete(id);

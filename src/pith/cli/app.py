@@ -379,10 +379,10 @@ def doctor(as_json: Json = False) -> None:
     """Check that Pi, Pith and the config work together."""
     from pith.host.commands.doctor import diagnose
 
-    found = diagnose(Settings(project=False).places)
-    checks = [check._asdict() for check in found.checks]
-    _report(found.lines, {"ok": found.ok, "checks": checks}, as_json)
-    raise typer.Exit(0 if found.ok else 1)
+    checks = diagnose(Settings(project=False).places)
+    ok = all(check.ok for check in checks)
+    _report(list(map(str, checks)), {"ok": ok, "checks": [c._asdict() for c in checks]}, as_json)
+    raise typer.Exit(0 if ok else 1)
 
 
 def _report(lines: list[str], data: dict[str, Any], as_json: bool) -> None:

@@ -10,8 +10,8 @@ import msgspec
 
 from pith.checkpoint.calls import file_lists
 from pith.host.connection import encode
-from pith.host.protocol import FilePaths, Json, events
-from pith.host.protocol.events import Blocked, Drafts, HookAnswer
+from pith.host.protocol import Json, events
+from pith.host.protocol.events import Drafts, HookAnswer
 from pith.host.protocol.services import Steer
 from pith.host.senders import forget_queued_inputs, mark_if_sent_by_extension, remember_input
 from pith.host.session import PiSession
@@ -28,25 +28,44 @@ from pith.session.entries import ContextEdit, Entry, parse_entry, parse_message
 from pith.session.messages import AssistantMessage, UserMessage
 from pith.session.tokens import size_of
 
-_BLOCKED = Blocked("Not run: the context is compacted here, and continueAfterCompact is off.")
+_BLOCKED = "Not run: the context is compacted here, and continueAfterCompact is off."
 
 
 class Adapter:
     def __init__(self, session: PiSession, runner: Runner) -> None:
         self._session, self._runner = session, runner
 
-    async def changed(self, _: events.Changed | None = None) -> None:
-        self._runner.send(loop.Changed(), await self._situation())
+    async def answer(self, event: events.RunEvent | loop.Event) -> object:
+        session, runner = self._session, self._runner
+        match event:
+            case events.Input():
+                remember_input(session, event)
+            case loop.RunStarting() if not (session.is_active and session.cache.load().done()):
+                runner.send(event, session.unread())
+            case events.Incoming():
+                await self._incoming(event)
+            case loop.BeforeRequest():
+                situation = await self._situation()
+                return _compaction(await runner.ask(event, situation), situation)
+            case loop.ToolCalled():
+                answer = await runner.ask(event, await self._situation())
+                return _BLOCKED if answer.blocks_call else None
+            case events.LastMessage():
+                await self._last_message(event)
+            case events.TurnEnd():
+                return await self._turn_end(event)
+            case loop.PiAsks():
+                return await self._pi_asks(event)
+            case loop.BeforeRunEnds():
+                return await self._before_run_ends(event)
+            case loop.RunEnded():
+                forget_queued_inputs(session)
+                runner.send(event, await self._situation())
+            case _:
+                runner.send(event, await self._situation())
+        return None
 
-    async def input(self, event: events.Input) -> None:
-        remember_input(self._session, event)
-
-    async def run_starting(self, _: events.RunStarting) -> None:
-        is_read = self._session.is_active and self._session.cache.load().done()
-        situation = await self._situation() if is_read else self._session.unread()
-        self._runner.send(loop.RunStarting(), situation)
-
-    async def incoming(self, event: events.Incoming) -> None:
+    async def _incoming(self, event: events.Incoming) -> None:
         session, message = self._session, parse_message(event.message)
         if isinstance(message, UserMessage):
             mark_if_sent_by_extension(session, message)
@@ -57,15 +76,7 @@ class Adapter:
                 return
         await self._runner.ask(loop.Incoming(), replace(await self._situation(), incoming=message))
 
-    async def before_request(self, _: events.BeforeRequest) -> Compaction | None:
-        situation = await self._situation()
-        return _compaction(await self._runner.ask(loop.BeforeRequest(), situation), situation)
-
-    async def tool_call(self, _: events.ToolCalled) -> Blocked | None:
-        answer = await self._runner.ask(loop.ToolCalled(), await self._situation())
-        return _BLOCKED if answer.blocks_call else None
-
-    async def last_message(self, event: events.LastMessage) -> None:
+    async def _last_message(self, event: events.LastMessage) -> None:
         message, request = parse_message(event.message), self._session.state.last_request
         sent_at = request.sent_at / 1000 if request else 0
         if not isinstance(message, AssistantMessage):
@@ -75,58 +86,49 @@ class Adapter:
             last = loop.LastMessage("failure", message.timestamp / 1000, event.too_long, error)
             if has_too_many_images(await self._situation(), error):
                 last = loop.LastMessage("too many images")
+        elif event.too_long:
+            last = loop.LastMessage("cut off", sent_at, overflowed=True)
         else:
-            last = loop.LastMessage(
-                "cut off" if event.too_long else "answer", sent_at, event.too_long
-            )
+            last = loop.LastMessage("answer", sent_at)
         self._runner.send(last, replace(await self._situation(), incoming=message))
 
-    async def turn_end(self, event: events.TurnEnd) -> Drafts | None:
+    async def _turn_end(self, event: events.TurnEnd) -> Drafts | None:
         situation = await self._situation()
         is_taken = any(draft["type"] == "compaction" for draft in event.drafts)
         if event.outcome != "completed" or is_taken:
             self._runner.send(loop.TurnEnded(can_draft=False), situation)
             return None
-        situation = once_saved(situation, as_entries(event.drafts))
+        situation = _once_saved(situation, _as_entries(event.drafts))
         edits = shorten_newest_results(situation) if situation.setup.is_automatic else []
-        situation = once_saved(situation, edits)
+        situation = _once_saved(situation, edits)
         answer = await self._runner.ask(loop.TurnEnded(), situation)
-        own = list(map(edit_draft, edits))
-        if compaction := _compaction(answer, situation):
-            own.append(compaction_draft(compaction))
+        compaction = _compaction(answer, situation)
+        own = _drafts(edits, compaction)
         if compaction and answer.offer:
             follows = await self._runner.ask(loop.Drafted(compaction.tokens_after), situation)
-            own += [message_draft(follows.message)] if follows.message else []
+            if follows.message:
+                own.append({"type": "custom_message", **encode(Steer(follows.message))["params"]})
         return Drafts(own) if own else None
 
-    async def before_settle(self, event: events.BeforeSettle) -> Drafts | None:
+    async def _before_run_ends(self, event: loop.BeforeRunEnds) -> Drafts | None:
         situation = await self._situation()
-        answer = await self._runner.ask(loop.BeforeRunEnds(event.outcome == "aborted"), situation)
+        answer = await self._runner.ask(event, situation)
         if not answer.retries_turn:
             return None
-        own = list(map(edit_draft, removal_of_failed_reply(situation.branch)))
-        own += map(edit_draft, leave_out_images(situation) if answer.leaves_out_images else [])
-        if compaction := _compaction(answer, situation):
-            own.append(compaction_draft(compaction))
-        return Drafts(own, continue_run=True)
+        edits = _removal_of_failed_reply(situation.branch)
+        edits += leave_out_images(situation) if answer.leaves_out_images else []
+        return Drafts(_drafts(edits, _compaction(answer, situation)), continue_run=True)
 
-    async def run_ended(self, _: events.RunEnded) -> None:
-        forget_queued_inputs(self._session)
-        self._runner.send(loop.RunEnded(), await self._situation())
-
-    async def before_compact(self, event: events.BeforeCompact) -> HookAnswer:
+    async def _pi_asks(self, event: loop.PiAsks) -> HookAnswer:
         situation = await self._situation()
         if self._session.state.routed and event.reason == "threshold":
             situation = _before_routed_request(situation)
-        answer = await self._runner.ask(loop.PiAsks(event.reason, event.instructions), situation)
+        answer = await self._runner.ask(event, situation)
         if not answer.leaves_to_pi:
             return HookAnswer(_compaction(answer, situation))
         # Pi carries file lists on only from its own compactions, so it is given the others'.
         branch = await self._session.cache.branch()
-        return HookAnswer(leave_to_pi=FilePaths(*file_lists(branch, branch.start)))
-
-    async def after_offer(self, _: events.AfterOffer) -> None:
-        self._runner.send(loop.Settled(), await self._situation())
+        return HookAnswer(leave_to_pi=file_lists(branch, branch.start))
 
     async def _situation(self) -> Situation:
         """Stock Pi never needs the session to be read."""
@@ -151,36 +153,28 @@ def _compaction(answer: Answer, situation: Situation) -> Compaction | None:
 # Drafts: the entries that extensions propose at a boundary, and that Pi then saves together.
 
 
-def as_entries(drafts: list[Json]) -> list[Entry]:
+def _as_entries(drafts: list[Json]) -> list[Entry]:
     """Other extensions' edits. They have no ids yet, so no cut may fall on one."""
     edits = [draft for draft in drafts if draft["type"] == "context_edit"]
     return [parse_entry(draft | {"id": f"~{index}"}) for index, draft in enumerate(edits)]
 
 
-def once_saved(situation: Situation, entries: Sequence[Entry]) -> Situation:
-    return (
-        replace(situation, branch=situation.branch.followed_by(entries)) if entries else situation
-    )
+def _once_saved(situation: Situation, entries: Sequence[Entry]) -> Situation:
+    branch = situation.branch
+    return replace(situation, branch=branch.followed_by(entries)) if entries else situation
 
 
-def edit_draft(edit: ContextEdit) -> Json:
-    replacement = msgspec.to_builtins(edit.replacement)
-    return {"type": "context_edit", "targetId": edit.target_id, "replacement": replacement}
+def _drafts(edits: list[ContextEdit], compaction: Compaction | None) -> list[Json]:
+    drafts: list[Json] = [
+        {"type": "context_edit", "targetId": edit.target_id, "replacement": edit.replacement}
+        for edit in edits
+    ]
+    if compaction:
+        drafts.append({"type": "compaction", **msgspec.to_builtins(compaction)})
+    return drafts
 
 
-def compaction_draft(compaction: Compaction) -> Json:
-    return {"type": "compaction", **msgspec.to_builtins(compaction)}
-
-
-def continue_message(text: str) -> Steer:
-    return Steer("pith-continue", text)
-
-
-def message_draft(text: str) -> Json:
-    return {"type": "custom_message", **encode(continue_message(text))["params"]}
-
-
-def removal_of_failed_reply(branch: Branch) -> list[ContextEdit]:
+def _removal_of_failed_reply(branch: Branch) -> list[ContextEdit]:
     """A run can go on only from a context that does not end in a reply."""
     return [
         ContextEdit(target_id=entry_id)

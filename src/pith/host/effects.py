@@ -2,8 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -11,43 +9,24 @@ from msgspec.structs import replace
 from pith.checkpoint.calls import file_lists
 from pith.display import short_tokens
 from pith.errors import SummaryError
-from pith.host.adapter import continue_message
-from pith.host.connection import Bridge
+from pith.host import status
 from pith.host.log import Log
 from pith.host.models import PiSummarizer, choose_model
-from pith.host.protocol import FilePaths
+from pith.host.protocol import services
 from pith.host.protocol.events import Report, RequestProgressed, RequestStarted
-from pith.host.protocol.services import (
-    AddUsage,
-    Append,
-    Emit,
-    Gate,
-    HandOff,
-    Preparation,
-    PrimeCache,
-)
 from pith.host.servers import is_same_provider
 from pith.host.session import PiSession
-from pith.host.status import (
-    extension_name,
-    notes_line,
-    progress_text,
-    report_line,
-    rival_text,
-    with_way_back,
-)
 from pith.loop import effects, events
 from pith.loop.effects import Consequence, Effect
 from pith.loop.runner import Runner
 from pith.loop.situation import Situation
 from pith.loop.snapshot import Plan
-from pith.loop.state import Demand, Forks, Server, State
+from pith.loop.state import Server, State
 from pith.loop.writing import Summarized, summarize_now
-from pith.policy.places import Places
 from pith.session.branch import Branch
-from pith.session.cuts import Cut
 from pith.session.stored import Details, details_of
-from pith.summarize.jobs import ASIDE_NOTE, CANCEL_ENTRY, JOB_NOTE, SUMMARY_ENTRY, Spent, Summary
+from pith.summarize import jobs
+from pith.summarize.jobs import Job, Spent, Summary
 from pith.summarize.model import ModelUsed, Summarizer
 
 COMPACTED_CHANNEL = "pith:compacted"
@@ -60,6 +39,10 @@ _CONSEQUENCES: dict[Consequence, str] = {
     "default": "Pi's default compaction takes over.",
     "extractive": "A checkpoint made without a model takes its place.",
 }
+_SHORTFALL = (
+    "Excerpts stand in for the summarizer's notes, because {reason}. "
+    "The next summary reads that history again. /compact-model chooses another model."
+)
 _WARNINGS = {
     "futile": "Pith cannot bring the context under {trigger} tokens: the system prompt and the "
     "kept tail nearly fill that. It compacts once there is more to drop. Raise the threshold, or "
@@ -72,34 +55,28 @@ _WARNINGS = {
 
 
 class PiSurroundings:
-    """`on_step` is called after each step of the loop."""
-
-    def __init__(self, session: PiSession, on_step: Callable[[], None]) -> None:
-        self._session, self._on_step = session, on_step
-        self._log = Log(Places(Path(session.hello.agent_dir)).log, session.notifier.say_once)
+    def __init__(self, session: PiSession) -> None:
+        self._session, memory = session, session.memory
+        self._log = Log(session.home.log, session.notifier.say_once)
         self._timer: asyncio.Task[None] | None = None
         self._priming: asyncio.Task[None] | None = None
-        memory = session.memory
+        self.summarizers: dict[str, PiSummarizer] = {}  # Each is here until its job ends.
+        self._asides: dict[str, Job] = {}  # These jobs run outside the loop.
         state = State(
             can_bill=session.hello.can_bill,
-            forks=Forks(memory.fork_failures, memory.forks_to_skip),
+            forks=memory.forks,
             server=Server(takes_one_request=memory.one_request_at_a_time),
             orphan=memory.unbilled,
             rival=memory.rival,
         )
         self.runner = Runner(self, state)
-        # These are by job: its summarizer, how far its reply is, and what a job has spent so far
-        # that runs outside the loop.
-        self._summarizers: dict[str, PiSummarizer] = {}
-        self.progress: dict[str, str] = {}
-        self._asides: dict[str, Spent] = {}
 
     async def connect(self, plan: Plan) -> Summarizer:
         session, level = self._session, self._session.state.thinking_level
         model = await choose_model(session.bridge, plan.policy, session.model_key, level)
-        summarizer = PiSummarizer(session.bridge, plan.job.id, model, self._fork_ended)
-        self._summarizers[plan.job.id], self.progress[plan.job.id] = summarizer, ""
-        self._on_step()
+        summarizer = PiSummarizer(session.bridge, plan.job.id, model, self.runner.send)
+        self.summarizers[plan.job.id] = summarizer
+        self._session.show()
         return summarizer
 
     async def summarize_aside(self, whole: Situation, instructions: str = "") -> Summarized:
@@ -107,57 +84,58 @@ class PiSurroundings:
 
         The summary is billed at once where Pi can do that, since its entry may never be saved.
         """
-        can_bill, failed_with = self.runner.state.can_bill, ""
+        failed_with = ""
 
         def tell(effect: Effect) -> None:
             nonlocal failed_with
             self._carry_out(effect)
             if isinstance(effect, effects.StartJob):
-                self._asides[effect.plan.job.id] = effect.plan.job.spent
+                self._asides[effect.plan.job.id] = effect.plan.job
             elif isinstance(effect, effects.EndJob):
                 failed_with = f"{effect.job.model_key} could not summarize: "
-                self._bill(self._asides.pop(effect.job.id), JOB_NOTE)
+                self._bill(self._asides.pop(effect.job.id).spent, jobs.JOB_NOTE)
 
         try:
             offer, error = await summarize_now(whole, self.connect, instructions, tell)
         except SummaryError as failure:
             raise SummaryError(f"{failed_with}{failure}") from failure
-        if spent := self._asides.pop(offer.summary.id, None):
-            self._bill(spent, ASIDE_NOTE)
-            summary = replace(offer.summary, usage=spent.usage, billed=can_bill)
-            if summarizer := self._summarizers.get(spent.job_id):
-                summary = replace(summary, thinking_level=summarizer.level)
-            offer = replace(offer, summary=summary)
+        if job := self._asides.pop(offer.summary.id, None):
+            self._bill(job.spent, jobs.ASIDE_NOTE)
+            summary = replace(offer.summary, usage=job.usage, thinking_level=job.thinking_level)
+            offer = replace(offer, summary=replace(summary, billed=self._session.hello.can_bill))
         return Summarized(offer, error and SummaryError(f"{failed_with}{error}"))
 
     async def hand_off(self, effect: effects.HandOff, situation: Situation) -> events.HandedOff:
-        session = self._session
-        gate = await hand_off(session.bridge, effect, situation.branch, session.is_active)
-        demand = replace(effect.demand, handoff_entry_id=gate.handoff_entry_id)
-        return events.HandedOff(demand, gate.cancel, extension_name(gate.rival))
+        """Inside Pi's hook, Pi's own event is passed on. Elsewhere one is made for the cut."""
+        demand, planned = effect.demand, _preparation(situation.branch, effect)
+        asks_rivals = self._session.is_active or planned is not None
+        call = services.HandOff(demand.reason, demand.instructions, planned, asks_rivals)
+        gate = await self._session.bridge.call(call)
+        demand = replace(demand, handoff_entry_id=gate.handoff_entry_id)
+        return events.HandedOff(demand, gate.cancel, status.extension_name(gate.rival))
 
     def hear(self, report: Report) -> None:
         """Take in the bridge's report on one request of a job."""
         request, model = report.request, self._session.state.answering
+        job_id, aside = request.job_id, self._asides.get(request.job_id)
+        used = ModelUsed(request.provider, request.model, request.thinking_level)
         if isinstance(report, RequestProgressed):
-            if summarizer := self._summarizers.get(request.job_id):
-                self.progress[request.job_id] = progress_text(summarizer.request, report.characters)
-                self._on_step()
+            if summarizer := self.summarizers.get(job_id):
+                summarizer.progress = status.progress_text(summarizer.request, report.characters)
+                self._session.show()
         elif isinstance(report, RequestStarted):
             self._log.request_started(request)
             is_shared = model is not None and is_same_provider(request, model)
-            if request.job_id not in self._asides:
-                # A fork may have had to keep the conversation's effort.
-                used = ModelUsed(request.provider, request.model, request.thinking_level)
-                self.runner.send(events.Connected(request.job_id, used))
-                self.runner.send(events.RequestStarted(request.request_id, is_shared))
+            if not aside:
+                self.runner.send(events.RequestStarted(job_id, request.request_id, used, is_shared))
         else:
             self._log.request_ended(report)
             reply = report.reply.parsed
-            spent = Spent(request.job_id, request.provider, request.model, reply.usage)
-            if earlier := self._asides.get(request.job_id):
-                self._asides[request.job_id] = replace(spent, usage=earlier.usage + spent.usage)
+            if aside:
+                usage = aside.usage + reply.usage
+                self._asides[job_id] = replace(aside.with_model(*used), usage=usage)
             else:
+                spent = Spent(job_id, request.provider, request.model, reply.usage)
                 error = reply.error_message if reply.stop_reason == "error" else ""
                 self.runner.send(events.RequestEnded(request.request_id, spent, error))
 
@@ -170,10 +148,9 @@ class PiSurroundings:
         for effect in effects:
             self._carry_out(effect)
         state, memory = self.runner.state, self._session.memory
-        memory.fork_failures, memory.forks_to_skip = state.forks.failures, state.forks.to_skip
         memory.one_request_at_a_time = state.server.takes_one_request
-        memory.unbilled, memory.rival = state.unbilled, state.rival
-        self._on_step()
+        memory.forks, memory.unbilled, memory.rival = state.forks, state.unbilled, state.rival
+        self._session.show()
 
     def _carry_out(self, effect: Effect) -> None:
         session, bridge = self._session, self._session.bridge
@@ -185,30 +162,29 @@ class PiSurroundings:
             case effects.Prime(starts):
                 if self._priming:
                     self._priming.cancel()
-                self._priming = asyncio.create_task(bridge.call(PrimeCache())) if starts else None
+                if starts:
+                    self._priming = asyncio.create_task(bridge.call(services.PrimeCache()))
             case effects.StartJob():
-                is_metered = session.setup.summarizer_is_metered
-                self._log.job_started(effect, session.hello.session_file, session.state, is_metered)
+                file = session.hello.session_file
+                self._log.job_started(effect, file, session.state, session.setup)
             case effects.EndJob(outcome=outcome):
                 is_saved = outcome in ("success", "followed")
                 entry = session.cache.current().compaction if is_saved else None
                 self._job_ended(effect, details_of(entry) if entry else None)
             case effects.Bill(spent):
-                self._bill(spent, JOB_NOTE)
+                self._bill(spent, jobs.JOB_NOTE)
             case effects.StoreSummary(summary):
-                bridge.tell(Append(SUMMARY_ENTRY, msgspec.to_builtins(summary)))
+                bridge.tell(services.Append(jobs.SUMMARY_ENTRY, msgspec.to_builtins(summary)))
             case effects.StoreCancel():
-                bridge.tell(Append(CANCEL_ENTRY, {}))
+                bridge.tell(services.Append(jobs.CANCEL_ENTRY, {}))
             case effects.SendMessage(text):
-                bridge.tell(continue_message(text))
+                bridge.tell(services.Steer(text))
             case effects.ReportFailure():
                 self._report_failure(effect)
-            case effects.ReportCompaction(demand):
-                self._report_compaction(demand)
-            case effects.ReportNotes():
-                self._report_notes()
+            case effects.ReportCompaction() | effects.ReportNotes():
+                self._report_saved(effect)
             case effects.ReportRival(rival):
-                session.notifier.say_once(rival_text(rival), after_redraw=True)
+                session.notifier.say_once(status.rival_text(rival), after_redraw=True)
             case effects.Warn("invalid config"):
                 session.notifier.say(session.config_complaint, "error")
             case effects.Warn(topic, trigger_tokens):
@@ -217,16 +193,12 @@ class PiSurroundings:
 
     def _job_ended(self, end: effects.EndJob, details: Details | None) -> None:
         self._log.job_ended(end, details)
-        self._summarizers.pop(end.job.id, None)
-        self.progress.pop(end.job.id, None)
+        self.summarizers.pop(end.job.id, None)
 
     def _bill(self, spent: Spent, note: str) -> None:
-        if self.runner.state.can_bill and spent.usage.context_tokens:
-            usage = AddUsage(spent.provider, spent.model, spent.usage, note + spent.job_id)
+        if self._session.hello.can_bill and spent.usage.context_tokens:
+            usage = services.AddUsage(spent.provider, spent.model, spent.usage, note + spent.job_id)
             self._session.bridge.tell(usage)
-
-    def _fork_ended(self, has_worked: bool) -> None:
-        self.runner.send(events.ForkEnded(has_worked))
 
     async def _fire_timer(self, at: float) -> None:
         await asyncio.sleep(at - time.time())
@@ -244,60 +216,35 @@ class PiSurroundings:
                 "error" if failure.consequence == "cancel" else "warning",
             )
 
-    def _report_compaction(self, demand: Demand) -> None:
-        session, branch = self._session, self._session.cache.current()
-        entry = branch.compaction
+    def _report_saved(self, report: effects.ReportCompaction | effects.ReportNotes) -> None:
+        session, entry = self._session, self._session.cache.current().compaction
         assert entry, "the loop has just seen it"
-        if (details := details_of(entry)).is_piths:
-            line = report_line(entry)
-            data = {"entryId": entry.id, "reason": demand.reason, "details": entry.details}
-            session.bridge.tell(Emit(COMPACTED_CHANNEL, data))
+        details = details_of(entry)
+        if isinstance(report, effects.ReportNotes):
+            line = status.notes_line(entry)
         else:
-            sizes = f"{short_tokens(entry.tokens_before)} → {short_tokens(branch.tokens())}"
-            line = f"Pith compacted {sizes} tokens · Pi's default"
-        self._report_shortfall(details)
-        if demand.fallback_reason:
-            line += f" · fallback, because: {demand.fallback_reason}"
-        session.notifier.say_after_redraw(with_way_back(session, line))
-
-    def _report_notes(self) -> None:
-        entry = self._session.cache.current().compaction
-        assert entry, "the loop has just seen it"
-        self._report_shortfall(details_of(entry))
-        self._session.notifier.say_after_redraw(with_way_back(self._session, notes_line(entry)))
-
-    def _report_shortfall(self, details: Details) -> None:
+            line, demand = status.report_line(entry), report.demand
+            if demand.fallback_reason:
+                line += f" · fallback, because: {demand.fallback_reason}"
+            if details.is_piths:
+                data = {"entryId": entry.id, "reason": demand.reason, "details": entry.details}
+                session.bridge.tell(services.Emit(COMPACTED_CHANNEL, data))
         if details.shortfall:
-            self._session.notifier.say_once(
-                f"Excerpts stand in for the summarizer's notes, because {details.shortfall}. "
-                "The next summary reads that history again. /compact-model chooses another model.",
-                topic="shortfall",
-                after_redraw=True,
-            )
+            text = _SHORTFALL.format(reason=details.shortfall)
+            session.notifier.say_once(text, topic="shortfall", after_redraw=True)
+        session.notifier.say_after_redraw(status.with_way_back(session, line))
 
 
-# Other extensions may act before a compaction, stop it, or write its summary.
-
-CHANNEL = "compact-handoff:before-compact"
-
-
-async def hand_off(bridge: Bridge, effect: effects.HandOff, branch: Branch, is_on: bool) -> Gate:
-    """Inside Pi's hook, Pi's own event is passed on. Elsewhere one is made for the cut."""
-    positions = [branch.positions[entry_id] for entry_id in effect.cut or ()]
-    planned = _preparation(branch, Cut(*positions)) if positions else None
-    demand, asks_rivals = effect.demand, is_on or planned is not None
-    return await bridge.call(
-        HandOff(CHANNEL, demand.reason, demand.instructions, planned, asks_rivals)
-    )
-
-
-def _preparation(branch: Branch, cut: Cut) -> Preparation:
-    return Preparation(
-        first_kept_entry_id=branch.entries[cut.first_kept].id,
-        history_ids=[item.id for item in branch.history(branch.start, cut.turn_start)],
-        turn_prefix_ids=[item.id for item in branch.history(cut.turn_start, cut.first_kept)],
-        is_split_turn=cut.turn_start != cut.first_kept,
+def _preparation(branch: Branch, effect: effects.HandOff) -> services.Preparation | None:
+    if effect.cut is None:
+        return None
+    first_kept, turn_start = (branch.positions[entry_id] for entry_id in effect.cut)
+    return services.Preparation(
+        first_kept_entry_id=branch.entries[first_kept].id,
+        history_ids=[item.id for item in branch.history(branch.start, turn_start)],
+        turn_prefix_ids=[item.id for item in branch.history(turn_start, first_kept)],
+        is_split_turn=turn_start != first_kept,
         tokens_before=branch.pi_tokens(),
-        files=FilePaths(*file_lists(branch, cut.first_kept)),
+        files=file_lists(branch, first_kept),
         previous_summary=branch.compaction.summary if branch.compaction else None,
     )

@@ -1,8 +1,6 @@
 """The server: routes the bridge's messages, and tells it what to show and to watch."""
 
 import os
-from collections.abc import Awaitable, Callable
-from typing import Any
 
 import msgspec
 
@@ -18,14 +16,14 @@ from pith.host.protocol.services import View
 from pith.host.servers import bound_thinking
 from pith.host.session import PiSession
 from pith.host.status import status_parts
+from pith.loop import events as loop
 from pith.loop.control import watched
-from pith.loop.events import Closed
 from pith.policy.policy import Policy
 from pith.summarize.providers import APIS
 
 _WAITING = "Pith is waiting for the summary · {seconds} s (Esc cancels)"
 # Each of these may lead to a request.
-_BEGINNINGS = events.Changed, events.Input, events.Command, events.BeforeCompact, events.BeforeTree
+_BEGINNINGS = loop.Changed, events.Input, events.Command, loop.PiAsks, events.BeforeTree
 
 
 class Engine:
@@ -33,7 +31,6 @@ class Engine:
     _session: PiSession
     _pi: PiSurroundings
     _adapter: Adapter
-    _routes: dict[type, Callable[[Any], Awaitable[object]]]
 
     def __init__(self, bridge: Connection) -> None:
         self._bridge = bridge
@@ -41,106 +38,83 @@ class Engine:
         self._bound_thinking: dict[str, list[str]] = {}  # A router may return to any of these.
 
     async def handle(self, message: Json) -> object:
-        if message["method"] == "hello" and message.get("protocol") != VERSION:
+        if message.get("protocol", VERSION) != VERSION:
             raise PithError("Pith was upgraded while Pi ran, and needs a /reload")
-        event = msgspec.convert(message, events.Event)
+        event = msgspec.convert(message, events.CALLS[message["method"]])
         if isinstance(event, events.Hello):
-            return self._hello(event)
-        if isinstance(event, events.Close):
-            self._pi.runner.send(Closed())
+            self._session = PiSession(self._bridge, event, self._show)
+            self._pi = PiSurroundings(self._session)
+            self._adapter = Adapter(self._session, self._pi.runner)
+            return os.getpid()
+        if isinstance(event, loop.Closed):
+            self._pi.runner.send(event)
             return None
-        if isinstance(event, events.RunStarting | events.Command):
+        if isinstance(event, loop.RunStarting | events.Command):
             self._session.forget_lookups()
         await self._session.update(msgspec.convert(message["state"], PiState))
-        await greet(self._session, self._adapter.changed)
+        await greet(self._session, self._changed)
         try:
             if isinstance(event, _BEGINNINGS):
                 await catch_up(self._session)
-            return await self._routes[type(event)](event)
+            return await self._answer(event)
         finally:
             self._show()
 
     def listen(self, message: Json) -> None:
         self._pi.hear(msgspec.convert(message, events.Report))
 
-    def _hello(self, hello: events.Hello) -> int:
-        self._session = PiSession(self._bridge, hello, self._show)
-        self._pi = PiSurroundings(self._session, self._show)
-        self._adapter = adapter = Adapter(self._session, self._pi.runner)
-        self._routes = {
-            events.Changed: adapter.changed,
-            events.BeforeTree: self._before_tree,
-            events.AfterTree: self._after_tree,
-            events.Input: adapter.input,
-            events.RunStarting: adapter.run_starting,
-            events.Incoming: adapter.incoming,
-            events.BeforeRequest: adapter.before_request,
-            events.ToolCalled: adapter.tool_call,
-            events.LastMessage: adapter.last_message,
-            events.TurnEnd: adapter.turn_end,
-            events.BeforeSettle: adapter.before_settle,
-            events.RunEnded: adapter.run_ended,
-            events.BeforeCompact: adapter.before_compact,
-            events.AfterOffer: adapter.after_offer,
-            events.Recall: self._recall,
-            events.Command: self._command,
-            events.Complete: self._complete,
-        }
-        return os.getpid()
+    async def _answer(self, event: events.Errand | events.RunEvent | loop.Event) -> object:
+        """The code for an errand is imported on first use, to keep it out of Pi's start-up."""
+        session = self._session
+        match event:
+            case events.Recall():
+                from pith.host.recalling import answer_agent
+
+                return await answer_agent(session, event)
+            case events.Complete(name, prefix):
+                from pith.host.commands import complete
+
+                return await complete(session, name, prefix)
+            case events.Command(name, args):
+                from pith.host.commands import run
+
+                return await run(session, self._pi, name, args) or await self._changed()
+            case events.BeforeTree():
+                from pith.host.handover import before_tree
+
+                return await before_tree(session, self._pi, event)
+            case events.AfterTree():
+                from pith.host.handover import after_tree
+
+                await after_tree(session, event)
+                return await self._changed()
+        return await self._adapter.answer(event)
+
+    async def _changed(self) -> object:
+        return await self._adapter.answer(loop.Changed())
 
     def _show(self) -> None:
-        session, runner, setup = self._session, self._pi.runner, self._session.setup
-        model = session.state.answering if session.is_active else None
-        api = APIS.get(model.api) if model else None
-        if answering := session.state.answering:
-            self._bound_thinking |= bound_thinking(answering)
+        session, runner = self._session, self._pi.runner
+        model = session.state.answering
+        api = APIS.get(model.api) if model and session.is_active else None
+        self._bound_thinking |= bound_thinking(model) if model else {}
         # While Pith is switched off, thinking that it has left out must not come back.
         mends = session.is_active or session.files.has_config
-        tool = definition(session.policy)
+        tool = _recall_tool(session.policy)
         view = View(
-            watch=watched(runner.state, setup),
+            watch=watched(runner.state, session.setup),
             bound_thinking=self._bound_thinking if mends else {},
             joins_summary_to_prompt=bool(api and api.may_need_alternation),
-            status=status_parts(session, setup, runner.state, runner.snapshot, self._pi.progress),
+            status=status_parts(session, runner, self._pi.summarizers),
             waiting=_WAITING if runner.state.waiting else session.progress,
             # An invalid config leaves the tool as it was, since a change empties the prompt cache.
             tool=self._shown_view.get("tool") if session.config_error else tool,
+            forbids_fallback=session.forbids_fallback,
             memory=session.memory,
         )
         if (copy := msgspec.to_builtins(view)) != self._shown_view:
             self._shown_view = copy
             self._bridge.tell(view)
-
-    # Recall and the commands are imported on first use, to keep them out of Pi's start-up.
-
-    async def _recall(self, event: events.Recall) -> events.RecallAnswer:
-        from pith.host.recalling import answer_agent
-
-        return await answer_agent(self._session, event)
-
-    async def _command(self, event: events.Command) -> events.NewSession | None:
-        from pith.host.commands import run
-
-        new_session = await run(self._session, self._pi, event.name, event.args)
-        if new_session is None:
-            await self._adapter.changed()
-        return new_session
-
-    async def _before_tree(self, event: events.BeforeTree) -> events.TreeAnswer:
-        from pith.host.handover import before_tree
-
-        return await before_tree(self._session, self._pi, event)
-
-    async def _after_tree(self, event: events.AfterTree) -> None:
-        from pith.host.handover import after_tree
-
-        await after_tree(self._session, event)
-        await self._adapter.changed()
-
-    async def _complete(self, event: events.Complete) -> list[events.Completion] | None:
-        from pith.host.commands import complete
-
-        return await complete(self._session, event.name, event.prefix)
 
 
 # The `pith_recall` tool, as the model is told of it.
@@ -158,7 +132,7 @@ _PARAMETERS = {
 _ALL = {"all": {"type": "boolean", "description": "Also search this project's other sessions."}}
 
 
-def definition(policy: Policy) -> Json | None:
+def _recall_tool(policy: Policy) -> Json | None:
     if not policy.recall:
         return None
     properties = _PARAMETERS | _ALL if policy.recall == "project" else _PARAMETERS

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from pith.display import short_tokens
 from pith.errors import ConfigError
-from pith.host.protocol.events import Hello
 from pith.host.protocol.screens import CONFIRM, Menu, Row
 from pith.host.protocol.services import GetTyped
 from pith.host.session import PiSession
@@ -19,30 +18,33 @@ from pith.policy.policy import CURRENT_MODEL, STYLES, Policy
 from pith.policy.writing import editing, write_text
 
 HOW_TO_TURN_ON = "/pith on turns the recommended policy on"
-_HOW_TO_CHANGE = 'run /compaction-settings and choose "Recommended"'
+_HOW_TO_CHANGE = 'For the recommended policy, run /compaction-settings and choose "Recommended".'
 _YES, _NO = Row("yes", "Turn it on"), Row("no", "Not now", "/pith on does it later")
 _questions: set[asyncio.Task[None]] = set()  # A task that nothing refers to can be collected.
 
 
-async def greet(session: PiSession, on_change: Callable[[], Awaitable[None]]) -> None:
+async def greet(session: PiSession, on_change: Callable[[], Awaitable[object]]) -> None:
     """`on_change` is called if the answer to the first start's question writes a config."""
     if session.memory.greeted:
         return
-    # Pi loads a project's extensions only once the project is trusted.
-    places = (
-        await session.places() if has_pi_folder(Path(session.hello.cwd)) else session.files.places
-    )
-    if not session.memory.greeted:  # Another event may have got here during the wait.
-        session.memory.greeted = True
-        if _is_first_start(session, places):
-            _questions.add(asyncio.create_task(_ask(session, on_change)))
-        else:
-            _say_hello(session, places)
-            await _report_handover(session)
-        if session.hello.is_new_fork and session.is_active:
-            from pith.host.handover import after_fork
+    places = session.files.places
+    if has_pi_folder(Path(session.hello.cwd)):  # Pi loads its extensions only if it is trusted.
+        places = await session.places()
+    if session.memory.greeted:  # Another event got here during the wait.
+        return
+    session.memory.greeted = True
+    if _is_first_start(session, places):
+        _questions.add(asyncio.create_task(_ask(session, on_change)))
+        return
+    _say_hello(session, places)
+    if _may_be_handed_over(session):
+        branch = await session.cache.branch()
+        if branch.compaction and not branch.history():
+            session.notifier.say(report_line(branch.compaction))
+    if session.hello.is_new_fork and session.is_active:
+        from pith.host.handover import after_fork
 
-            await after_fork(session)
+        await after_fork(session)
 
 
 async def turn_on(session: PiSession) -> None:
@@ -62,7 +64,7 @@ def _is_first_start(session: PiSession, places: Places) -> bool:
     return not (places.asked.exists() or still_installed(places))
 
 
-async def _ask(session: PiSession, on_change: Callable[[], Awaitable[None]]) -> None:
+async def _ask(session: PiSession, on_change: Callable[[], Awaitable[object]]) -> None:
     # A dialog must not catch the Enter that was meant for a prompt, so it waits for the next start.
     if await session.bridge.call(GetTyped()):
         _say_hello(session, session.files.places)
@@ -98,22 +100,13 @@ def _say_hello(session: PiSession, places: Places) -> None:
         session.notifier.say(warning, "warning")
     if taken := session.hello.taken_commands:
         names = ", ".join(f"/{name}" for name in taken)
-        session.notifier.say(
-            f"Pith leaves {names} to the extension that has it already.", "warning"
-        )
+        session.notifier.say(f"Pith leaves {names} to another extension.", "warning")
 
 
-async def _report_handover(session: PiSession) -> None:
+def _may_be_handed_over(session: PiSession) -> bool:
     """Pi saves a session at its first message, so only an unsaved one can have just begun."""
-    if not session.is_active or _is_saved(session.hello):
-        return
-    branch = await session.cache.branch()
-    if branch.compaction and not branch.history():
-        session.notifier.say(report_line(branch.compaction))
-
-
-def _is_saved(hello: Hello) -> bool:
-    return hello.session_file is not None and Path(hello.cwd, hello.session_file).exists()
+    file = session.hello.session_file
+    return session.is_active and not (file and Path(session.hello.cwd, file).exists())
 
 
 def _state_line(session: PiSession) -> str:
@@ -123,11 +116,9 @@ def _state_line(session: PiSession) -> str:
     when = f"{start} {short_tokens(sizes.budgets.trigger)} tokens"
     when = when if sizes.setup.is_automatic else "only on request"
     line = f"Pith compacts {when}: {summarizer_text(policy)}. /pith help lists its commands."
-    if "style" not in policy.sources:
-        return f"{line} For the recommended policy, {_HOW_TO_CHANGE}."
-    if sizes.setup.prices.is_known and not (policy.threshold or "save_cost" in policy.sources):
-        return f"{line} To compact earlier where that is cheaper (auto.saveCost), {_HOW_TO_CHANGE}."
-    return line
+    could_save = sizes.setup.prices.is_known and not policy.threshold
+    has_chosen = "style" in policy.sources and ("save_cost" in policy.sources or not could_save)
+    return line if has_chosen else f"{line} {_HOW_TO_CHANGE}"
 
 
 def summarizer_text(policy: Policy) -> str:

@@ -17,14 +17,7 @@ from pith.errors import PithError, SessionError, SummaryError
 from pith.host.command import CommandCall
 from pith.host.effects import PiSurroundings
 from pith.host.forgetting import catch_up, link
-from pith.host.protocol.events import (
-    AfterTree,
-    BeforeTree,
-    CustomData,
-    LeftSummary,
-    NewSession,
-    TreeAnswer,
-)
+from pith.host.protocol.events import AfterTree, BeforeTree, LeftSummary, NewSession, TreeAnswer
 from pith.host.protocol.services import Append
 from pith.host.session import PiSession
 from pith.loop import events
@@ -74,8 +67,7 @@ async def new_session(call: CommandCall, first_message: str) -> NewSession:
     problem = str(error or offer.summary.shortfall).rstrip(".")
     warning = problem and printable(f"A fallback stands in for the notes, because {problem}.")
     link(session)
-    customs = [CustomData(*entry) for entry in entries]
-    return NewSession(customs, compaction, warning, first_message)
+    return NewSession(entries, compaction, warning, first_message)
 
 
 def _is_unchanged(now: Branch, before: Branch, leaf_id: str) -> bool:

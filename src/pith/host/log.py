@@ -11,9 +11,10 @@ from typing import Any
 import msgspec
 
 from pith.errors import SummaryTimeoutError
-from pith.host.protocol import JobRequest, PiState
-from pith.host.protocol.events import RequestEnded
+from pith.host.protocol import PiState
+from pith.host.protocol.events import JobRequest, RequestEnded
 from pith.loop.effects import EndJob, ReportFailure, StartJob
+from pith.loop.snapshot import Setup
 from pith.masking import mask
 from pith.policy.policy import Policy
 from pith.policy.writing import OWNER_ONLY
@@ -36,9 +37,7 @@ class Log:
         self._path, self._warn = path, warn
         self._started: dict[str, float] = {}  # A job that is stopped reports no duration itself.
 
-    def job_started(
-        self, start: StartJob, session_file: str | None, state: PiState, is_metered: bool
-    ) -> None:
+    def job_started(self, start: StartJob, file: str | None, state: PiState, setup: Setup) -> None:
         job = start.plan.job
         self._started[job.id] = time.monotonic()
         self.write(
@@ -50,8 +49,8 @@ class Log:
             tokensBefore=start.tokens_before,
             timeoutMs=_timeout_ms(start.plan.policy),
             extends=job.extends,
-            subscription=not is_metered,
-            session=_session_fields(session_file, state),
+            subscription=not setup.summarizer_is_metered,
+            session=_session_fields(file, state),
         )
 
     def job_failed(self, failure: ReportFailure) -> None:

@@ -11,6 +11,7 @@ from pith.errors import SummaryError
 from pith.host.connection import Bridge, RemoteError
 from pith.host.protocol import Model, ModelReply
 from pith.host.protocol.services import ForkBody, GetModel, NativeBody, PromptBody, Summarize
+from pith.loop.events import ForkEnded
 from pith.policy.policy import CURRENT_MODEL, STYLES, Policy
 from pith.session.branch import Item
 from pith.session.messages import ContentMessage, Message, Text, ToolCall
@@ -20,6 +21,7 @@ from pith.summarize.model import Fork, ModelUsed, NativeRequest, Prompt, Reply, 
 from pith.summarize.providers import APIS, JOB_HEADERS
 from pith.summarize.transcript import abridged_transcript
 
+_Tell = Callable[[ForkEnded], object]
 _LIMIT_REFUSED = re.compile(r"(?is)max_\w{0,12}tokens.{0,200}(exceed|too large|context l)")
 _SMALLEST_CONTEXT_TOKENS = 1000  # A server that reports fewer does not count them.
 
@@ -58,18 +60,14 @@ async def choose_model(bridge: Bridge, policy: Policy, current: str | None, leve
 
 
 class PiSummarizer:
-    """`on_fork` is told whether each fork has worked."""
+    """`tell` hears whether each fork has worked."""
 
     def __init__(
-        self,
-        bridge: Bridge,
-        job_id: str,
-        model: Model,
-        on_fork: Callable[[bool], None] | None = None,
+        self, bridge: Bridge, job_id: str, model: Model, tell: _Tell = lambda _: None
     ) -> None:
-        self._bridge, self._job_id, self._model, self._on_fork = bridge, job_id, model, on_fork
+        self._bridge, self._job_id, self._model, self._tell = bridge, job_id, model, tell
         self.request: Request | None = None  # This is the latest that it has been asked.
-        self.level = model.level  # That one had this effort. A fork may keep the conversation's.
+        self.progress = ""  # The status segment says this of how far the job is.
         self._was_refused = False  # The provider counts more tokens than Pith does.
         self._most_read: int | None = None  # The server has cut a request to this many tokens.
 
@@ -88,15 +86,14 @@ class PiSummarizer:
         reply = await self._send(request)
         if not isinstance(request, Fork):
             self._was_refused |= any(part.too_long for part in reply.parts)
-        elif self._on_fork and (verdict := has_worked(request, reply)) is not None:
-            self._on_fork(verdict)
+        elif (verdict := has_worked(request, reply)) is not None:
+            self._tell(ForkEnded(verdict))
         return reply
 
     async def _send(self, request: Request) -> Reply:
         provider, model_id, level = self.model
         if isinstance(request, Fork):
             level = request.plan.request.level_of_fork(level)
-        self.level = level
         sent = self._reply_limit(request), _body(request, level), JOB_HEADERS.get(provider, {})
         try:
             call = Summarize(self._job_id, provider, model_id, level, *sent)

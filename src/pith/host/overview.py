@@ -24,7 +24,7 @@ _LISTED = 8
 
 def overview(session: PiSession, situation: Situation, pi: PiSurroundings) -> list[str]:
     state = pi.runner.state
-    doing = activity(state, pi.runner.snapshot, pi.progress)
+    doing = activity(pi.runner, pi.summarizers)
     sizes, setup, turns = situation.sizes, situation.setup, state.back_off.turns_left
     when = f"at {short_tokens(sizes.budgets.trigger)}" if setup.is_automatic else "only on request"
     retry = f" (next attempt in {turns} turns)" if turns else ""
@@ -61,15 +61,11 @@ def _saving_text(sizes: Sizes) -> str:
         return "not possible, because Pi has no price for this model"
     if policy.threshold:
         return "off, because your threshold decides when Pith compacts"
-    cold = "when a summary is ready as you come back to an expired cache"
-    cold = cold if setup.lifetime.has_known_end else ""
     if policy.save_cost:
-        on = f"on, also {cold}" if cold else "on"
-        return on if sizes.saves_cost else "paused, after your cancel"
+        return "on" if sizes.saves_cost else "paused, after your cancel"
     saving = replace(sizes, setup=replace(setup, policy=replace(policy, save_cost=True))).budgets
-    early = f"at about {short_tokens(saving.trigger)}" if saving != sizes.budgets else ""
-    when = " and ".join(filter(None, [early, cold]))
-    return f"off; auto.saveCost would compact {when}" if when else "off"
+    hint = f"; auto.saveCost would compact at about {short_tokens(saving.trigger)}"
+    return "off" if saving == sizes.budgets else f"off{hint}"
 
 
 def _cost_lines(session: PiSession, situation: Situation) -> list[str]:

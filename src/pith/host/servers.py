@@ -4,7 +4,8 @@ import math
 import re
 from functools import lru_cache
 
-from pith.host.protocol import JobRequest, Model, PiState
+from pith.host.protocol import Model, PiState
+from pith.host.protocol.events import JobRequest
 from pith.policy.policy import CURRENT_MODEL, Policy
 from pith.session.branch import Branch
 from pith.session.messages import AssistantMessage

@@ -1,24 +1,18 @@
-"""One running Pi session as the engine knows it: Pi's state, and the policy that applies now."""
+"""One running Pi session as the engine knows it: its entries, Pi's state and the policy."""
 
 import asyncio
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from pith.checkpoint.calls import RECALL_TOOL
-from pith.errors import ConfigError
-from pith.host.cache import SessionCache
+from pith.display import printable
+from pith.errors import ConfigError, SessionError
 from pith.host.connection import Connection
 from pith.host.models import look_up
-from pith.host.notifier import Notifier
-from pith.host.protocol import Catalogue, Model, PiState
+from pith.host.protocol import EngineMemory, Model, PiState, services
 from pith.host.protocol.events import Hello
-from pith.host.protocol.services import (
-    Commit,
-    GetModels,
-    GetState,
-    GetTrust,
-)
 from pith.host.servers import can_fork, sent_request, share_own_server, traits_of
 from pith.loop.assembly import Compaction, assemble
 from pith.loop.cost import Prices
@@ -30,10 +24,14 @@ from pith.loop.state import Offered
 from pith.policy.files import Files, has_project_files, load_policy, read_files
 from pith.policy.places import Places
 from pith.policy.policy import CURRENT_MODEL, Policy
-from pith.policy.reading import is_on, parse_object, read_bytes
+from pith.policy.reading import parse_object, read_bytes
 from pith.policy.writing import write_json
-from pith.session.branch import Branch
+from pith.session.branch import Branch, Tree
+from pith.session.entries import Entry, parse_entry
+from pith.session.file import read_records
 from pith.summarize.providers import Traits
+
+_SLICE_SECONDS = 0.002  # Reading the session file holds an event up for no longer.
 
 
 class PiSession:
@@ -50,18 +48,21 @@ class PiSession:
         self.progress: str | None = None
         self.catching_up = asyncio.Lock()
         self.linked_size = -1  # The list of linked sessions was so long at the last look.
-        self._show = show
+        self.show = show  # It brings the bridge's view up to date.
         self._cwd = Path(hello.cwd)
-        self._places = Places(Path(hello.agent_dir).absolute())
+        self.home = Places(Path(hello.agent_dir).absolute())  # These leave the project out.
         self._trusted: bool | None = None
         self._summarizers: dict[str, Model | None] = {}
-        self._complaints: list[str] = []
         self._verdict: tuple[Places, bool] | None = None
 
     @property
     def is_active(self) -> bool:
         """Whether Pith compacts, as opposed to stock Pi."""
         return (self.files.has_config or self.config_error is not None) and not self.memory.is_off
+
+    @property
+    def forbids_fallback(self) -> bool:
+        return self.is_active and (self.policy.on_error == "cancel" or not self.policy.enabled)
 
     def _setup(self) -> Setup:
         state, policy, model = self.state, self.policy, self.state.answering
@@ -85,7 +86,7 @@ class PiSession:
             has_request_filter=state.has_request_filter,
             has_recall=RECALL_TOOL in state.tools,
             is_headless=self.hello.is_headless,
-            pi_retries=is_on(state.retries),
+            pi_retries=state.retries,
             mode="stock" if not self.is_active else "invalid" if self.config_error else "on",
         )
 
@@ -100,12 +101,12 @@ class PiSession:
 
     async def refresh(self) -> None:
         """Catch up after a wait, during which anything may have changed."""
-        await self.update(await self.bridge.call(GetState()))
+        await self.update(await self.bridge.call(services.GetState()))
 
     async def commit(self, compaction: Compaction) -> bool:
         """Save a compaction now. That fails if Pi is busy, or the session has changed."""
         before = self.cache.current().compaction
-        await self.bridge.call(Commit(self.state.leaf_id, compaction))
+        await self.bridge.call(services.Commit(self.state.leaf_id, compaction))
         await self.refresh()
         return (await self.cache.branch()).compaction is not before
 
@@ -124,7 +125,7 @@ class PiSession:
     def show_progress(self, text: str | None) -> None:
         """Show a line about work that the user waits for, and can end with Escape."""
         self.progress = text
-        self._show()
+        self.show()
 
     def forget_lookups(self) -> None:
         """Trust and the model catalogue are looked up once a run, not at every turn."""
@@ -133,12 +134,10 @@ class PiSession:
 
     async def read_config(self) -> None:
         has_project = has_project_files(self._cwd)
-        places = await self.places() if has_project else self._places
+        places = await self.places() if has_project else self.home
         if has_project and not places.project:
-            folder = self._cwd / ".pi"
-            self.notifier.say_once(
-                f"Pith ignores the compaction settings in {folder}. /trust enables them."
-            )
+            text = f"Pith ignores the compaction settings in {self._cwd / '.pi'}."
+            self.notifier.say_once(f"{text} /trust enables them.")
         self.files = read_files(places)
         try:
             self.policy, self.config_error = load_policy(self.files, self.model_key), None
@@ -146,20 +145,18 @@ class PiSession:
             self.policy, self.config_error = Policy(), str(error)
         self.setup = self._setup()
         self._complain()
-        forbids = self.is_active and (self.policy.on_error == "cancel" or not self.policy.enabled)
-        self.memory.forbids_fallback = forbids
-        if not self.memory.is_off and self._verdict != (places, forbids):
-            self._verdict = places, forbids
-            _store_verdict(places, self.hello.cwd, forbids)
+        if not self.memory.is_off and self._verdict != (places, self.forbids_fallback):
+            self._verdict = places, self.forbids_fallback
+            _store_verdict(places, self.hello.cwd, self.forbids_fallback)
 
     async def places(self) -> Places:
         """With the project, if someone decided to trust it."""
         if self._trusted is None:
-            self._trusted = (await self.bridge.call(GetTrust())).was_decided
-        return Places(self._places.agent_dir, self._cwd) if self._trusted else self._places
+            self._trusted = (await self.bridge.call(services.GetTrust())).was_decided
+        return Places(self.home.agent_dir, self._cwd) if self._trusted else self.home
 
-    async def catalogue(self) -> Catalogue:
-        return await self.bridge.call(GetModels())
+    async def catalogue(self) -> services.Catalogue:
+        return await self.bridge.call(services.GetModels())
 
     async def situation(self) -> Situation:
         key = self.policy.model
@@ -178,25 +175,24 @@ class PiSession:
         return f"Pith cancels compaction until this is fixed: {self.config_error}"
 
     def _complain(self) -> None:
-        """Say each thing that is wrong with the files once, for as long as it stays wrong."""
-        warnings = [f"Pith: {warning}" for warning in self.files.warnings]
-        errors = [self.config_complaint] if self.config_error else []
-        for text in set(self._complaints).difference(warnings, errors):
-            self.notifier.allow_again(text)
-        self._complaints = warnings + errors
-        for text in self._complaints:
-            self.notifier.say_once(text, "error" if text in errors else "warning")
+        """Say each thing that is wrong with the config once, for as long as it stays wrong."""
+        said, self.memory.complaints = self.memory.complaints, list(self._complaints())
+        for text in self.memory.complaints:
+            if text not in said:
+                self.notifier.say(text, "error" if text == self.config_complaint else "warning")
+
+    def _complaints(self) -> Iterator[str]:
+        yield from (f"Pith: {warning}" for warning in dict.fromkeys(self.files.warnings))
+        if self.config_error:
+            yield self.config_complaint
         threshold = self.policy.threshold
         if threshold and threshold.unit == "tokens" and threshold.value < 100:
-            self.notifier.say_once(
+            yield (
                 f"Pith's threshold is {threshold}, in {self.policy.sources['threshold']}. "
                 f'Did you mean {threshold.value:g}%? That is "thresholdPercent".'
             )
         if threshold and not self.state.settings.enabled:
-            self.notifier.say_once(
-                "Pith's threshold has no effect while Pi's auto-compaction is off. "
-                "Turn it on in /settings."
-            )
+            yield "Pith's threshold has no effect while Pi's auto-compaction is off in /settings."
 
 
 def _store_verdict(places: Places, cwd: str, forbids_fallback: bool) -> None:
@@ -212,3 +208,96 @@ def _store_verdict(places: Places, cwd: str, forbids_fallback: bool) -> None:
         verdicts[cwd if places.project else ""] = forbids_fallback
         if verdicts != stored and (stored or forbids_fallback):
             write_json(path, verdicts)
+
+
+class SessionCache:
+    """The engine's copy of the entries, which is read in idle time."""
+
+    def __init__(self, bridge: Connection, hello: Hello) -> None:
+        self._bridge, self._hello = bridge, hello
+        self._tree = Tree(hello.cwd)
+        self._leaf_id: str | None = None
+        self._loading: asyncio.Task[None] | None = None
+        self._known_gap: str | None = None
+        self.warm_pauses: dict[str, float] = {}  # These are those of the branch, as last seen.
+
+    def update(self, state: PiState) -> None:
+        for raw in state.entries:
+            self._tree.add(parse_entry(raw))
+        self._leaf_id = state.leaf_id
+
+    def load(self) -> asyncio.Task[None]:
+        """Read the entries that were there before the engine started. Stock Pi never needs them."""
+        self._loading = self._loading or asyncio.create_task(self._read_file())
+        return self._loading
+
+    @property
+    def load_has_ended(self) -> bool:
+        return self._loading is not None and self._loading.done()
+
+    async def branch(self) -> Branch:
+        if not self.load().done():
+            await asyncio.shield(self.load())
+        branch = self.current()
+        # If the file lacks entries or does not exist, Pi is asked for them. Pi may have the same
+        # gap, from a bad line, so it is asked only once for each.
+        missing = branch.entries[0].parent_id if branch.entries else self._leaf_id
+        if missing not in (None, self._known_gap):
+            entries = await self._bridge.call(services.GetBranch())
+            tree = Tree(self._hello.cwd)
+            tree.entries = self._tree.entries
+            for raw in entries:
+                tree.add(parse_entry(raw))
+            self._tree, self._known_gap = tree, missing
+            branch = self.current()
+        self.warm_pauses = branch.warm_pauses
+        return branch
+
+    def current(self) -> Branch:
+        """The branch as far as it has been read, without waiting."""
+        self._tree.leaf_id = self._leaf_id
+        return self._tree.branch()
+
+    def at(self, leaf_id: str | None) -> Branch:
+        return self._tree.branch_at(leaf_id)
+
+    def all_entries(self) -> list[Entry]:
+        return list(self._tree.entries.values())
+
+    async def _read_file(self) -> None:
+        if self._hello.session_file is None:
+            return
+        with suppress(SessionError):
+            records = read_records(Path(self._hello.session_file))
+            next(records)
+            pause_at = 0.0
+            for record in records:
+                self._tree.add(parse_entry(record))
+                if time.monotonic() > pause_at:
+                    await asyncio.sleep(0)
+                    pause_at = time.monotonic() + _SLICE_SECONDS
+
+
+class Notifier:
+    """Messages to the session's user."""
+
+    def __init__(self, bridge: Connection, memory: EngineMemory) -> None:
+        self._bridge, self._memory = bridge, memory
+
+    def say(self, text: str, level: services.Level = "info") -> None:
+        """With no UI, warnings and errors go to stderr and the rest is not shown."""
+        self._bridge.tell(services.Notify(printable(text), level, level != "info"))
+
+    def say_after_redraw(self, text: str, *, is_answer: bool = False) -> None:
+        """For after a compaction entry is saved, when Pi clears its screen."""
+        self._bridge.tell(services.Notify(printable(text), "info", is_answer, after_redraw=True))
+
+    def answer(self, text: str) -> None:
+        """A command's output, which is shown in every mode."""
+        self._bridge.tell(services.Notify(printable(text), "info", stderr=True))
+
+    def say_once(self, text: str, *, topic: str = "", after_redraw: bool = False) -> None:
+        """Warn, unless this text, or another on the same topic, has been said in this session."""
+        if (key := topic or text) not in self._memory.said_once:
+            self._memory.said_once.append(key)
+            self._bridge.tell(services.Notify(printable(text), "warning", True, after_redraw))

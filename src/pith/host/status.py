@@ -1,13 +1,14 @@
-"""What Pith tells the user unasked: the footer segment, and a line for each compaction."""
+"""What Pith tells the user unasked: the footer segment, a line for each compaction, and a rival."""
 
 from pathlib import PurePath
 
 from pith.budgets import TYPICAL_SUMMARY_TOKENS
 from pith.checkpoint.notebook import LINE_WEIGHT
 from pith.display import dollars, duration, printable, short_tokens
+from pith.host.models import PiSummarizer
 from pith.host.session import PiSession
-from pith.loop.snapshot import Setup, Snapshot
-from pith.loop.state import LeftToPi, Rival, State
+from pith.loop.runner import Runner
+from pith.loop.state import LeftToPi, Rival
 from pith.policy.compat import StatusFormat
 from pith.policy.policy import CURRENT_MODEL, STYLES
 from pith.session.entries import CompactionEntry
@@ -17,17 +18,9 @@ from pith.session.tokens import CHARS_PER_TOKEN
 from pith.summarize.model import WRITTEN_SHARE, Fork, Prompt, Request
 
 
-def status_parts(
-    session: PiSession,
-    setup: Setup,
-    state: State,
-    snapshot: Snapshot | None,
-    progress: dict[str, str],
-) -> list[str]:
-    """Such as `pith · compacts in 42k tokens · preparing 40%`. `progress` is by job.
-
-    Empty where there is no segment. Parts that are not configured are left out.
-    """
+def status_parts(session: PiSession, runner: Runner, jobs: dict[str, PiSummarizer]) -> list[str]:
+    """Such as `pith · compacts in 42k tokens · preparing 40%`, or empty if there is no segment."""
+    setup, state, snapshot = session.setup, runner.state, runner.snapshot
     fill = snapshot if snapshot and snapshot.is_read else None
     cpt, policy = session.files.compat.cpt, session.policy
     if not session.is_active or (cpt and not cpt.show_status):
@@ -37,7 +30,7 @@ def status_parts(
     parts = ["pith"]
     if cpt:
         tokens = fill.tokens if fill and fill.is_counted else None
-        parts.append(usage_text(tokens, session.state.limits.window, cpt.status))
+        parts.append(_usage_text(tokens, session.state.limits.window, cpt.status))
     if policy.model != CURRENT_MODEL and STYLES[policy.style].uses_model:
         parts.append(printable(policy.model.partition("/")[2]))
     if (threshold := policy.threshold) and setup.is_automatic:
@@ -51,20 +44,20 @@ def status_parts(
         parts.append(f"compacts in {short_tokens(left)} tokens" if left > 0 else "compacts soon")
     if fill and fill.has_excerpts and STYLES[policy.style].uses_model:
         parts.append("excerpts")
-    return [*parts, word] if (word := activity(state, fill, progress)) else parts
+    return [*parts, word] if (word := activity(runner, jobs)) else parts
 
 
-def activity(state: State, snapshot: Snapshot | None, progress: dict[str, str]) -> str | None:
+def activity(runner: Runner, jobs: dict[str, PiSummarizer]) -> str | None:
     """The state in a word or two."""
+    state, snapshot = runner.state, runner.snapshot
     running, is_awaited = state.running, bool(snapshot and snapshot.awaited)
-    own = {job.id for job in state.jobs}
-    if aside := next((job_id for job_id in progress if job_id not in own), None):
-        return f"summarizing{progress[aside]}"
+    if asides := jobs.keys() - {job.id for job in state.jobs}:
+        return f"summarizing{jobs[asides.pop()].progress}"
     if isinstance(state.offer, LeftToPi) or (state.waiting and state.waiting.fallback_reason):
         return "default fallback"
     if running:
         word = "compacting" if running.demand else "notes" if is_awaited else "preparing"
-        how_far = progress.get(running.plan.job.id, "")
+        how_far = summarizer.progress if (summarizer := jobs.get(running.plan.job.id)) else ""
         return word + (how_far or (" to follow" if word == "notes" else ""))
     if is_awaited and snapshot and snapshot.setup.lets_notes_follow and not snapshot.was_cancelled:
         return "notes to follow"
@@ -80,7 +73,7 @@ def progress_text(request: Request | None, characters: int) -> str:
     return f" {min(share, 0.99):.0%}" if share else ", thinking"
 
 
-def usage_text(tokens: int | None, window: int, form: StatusFormat) -> str:
+def _usage_text(tokens: int | None, window: int, form: StatusFormat) -> str:
     if tokens is None:
         return "?"
     unit, side = form
@@ -147,7 +140,7 @@ def _spent(usage: Usage) -> str:
     return f"used {short_tokens(usage.context_tokens)} tokens" if usage.context_tokens else ""
 
 
-# What the user is told of an extension that competes with Pith for compactions.
+# An extension that competes with Pith for compactions
 
 
 def extension_name(path: str) -> str:

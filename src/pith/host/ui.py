@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from pith.display import printable
 from pith.host.connection import Connection
 from pith.host.protocol.screens import CANCEL, CONFIRM, UI, Answer, Entry, Menu, Page, Row
-from pith.host.protocol.services import EditDialog, HoldPanel, OpenPanel, SelectDialog, ShowScreen
+from pith.host.protocol.services import EditDialog, HoldPanel, SelectDialog, ShowScreen
 from pith.host.session import PiSession
 
 
@@ -21,10 +21,9 @@ async def open_ui(session: PiSession) -> AsyncIterator[UI]:
         yield RpcUI(session.bridge)
         return
     panel = os.urandom(4).hex()
-    await session.bridge.call(OpenPanel(panel))
     hold = asyncio.create_task(session.bridge.call(HoldPanel(panel)))
     try:
-        await asyncio.sleep(0)
+        await asyncio.sleep(0)  # The call must be sent before the first screen.
         yield TerminalUI(session.bridge, panel)
     finally:
         hold.cancel()

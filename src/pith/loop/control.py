@@ -78,9 +78,8 @@ def _handle_job_event(s: Step, event: events.Event) -> bool:
             s.demand("manual", "entry", instructions)
         case events.HandedOff():
             _handed_off(s, event)
-        case events.Connected():
+        case events.RequestStarted(request_id=request_id, is_shared=is_shared):
             s.name_model(event)
-        case events.RequestStarted(request_id, is_shared):
             server = replace(s.state.server, request_id=request_id, is_shared=is_shared)
             s.set(server=replace(server, started_at=s.at, ended_at=math.inf))
         case events.RequestEnded():

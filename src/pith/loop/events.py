@@ -2,16 +2,15 @@
 
 from typing import Literal
 
-from msgspec import Struct
-
 from pith.errors import SummaryError
 from pith.loop.state import Demand, Reason
+from pith.session.messages import FrozenRecord
 from pith.summarize.jobs import Content, Spent
 from pith.summarize.model import ModelUsed
 
 
-class Event(Struct, frozen=True):
-    """It asks for nothing but that the loop takes note of the snapshot."""
+class Event(FrozenRecord, frozen=True, tag_field="method"):
+    """It asks only that the loop takes note of the snapshot. Its tag lets Pi's bridge send it."""
 
 
 class Decisive(Event, frozen=True):
@@ -119,15 +118,10 @@ class HandedOff(Decisive, frozen=True):
 # Jobs
 
 
-class Connected(Event, frozen=True):
-    """The job's model has been looked up."""
-
-    job_id: str
-    model: ModelUsed
-
-
 class RequestStarted(Event, frozen=True):
+    job_id: str
     request_id: str
+    model: ModelUsed  # A router, or a fork that keeps the effort, may depart from the plan.
     is_shared: bool  # It goes to the conversation's provider.
 
 

@@ -59,7 +59,7 @@ class Runner:
         for effect in effects:
             match effect:
                 case StartJob(plan) if STYLES[plan.policy.style].uses_model:
-                    writing = asyncio.ensure_future(write(plan, seen, self._connect))
+                    writing = asyncio.ensure_future(write(plan, seen, self._surroundings.connect))
                     writing.add_done_callback(partial(self._finished, plan, time.monotonic()))
                     self._tasks[plan.job.id] = writing
                 case EndJob(job) if task := self._tasks.pop(job.id, None):
@@ -97,11 +97,6 @@ class Runner:
             self.send(events.Withdrawn())  # Another task has changed the branch meanwhile.
             return Answer()
         return answer
-
-    async def _connect(self, plan: Plan) -> Summarizer:
-        summarizer = await self._surroundings.connect(plan)
-        self.send(events.Connected(plan.job.id, summarizer.model))
-        return summarizer
 
     def _finished(
         self, plan: Plan, started: float, writing: asyncio.Future[Content | SummaryError]

@@ -268,7 +268,7 @@ class Step:
 
     # While a job runs, and when it ends
 
-    def name_model(self, event: events.Connected) -> None:
+    def name_model(self, event: events.RequestStarted) -> None:
         if running := self._running(event.job_id):
             self._update(running, running.plan.job.with_model(*event.model))
 

@@ -44,26 +44,17 @@ class Check(NamedTuple):
     ok: bool
     message: str
 
-
-class Diagnosis(NamedTuple):
-    checks: list[Check]
-
-    @property
-    def ok(self) -> bool:
-        return all(check.ok for check in self.checks)
-
-    @property
-    def lines(self) -> list[str]:
-        return [f"{'ok  ' if ok else 'FAIL'} {name}: {text}" for name, ok, text in self.checks]
+    def __str__(self) -> str:
+        return f"{'ok  ' if self.ok else 'FAIL'} {self.name}: {self.message}"
 
 
-def diagnose(places: Places) -> Diagnosis:
+def diagnose(places: Places) -> list[Check]:
     """This blocks while it starts other programs, so the engine must call it in a thread."""
     checks = [_check_pi(), *_check_installation(places), _check_engine(), *_check_config(places)]
     checks += [Check("extensions", False, warning) for warning in still_installed(places)]
     if os.environ.get("PITH") == "off":
         checks.append(Check("environment", False, "PITH=off stops Pith from running. Unset it."))
-    return Diagnosis(checks)
+    return checks
 
 
 def session_checks(lost_parts: list[PrivatePart], rival: Rival | None) -> Iterator[Check]:
@@ -81,11 +72,10 @@ def _check_pi() -> Check:
         output, where = _output_of([pi, "--version"]), f"at {pi}"
     else:
         return Check("pi", False, f"not on the PATH. {_PI_NEEDED}.")
-    if not (found := re.search(r"(?m)^(\d+)\.(\d+)\.(\d+)", output)):
-        return Check("pi", False, f"the Pi {where} gives no version. {_PI_NEEDED}.")
-    if OLDEST_PI <= tuple(map(int, found.groups())) < (2,):
+    found = re.search(r"(?m)^(\d+)\.(\d+)\.(\d+)", output)
+    if found and OLDEST_PI <= tuple(map(int, found.groups())) < (2,):
         return Check("pi", True, f"{found[0]} {where}")
-    return Check("pi", False, f"{found[0]} {where}. {_PI_NEEDED}.")
+    return Check("pi", False, f"{found[0] if found else 'no known version'} {where}. {_PI_NEEDED}.")
 
 
 def _check_installation(places: Places) -> Iterator[Check]:
@@ -94,14 +84,11 @@ def _check_installation(places: Places) -> Iterator[Check]:
         yield _check_loader(places)
     if sources:
         yield _check_package(sources[0])
-    if not (has_loader or sources):
-        if _RUNNING_PI:
-            yield Check("loader", True, f"Pi loaded Pith from {SOURCE}")
-        else:
-            fix = "pi install <path or git URL>"
-            if not running_version():
-                fix = f"{pith_command()} install"
-            yield Check("loader", False, f"Pith is not installed in {places.agent_dir}. Run: {fix}")
+    elif not has_loader and _RUNNING_PI:
+        yield Check("loader", True, f"Pi loaded Pith from {SOURCE}")
+    elif not has_loader:
+        fix = "pi install <path or git URL>" if running_version() else f"{pith_command()} install"
+        yield Check("loader", False, f"Pith is not installed in {places.agent_dir}. Run: {fix}")
     yield Check("command", True, pith_command())
 
 
@@ -131,16 +118,14 @@ def _check_package(source: str) -> Check:
 def _check_engine() -> Check:
     """Start the engine as the bridge does, and check that it answers the first request."""
     params = {"protocol": VERSION, "agentDir": "", "cwd": "", "mode": "print"}
-    hello = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "hello", "params": params})
+    hello = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "Hello", "params": params})
     options = ["-E"] if running_version() else ["-E", "-P"]
     output = _output_of([sys.executable, *options, "-m", "pith.host"], f"{hello}\n").strip()
     if '"result"' in output:
         return Check("engine", True, f"runs on Python {sys.version.split()[0]} at {sys.executable}")
     last_line = output.rpartition("\n")[2]
-    fix = "Install Pith again."
-    if running_version():
-        fix = f"Delete {find_cache().folder}, then run /reload in Pi."
-    return Check("engine", False, f"does not start: {last_line}. {fix}")
+    fix = f"Delete {find_cache().folder}" if running_version() else "Install Pith again"
+    return Check("engine", False, f"does not start: {last_line}. {fix}, then run /reload in Pi.")
 
 
 def _check_config(places: Places) -> Iterator[Check]:

@@ -90,9 +90,9 @@ async def run(call: CommandCall) -> NewSession | None:
         case ["recall", _, *_]:
             await views.read(call, partial(views.recall, rest))
         case ["doctor"]:
-            diagnosis = await asyncio.to_thread(diagnose, await session.places())
-            diagnosis.checks.extend(session_checks(session.hello.lost_parts, session.memory.rival))
-            session.notifier.answer("\n".join(diagnosis.lines))
+            checks = await asyncio.to_thread(diagnose, await session.places())
+            checks += session_checks(session.hello.lost_parts, session.memory.rival)
+            session.notifier.answer("\n".join(map(str, checks)))
         case _:
             raise UsageError
     return None

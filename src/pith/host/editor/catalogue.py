@@ -6,8 +6,9 @@ from typing import NamedTuple
 from pith.budgets import TYPICAL_SUMMARY_TOKENS
 from pith.checkpoint.notebook import previous_notes
 from pith.display import dollars, short_tokens
-from pith.host.protocol import Catalogue, Model
+from pith.host.protocol import Model
 from pith.host.protocol.screens import Row
+from pith.host.protocol.services import Catalogue
 from pith.host.session import PiSession
 from pith.loop.situation import Situation
 from pith.policy.policy import STYLES, StyleName

@@ -11,8 +11,7 @@ from msgspec import field
 
 from pith.budgets import ASSUMED_WINDOW, Limits, PiSettings
 from pith.loop.cost import Prices
-from pith.loop.state import Rival
-from pith.policy.reading import is_on
+from pith.loop.state import Forks, Rival
 from pith.session.entries import parse_message
 from pith.session.messages import AssistantMessage, Record
 from pith.summarize.jobs import Spent
@@ -24,7 +23,7 @@ Json = dict[str, Any]  # An object in one of Pi's own formats.
 
 
 class Message(Record, tag_field="method"):
-    """It gets no answer, unless it is a `Call`. Its tag is the name of the JSON-RPC method."""
+    """It gets no answer, unless it is a `Call`. Its class names the JSON-RPC method."""
 
 
 class Call(Message, Generic[R]):
@@ -36,8 +35,6 @@ def result_type(kind: type[Message]) -> Any:
     bases = getattr(kind, "__orig_bases__", ())
     return next(get_args(base)[0] for base in bases if get_origin(base) is Call)
 
-
-# The parts that messages between bridge and engine share.
 
 # Pi offers these to no extension. `bridge/internals.ts` reaches them.
 PrivatePart = Literal["headers", "payloads", "events", "saving", "routes"]
@@ -56,14 +53,13 @@ class EngineMemory(Record):
 
     is_off: bool = False  # `/cpt` has handed compaction back to Pi.
     one_request_at_a_time: bool = False
-    forbids_fallback: bool = False
     greeted: bool = False
     rival: Rival | None = None
-    fork_failures: int = 0  # So many forks have failed in a row.
-    forks_to_skip: int = 0
+    forks: Forks = Forks()
     unbilled: Spent | None = None
     sent_prompts: list[SentPrompt] = field(default_factory=list)
     said_once: list[str] = field(default_factory=list)  # Topics that are not to be repeated.
+    complaints: list[str] = field(default_factory=list)  # The user knows these about the config.
 
 
 class Compat(Record):
@@ -108,18 +104,6 @@ class Model(Record):
         return Limits(int(self.context_window) or ASSUMED_WINDOW, int(self.max_tokens))
 
 
-class JobRequest(Record):
-    job_id: str
-    request_id: str
-    provider: str
-    model: str
-    base_url: str
-    thinking_level: str
-    message_count: int
-    is_fork: bool
-    max_tokens: int | None = None
-
-
 class ModelReply(Record):
     message: Json
     too_long: bool  # The request exceeded the model's window.
@@ -129,22 +113,6 @@ class ModelReply(Record):
         message = parse_message(self.message)
         assert isinstance(message, AssistantMessage)
         return message
-
-
-class FilePaths(Record):
-    read: list[str]
-    modified: list[str]
-
-
-class Catalogue(Record):
-    all: list[Model]
-    scoped: list[str]
-
-
-class CompactionSettings(Record):
-    enabled: Any  # Whatever the user wrote in Pi's settings. `is_on` reads it.
-    reserve_tokens: int
-    keep_recent_tokens: int
 
 
 class LastRequest(Record):
@@ -165,8 +133,8 @@ class PiState(Record):
     entries: list[Json]  # The engine has not been sent these yet.
     leaf_id: str | None
     thinking_level: str
-    compaction: CompactionSettings
-    retries: Any  # A switch, like `CompactionSettings.enabled`.
+    settings: PiSettings
+    retries: bool
     tools: list[str]
     model: Model | None = None
     routed: Model | None = None  # Under a virtual model, the latest reply is from this one.
@@ -180,24 +148,3 @@ class PiState(Record):
     @property
     def limits(self) -> Limits:
         return self.answering.limits if self.answering else Limits()
-
-    @property
-    def settings(self) -> PiSettings:
-        own = self.compaction
-        return PiSettings(is_on(own.enabled), own.reserve_tokens, own.keep_recent_tokens)
-
-
-class TrustFacts(Record):
-    trusted: bool
-    saved: bool | None
-    by_default: str
-    asked: bool
-    approved: bool | None = None
-
-    @property
-    def was_decided(self) -> bool:
-        """Pi trusts a folder unasked where `.pi` holds only files that Pi does not know."""
-        decided = self.saved or self.approved or self.asked
-        return self.trusted and bool(
-            decided or (self.by_default == "always" and self.saved is None)
-        )

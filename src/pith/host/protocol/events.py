@@ -1,25 +1,17 @@
-"""What the bridge sends. Each call but `Hello` and `Close` comes with Pi's state."""
+"""What the bridge sends. Each call but `Hello` and `Closed` comes with Pi's state."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import field
 
-from pith.host.protocol import (
-    Call,
-    EngineMemory,
-    FilePaths,
-    JobRequest,
-    Json,
-    Message,
-    ModelReply,
-    PrivatePart,
-)
+from pith.checkpoint.calls import FileLists
+from pith.host.protocol import Call, EngineMemory, Json, Message, ModelReply, PrivatePart
+from pith.loop import events as loop
 from pith.loop.assembly import Compaction
-from pith.loop.state import Reason
 from pith.session.messages import Record, Usage
 
 
-class Hello(Call[int], tag="hello"):
+class Hello(Call[int]):
     """The answer is the engine's process id."""
 
     protocol: int
@@ -40,12 +32,66 @@ class Hello(Call[int], tag="hello"):
         return self.mode in ("json", "print")
 
 
-class Close(Call[None], tag="close"):
-    pass
+# The course of a run
 
 
-class Changed(Call[None], tag="changed"):
-    """The session has begun, or its model has changed."""
+class Input(Call[None]):
+    """Someone has sent a prompt. Pi has not expanded or queued it yet."""
+
+    text: str
+    source: str
+    is_queued: bool
+
+
+class Incoming(Call[None]):
+    """A prompt, a queued message or an extension's message, which is not an entry yet."""
+
+    message: Json
+    pi_tokens: float | None = None
+
+
+class LastMessage(Call[None]):
+    """A turn's last message, which is not an entry yet."""
+
+    message: Json
+    too_long: bool
+
+
+class Drafts(Record):
+    """Entries for Pi to save at the end of a turn or a run."""
+
+    drafts: list[Json]
+    continue_run: bool = False
+
+
+class TurnEnd(Call[Drafts | None]):
+    outcome: str
+    drafts: list[Json]  # These are from the extensions that came before Pith.
+
+
+class HookAnswer(Record):
+    """With neither field set, the compaction is cancelled."""
+
+    compaction: Compaction | None = None
+    leave_to_pi: FileLists | None = None  # Pi should carry these files on.
+
+
+RunEvent = Input | Incoming | LastMessage | TurnEnd
+# The bridge sends these events of the loop as they are. Beside each is what it is answered with.
+LOOP_EVENTS: dict[type[loop.Event], Any] = {
+    loop.Changed: None,
+    loop.RunStarting: None,
+    loop.BeforeRequest: Compaction | None,  # It is saved at once, and the request is made from it.
+    loop.ToolCalled: str | None,  # The call is blocked for this reason.
+    loop.PiAsks: HookAnswer,
+    loop.Settled: None,
+    loop.BeforeRunEnds: Drafts | None,
+    loop.RunEnded: None,
+    loop.Closed: None,
+}
+
+
+# What the user or the agent asks for
 
 
 class LeftSummary(Record, omit_defaults=True):
@@ -61,94 +107,16 @@ class TreeAnswer(Record, omit_defaults=True):
     cancel: bool = False
 
 
-class BeforeTree(Call[TreeAnswer], tag="before_tree"):
+class BeforeTree(Call[TreeAnswer]):
     """The user is leaving the branch, and wants a summary of it."""
 
     common_ancestor_id: str | None
     instructions: str = ""
 
 
-class AfterTree(Call[None], tag="after_tree"):
+class AfterTree(Call[None]):
     old_leaf_id: str | None
     has_summary: bool
-
-
-class Input(Call[None], tag="input"):
-    """Someone has sent a prompt. Pi has not expanded or queued it yet."""
-
-    text: str
-    source: str
-    is_queued: bool
-
-
-class RunStarting(Call[None], tag="run_starting"):
-    pass
-
-
-class Incoming(Call[None], tag="incoming"):
-    """A prompt, a queued message or an extension's message, which is not an entry yet."""
-
-    message: Json
-    pi_tokens: float | None = None
-
-
-class LastMessage(Call[None], tag="last_message"):
-    """A turn's last message, which is not an entry yet."""
-
-    message: Json
-    too_long: bool
-
-
-class Drafts(Record):
-    """Entries for Pi to save at the end of a turn or a run."""
-
-    drafts: list[Json]
-    continue_run: bool = False
-
-
-class TurnEnd(Call[Drafts | None], tag="turn_end"):
-    outcome: str
-    drafts: list[Json]  # These are from the extensions that came before Pith.
-
-
-class BeforeSettle(Call[Drafts | None], tag="before_settle"):
-    """The run is about to end."""
-
-    outcome: str
-
-
-class RunEnded(Call[None], tag="run_ended"):
-    """The agent is idle, and nothing is queued."""
-
-
-class HookAnswer(Record):
-    """With neither field set, the compaction is cancelled."""
-
-    compaction: Compaction | None = None
-    leave_to_pi: FilePaths | None = None  # Pi should carry these files on.
-
-
-class BeforeCompact(Call[HookAnswer], tag="before_compact"):
-    """Pi's own hook: for `/compact`, for Pi's threshold and for an overflow."""
-
-    reason: Reason
-    instructions: str = ""
-
-
-class AfterOffer(Call[None], tag="after_offer"):
-    """Pi has saved the compaction that it was offered, or someone else's, or none."""
-
-
-class BeforeRequest(Call[Compaction | None], tag="before_request"):
-    """The answer is saved at once, and this request is made from it."""
-
-
-class Blocked(Record):
-    reason: str
-
-
-class ToolCalled(Call[Blocked | None], tag="tool_call"):
-    pass
 
 
 class RecallAnswer(Record):
@@ -157,27 +125,22 @@ class RecallAnswer(Record):
     images: list[Json]  # These are from another session, whose entries Pi does not have.
 
 
-class Recall(Call[RecallAnswer], tag="recall"):
+class Recall(Call[RecallAnswer]):
     query: str | None = None
     id: str | None = None
     all: bool = False
 
 
-class CustomData(Record):
-    custom_type: str
-    data: Any
-
-
 class NewSession(Record):
     """The bridge starts it once the command has ended, since that ends the engine."""
 
-    entries: list[CustomData]
+    entries: list[tuple[str, Any]]  # Each is a custom entry's type and data.
     compaction: Compaction
     warning: str
     first_message: str
 
 
-class Command(Call[NewSession | None], tag="command"):
+class Command(Call[NewSession | None]):
     name: str
     args: str
 
@@ -188,45 +151,43 @@ class Completion(Record):
     description: str
 
 
-class Complete(Call[list[Completion] | None], tag="complete"):
+class Complete(Call[list[Completion] | None]):
     name: str
     prefix: str
 
 
-class RequestStarted(Message, tag="request_start"):
+Errand = BeforeTree | AfterTree | Recall | Command | Complete
+CALLS = {kind.__name__: kind for kind in (*get_args(Hello | RunEvent | Errand), *LOOP_EVENTS)}
+
+
+# Reports on the requests of a job
+
+
+class JobRequest(Record):
+    job_id: str
+    request_id: str
+    provider: str
+    model: str
+    base_url: str
+    thinking_level: str
+    message_count: int
+    is_fork: bool
+    max_tokens: int | None = None
+
+
+class RequestStarted(Message):
     request: JobRequest
 
 
-class RequestProgressed(Message, tag="request_progress"):
+class RequestProgressed(Message):
     request: JobRequest
     characters: int  # The reply's text is so long by now. It is 0 while the model thinks.
 
 
-class RequestEnded(Message, tag="request_end"):
+class RequestEnded(Message):
     request: JobRequest
     reply: ModelReply
     duration_ms: int
 
 
-Event = (
-    Hello
-    | Close
-    | Changed
-    | BeforeTree
-    | AfterTree
-    | Input
-    | RunStarting
-    | Incoming
-    | LastMessage
-    | TurnEnd
-    | BeforeSettle
-    | RunEnded
-    | BeforeCompact
-    | AfterOffer
-    | BeforeRequest
-    | ToolCalled
-    | Recall
-    | Command
-    | Complete
-)
 Report = RequestStarted | RequestProgressed | RequestEnded

@@ -2,18 +2,8 @@
 
 from typing import Any, Literal
 
-from pith.host.protocol import (
-    Call,
-    Catalogue,
-    EngineMemory,
-    FilePaths,
-    Json,
-    Message,
-    Model,
-    ModelReply,
-    PiState,
-    TrustFacts,
-)
+from pith.checkpoint.calls import FileLists
+from pith.host.protocol import Call, EngineMemory, Json, Message, Model, ModelReply, PiState
 from pith.host.protocol.screens import Answer, Entry, Menu, Page
 from pith.loop.assembly import Compaction
 from pith.loop.state import Reason, Watchable
@@ -24,26 +14,47 @@ Level = Literal["info", "warning", "error"]
 # Looking things up
 
 
-class GetState(Call[PiState], tag="state"):
+class GetState(Call[PiState]):
     pass
 
 
-class GetBranch(Call[list[Json]], tag="branch"):
+class GetBranch(Call[list[Json]]):
     pass
 
 
-class GetTrust(Call[TrustFacts], tag="trust"):
+class TrustFacts(Record):
+    trusted: bool
+    saved: bool | None
+    by_default: str
+    asked: bool
+    approved: bool | None = None
+
+    @property
+    def was_decided(self) -> bool:
+        """Pi trusts a folder unasked where `.pi` holds only files that Pi does not know."""
+        decided = self.saved or self.approved or self.asked
+        return self.trusted and bool(
+            decided or (self.by_default == "always" and self.saved is None)
+        )
+
+
+class GetTrust(Call[TrustFacts]):
     pass
 
 
-class GetModel(Call[Model | None], tag="model"):
+class GetModel(Call[Model | None]):
     provider: str
     id: str
     level: str
     route: bool  # For a virtual model, answer with the one that a summary would be sent to.
 
 
-class GetModels(Call[Catalogue], tag="models"):
+class Catalogue(Record):
+    all: list[Model]
+    scoped: list[str]
+
+
+class GetModels(Call[Catalogue]):
     pass
 
 
@@ -52,7 +63,7 @@ class Defaults(Record):
     model: str | None = None
 
 
-class GetDefaults(Call[Defaults], tag="defaults"):
+class GetDefaults(Call[Defaults]):
     """The model and the thinking level that a new session would have."""
 
 
@@ -86,7 +97,7 @@ class Summarized(Record):
     error: str | None = None
 
 
-class Summarize(Call[Summarized], tag="summarize"):
+class Summarize(Call[Summarized]):
     job_id: str
     provider: str
     id: str
@@ -96,19 +107,19 @@ class Summarize(Call[Summarized], tag="summarize"):
     headers: dict[str, str]
 
 
-class PrimeCache(Call[None], tag="prime"):
+class PrimeCache(Call[None]):
     """Send the present context to the conversation's model, and ask for no reply."""
 
 
 # Changing the session
 
 
-class Append(Message, tag="append"):
+class Append(Message):
     custom_type: str
     data: Any
 
 
-class AddUsage(Message, tag="bill"):
+class AddUsage(Message):
     provider: str
     model: str
     usage: Usage
@@ -116,39 +127,39 @@ class AddUsage(Message, tag="bill"):
     kind: str = "compaction"
 
 
-class Steer(Message, tag="steer"):
-    custom_type: str
+class Steer(Message):
     content: str
+    custom_type: str = "pith-continue"
     display: bool = True
 
 
-class Compact(Call[None], tag="compact"):
+class Compact(Call[None]):
     """Pi's `/compact`. It is answered when that has ended, however it went."""
 
     instructions: str
 
 
-class Commit(Call[None], tag="commit"):
+class Commit(Call[None]):
     """Save a compaction while Pi is idle, unless the leaf has moved."""
 
     leaf_id: str | None
     compaction: Compaction
 
 
-class Edit(Message, tag="edit"):
+class Edit(Message):
     """Save these drafts of `context_edit` entries, if Pi is idle."""
 
     drafts: list[Json]
 
 
-class WaitForIdle(Call[None], tag="idle"):
+class WaitForIdle(Call[None]):
     pass
 
 
 # Other extensions
 
 
-class Emit(Message, tag="emit"):
+class Emit(Message):
     channel: str
     data: Any
 
@@ -167,29 +178,31 @@ class Preparation(Record):
     turn_prefix_ids: list[str]
     is_split_turn: bool
     tokens_before: int
-    files: FilePaths
+    files: FileLists
     previous_summary: str | None
 
 
-class HandOff(Call[Gate], tag="handoff"):
-    channel: str
+class HandOff(Call[Gate]):
+    """They may act before a compaction, stop it, or write its summary."""
+
     reason: Reason
     instructions: str
     preparation: Preparation | None  # It is None inside Pi's hook, whose own event is passed on.
     asks_rivals: bool  # It is False where Pith leaves compaction to Pi in any case.
+    channel: str = "compact-handoff:before-compact"
 
 
 # The screen
 
 
-class Notify(Message, tag="notify"):
+class Notify(Message):
     text: str
     level: Level
     stderr: bool  # It goes to stderr where Pi has no UI.
     after_redraw: bool = False
 
 
-class View(Message, tag="view"):
+class View(Message):
     """All that the engine wants in force. It is sent again whenever a part changes."""
 
     watch: list[Watchable]
@@ -200,33 +213,30 @@ class View(Message, tag="view"):
     status: list[str]
     waiting: str | None  # What the agent is waiting for. `{seconds}` in it is kept up to date.
     tool: Json | None
+    forbids_fallback: bool  # Pi must not compact by itself if the engine fails.
     memory: EngineMemory
 
 
-class OpenPanel(Call[None], tag="open_panel"):
-    panel: str
-
-
-class HoldPanel(Call[None], tag="hold_panel"):
-    """The panel closes when this call is cancelled, and so also if the engine dies."""
+class HoldPanel(Call[None]):
+    """It opens a panel, which closes when this call is cancelled or the engine dies."""
 
     panel: str
 
 
-class ShowScreen(Call[Answer], tag="show_screen"):
+class ShowScreen(Call[Answer]):
     panel: str
     screen: Menu | Entry | Page
 
 
-class GetTyped(Call[str], tag="typed"):
+class GetTyped(Call[str]):
     """What the user has typed into Pi's editor, and not yet sent."""
 
 
-class SelectDialog(Call[str | None], tag="select_dialog"):
+class SelectDialog(Call[str | None]):
     title: str
     options: list[str]
 
 
-class EditDialog(Call[str | None], tag="edit_dialog"):
+class EditDialog(Call[str | None]):
     title: str
     value: str
