@@ -114,7 +114,7 @@ class Budgets:
             prepare=trigger - round(LEAD * tail),
             trigger=trigger,
             cause="window" if threshold is None else "threshold",
-            ceiling=max(usable, pi_line) if pi_works and not overrules_pi else usable,
+            ceiling=max(usable, pi_line) if pi_works else usable,
             overrules_pi=overrules_pi,
         )
 

@@ -144,7 +144,7 @@ def test_notes_that_follow_are_not_announced_as_a_second_compaction(world, provi
     terminal.command("go")
     terminal.see("first done")
     terminal.command("/compact")
-    terminal.see("excerpts until the notes", "/pith history shows")
+    terminal.see("excerpts ahead of the notes", "/pith history shows")
     if is_running:
         provider.chat.extend([step("held", 10, hold=answered), *steps(1, 10), Reply("second done")])
         terminal.command("more")

@@ -5,9 +5,11 @@ from dataclasses import replace
 import pytest
 
 from pith.budgets import Limits
+from pith.checkpoint.notebook import previous_notes
 from pith.errors import SummaryError
+from pith.host.overview import _compaction_lines
 from pith.loop import effects, events
-from pith.policy.policy import Policy
+from pith.policy.policy import Policy, Threshold
 from pith.session.entries import FORGET_ENTRY, PIN_ENTRY
 from rig.lifecycle import HOSTED, NOTES, Lifecycle
 
@@ -118,6 +120,55 @@ def test_no_job_forks_a_request_whose_checkpoint_shows_what_was_forgotten(life):
     assert life.snapshot().forkable_leaf_id
     life.session.entry("custom", customType=FORGET_ENTRY, data={"id": "n1"})
     assert life.snapshot().forkable_leaf_id is None
+
+
+def test_each_compaction_is_listed_with_its_own_notes(life):
+    compact(life)
+    notes_come(life)
+    assert ["a/b" in line for line in _compaction_lines(life.branch)[1:]] == [True, False]
+    notes_come(life)
+    assert ["a/b" in line for line in _compaction_lines(life.branch)[1:]] == [True, True]
+
+
+def test_a_compaction_during_the_rest_after_a_failure_starts_no_job(life):
+    life.finish(SummaryError("it broke"))
+    life.work(60_000)
+    assert life.answer(events.PiAsks("overflow")).offer.notes_follow
+    assert len(paid_jobs(life)) == 1
+
+
+def test_a_summary_that_excerpts_were_added_to_is_not_taken_up_again():
+    life = Lifecycle(replace(POLICY, threshold=Threshold(60_000, "tokens")), 200_000, **HOSTED)
+    life.prompt("Start.")
+    life.run(44_000)
+    life.work(100_000)
+    assert life.answer(events.PiAsks("manual")).offer.summary.extends
+    assert "heron flag" in life.save().summary
+    assert life.snapshot().stored_summary is None
+
+
+def test_a_server_with_one_slot_stays_free_for_the_prompt_that_pi_has_compacted_for():
+    life = Lifecycle(replace(POLICY, background="auto"), 64_000, shares_own_server=True)
+    life.prompt("Start.")
+    life.work(55_000)
+    life.send(events.RunEnded())
+    life.send(events.Closed())
+    started = len(paid_jobs(life))
+    assert life.answer(events.PiAsks("threshold")).offer.notes_follow
+    life.save()
+    assert len(paid_jobs(life)) == started
+
+
+def test_notes_keep_clear_of_the_number_that_a_skill_got_meanwhile():
+    life = Lifecycle(POLICY, 200_000, **HOSTED)
+    life.prompt("Start.")
+    compact(life)
+    life.session.skill("deploy", "SKILL-BODY")
+    compact(life)
+    life.finish(NOTES._replace(first_new_number=1))
+    life.commit_while_idle()
+    notebook = previous_notes(life.branch).notebook
+    assert (sorted(note.number for note in notebook.notes), notebook.next_number) == ([2, 3], 4)
 
 
 def test_no_notes_land_on_another_branch_and_the_first_gets_them_on_return(life):

@@ -252,6 +252,12 @@ def test_the_kept_messages_stand_for_a_text_only_if_they_show_the_file(chain, pl
     assert TICKED in section_at_cut(chain, 0)
 
 
+def test_the_kept_messages_do_not_stand_for_a_text_whose_last_edit_the_model_cannot_see(chain):
+    nested(chain.session, "edit", **edit(TICK))
+    nested(chain.session, "edit", **edit(TICK[::-1]))
+    assert PLAN in section_at_cut(chain, 0)
+
+
 def test_a_recalled_read_or_write_says_so_once_the_file_differs(chain, plan):
     session = chain.session
     part = session.tool("read", {"path": "PLAN.md", "offset": 3}, "- [ ] Step two: print.\n")

@@ -44,6 +44,15 @@ def write(model, **setup):
     return asyncio.run(life.situation().writer(life.plan).write(model))
 
 
+def test_a_poor_reply_to_one_part_of_a_history_is_not_made_good_by_the_next():
+    model = ScriptedModel(Reply("## Done\n- One thing."), *[Reply(notes(100))] * 5)
+    model.limits = Limits(24_000)
+    assert (write(model, can_fork=False).shortfall[:15], len(model.requests) > 1) == (
+        "it wrote 1 note",
+        True,
+    )
+
+
 def test_a_transcript_is_masked():
     write(model := ScriptedModel(GOOD), can_fork=False)
     [request] = model.requests

@@ -79,17 +79,19 @@ def _cost_lines(session: PiSession, situation: Situation) -> list[str]:
 
 def _compaction_lines(branch: Branch) -> list[str]:
     # Each is listed with the revision that has brought its notes, if there is one.
-    listed: list[tuple[CompactionEntry, CompactionEntry | None]] = []
+    listed: list[CompactionEntry] = []
+    notes: dict[str, CompactionEntry] = {}
     for entry in branch.compactions:
         if (own := details_of(entry)).cause != "revision":
-            listed.append((entry, None))
+            listed.append(entry)
         elif own.brings_notes and listed:
-            listed[-1] = listed[-1][0], entry
+            # If more notes are still to follow, these are those of the compaction before the last.
+            notes[listed[-2 if own.notes_follow and listed[1:] else -1].id] = entry
     if not (count := len(listed)):
         return ["Compactions: none"]
     title = f"Compactions (the last {_LISTED} of {count}):" if count > _LISTED else "Compactions:"
     return [title] + [
         f"  {datetime.fromtimestamp(max(entry.seconds, 0)):%d %b %H:%M} · "
-        + report_line(entry, notes)
-        for entry, notes in listed[-_LISTED:]
+        + report_line(entry, notes.get(entry.id))
+        for entry in listed[-_LISTED:]
     ]

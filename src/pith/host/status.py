@@ -106,9 +106,7 @@ def report_line(entry: CompactionEntry, notes: CompactionEntry | None = None) ->
     if correction := _CORRECTIONS.get(own.cause or ""):
         return f"{correction}: {sizes}"
     is_pending = own.notes_follow and notes is None
-    written = (
-        ["excerpts until the notes are written"] if is_pending else _authorship(notes or entry)
-    )
+    written = ["excerpts ahead of the notes"] if is_pending else _authorship(notes or entry)
     parts = [f"Pith compacted {sizes}", _CAUSES.get(own.cause or ""), *written]
     return " · ".join(filter(None, [*parts, f"waited {duration(own.waited_ms or 0)}"]))
 

@@ -302,13 +302,14 @@ class Step:
 
     def _succeed(self, running: Running, summary: Summary) -> None:
         demand, policy, snapshot = running.demand, running.plan.policy, self.snapshot
-        self._drop_summary("extended" if running.plan.base else "cancelled")
         if not (demand and demand.fallback_reason):
             self.set(back_off=BackOff())
+        if not snapshot.holds(summary, policy):
+            self._end(summary, "cancelled")
+            return
+        self._drop_summary("extended" if running.plan.base else "cancelled")
         if demand is None:
             self._store(summary)
-        elif not snapshot.holds(summary, policy):
-            self._end(summary, "cancelled")
         elif not running.began_in_background or trigger.is_good_enough(
             self.state, snapshot, summary, demand
         ):
