@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pith.checkpoint.text import excerpt, one_line
+from pith.checkpoint.quoting import excerpt, one_line
 from pith.display import counted
 from pith.session.branch import Branch, PerEntry
 from pith.session.entries import MessageEntry, expansions_of

@@ -5,35 +5,10 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from pith.checkpoint.calls import (
-    RECALL_TOOL,
-    arguments_text,
-    call_of,
-    command_of,
-    uses_of,
-    written_text,
-)
-from pith.checkpoint.text import (
-    Passage,
-    ending,
-    fit,
-    lazy_excerpt,
-    one_line,
-    quoted,
-    total_weight,
-    two_ends,
-)
+from pith.checkpoint import calls, quoting
 from pith.checkpoint.words import message_number
+from pith.session import messages
 from pith.session.branch import Branch
-from pith.session.messages import (
-    AssistantMessage,
-    BashExecution,
-    BranchSummary,
-    CustomMessage,
-    NestedCall,
-    ToolCall,
-    ToolResult,
-)
 from pith.session.tokens import weight
 
 HEADING = "## What happened"
@@ -47,7 +22,7 @@ _STATUS = re.compile(r"Command (?:exited with code (\d+)|(timed out|aborted)).*"
 
 class _Event(NamedTuple):
     position: int
-    show: Passage
+    show: quoting.Passage
 
 
 class _Events(NamedTuple):
@@ -85,9 +60,9 @@ def activity_section(branch: Branch, start: int, end: int, room: int) -> str:
     # The second pass hands on the room that a later kind did not need.
     for index, share in [*enumerate(kind.share for kind in kinds), (0, 1), (1, 1), (2, 1)]:
         kind, shown[index] = kinds[index], []
-        left = int(share * (room - divider_room - sum(map(total_weight, shown))))
+        left = int(share * (room - divider_room - sum(map(quoting.total_weight, shown))))
         passages = (event.show for event in kind.events)
-        shown[index] = fit(passages, left, min(kind.shortest, left // 2), kind.longest)
+        shown[index] = quoting.fit(passages, left, min(kind.shortest, left // 2), kind.longest)
     lines = sorted(
         (event.position, -age, text)
         for kind, texts in zip(kinds, shown, strict=True)
@@ -97,7 +72,7 @@ def activity_section(branch: Branch, start: int, end: int, room: int) -> str:
         "\n".join([_divider(number), *(text for _, _, text in group)])
         for number, group in groupby(lines, lambda line: message_number(branch, line[0]))
     ]
-    while groups and total_weight(groups) > room:
+    while groups and quoting.total_weight(groups) > room:
         del groups[0]
     return "\n".join([_INTRO, *groups]) if groups else ""
 
@@ -112,20 +87,22 @@ def _events(branch: Branch, start: int, end: int, room: int) -> _Events:
     for position in range(end - 1, start - 1, -1):
         entry_id = branch.entries[position].id
         match branch.recorded(position):
-            case AssistantMessage() as reply if text := reply.text.strip():
+            case messages.AssistantMessage() as reply if text := reply.text.strip():
                 is_remark = reply.calls or reply.failed
                 author = "Assistant, interrupted" if reply.failed else "Assistant"
                 event = _Event(position, _speech(entry_id, author, text, room))
                 (remarks if is_remark else closings).append(event)
-            case CustomMessage() as message if text := message.text.strip():
+            case messages.CustomMessage() as message if text := message.text.strip():
                 remarks.append(_Event(position, _speech(entry_id, "An extension", text, room)))
-            case BranchSummary(summary=text):
+            case messages.BranchSummary(summary=text):
                 author = "Summary of a branch that was left"
                 closings.append(_Event(position, _speech(entry_id, author, text, room)))
-            case ToolResult() as result if len(commands) + len(edits) < most:
-                if (call := call_of(branch, position, result)) is None or call.name == RECALL_TOOL:
+            case messages.ToolResult() as result if len(commands) + len(edits) < most:
+                if (
+                    call := calls.call_of(branch, position, result)
+                ) is None or call.name == calls.RECALL_TOOL:
                     continue
-                if not (uses := uses_of(call, branch.cwd)):
+                if not (uses := calls.uses_of(call, branch.cwd)):
                     runs = _runs(entry_id, call, result, branch.cwd)
                     commands += [_Event(position, run) for run in reversed(list(runs))]
                     continue
@@ -135,8 +112,8 @@ def _events(branch: Branch, start: int, end: int, room: int) -> _Events:
                         _Event(position, _run(entry_id, "", title, "failed", result.text))
                     )
                 elif uses[0].changes:
-                    edits.append(_Event(position, _edit(entry_id, title, written_text(call))))
-            case BashExecution() as run:
+                    edits.append(_Event(position, _edit(entry_id, title, calls.written_text(call))))
+            case messages.BashExecution() as run:
                 status = "no exit status" if run.exit_code is None else f"exit {run.exit_code}"
                 status = "aborted" if run.cancelled else status
                 show = _run(entry_id, "The user ran ", run.command, status, run.output)
@@ -146,43 +123,50 @@ def _events(branch: Branch, start: int, end: int, room: int) -> _Events:
     return events
 
 
-def _speech(entry_id: str, author: str, text: str, room: int) -> Passage:
-    safe_text = lazy_excerpt(text, room)
+def _speech(entry_id: str, author: str, text: str, room: int) -> quoting.Passage:
+    safe_text = quoting.lazy_excerpt(text, room)
 
     def show(limit: int) -> str:
-        part = two_ends(safe_text(), limit, 0.6)
+        part = quoting.two_ends(safe_text(), limit, 0.6)
         label = author if part == text else f"[{entry_id}] {author}"
         return (
-            f"- {label}: {part}" if part.splitlines() == [part] else f"- {label}:\n{quoted(part)}"
+            f"- {label}: {part}"
+            if part.splitlines() == [part]
+            else f"- {label}:\n{quoting.quoted(part)}"
         )
 
     return show
 
 
-def _runs(entry_id: str, call: ToolCall, result: ToolResult, cwd: str) -> Iterator[Passage]:
+def _runs(
+    entry_id: str, call: messages.ToolCall, result: messages.ToolResult, cwd: str
+) -> Iterator[quoting.Passage]:
     """The commands behind a result, or else the call itself."""
     for nested in result.nested_calls.calls if result.nested_calls else ():
-        if command := command_of(nested):
+        if command := calls.command_of(nested):
             yield _run(entry_id, "", command, *_nested_ending(nested))
-    if command := command_of(call).removeprefix(f"cd {cwd} && "):  # It runs there anyway.
+    if command := calls.command_of(call).removeprefix(f"cd {cwd} && "):  # It runs there anyway.
         yield _run(entry_id, "", command, *_ending(result.text, result.is_error))
     else:
         status = "failed" if result.is_error else ""
-        yield _run(entry_id, "", f"{call.name} {arguments_text(call)}", status, result.text)
+        yield _run(entry_id, "", f"{call.name} {calls.arguments_text(call)}", status, result.text)
 
 
-def _edit(entry_id: str, title: str, written: str) -> Passage:
-    safe_title, safe_text = lazy_excerpt(title, 200), lazy_excerpt(written, _LONGEST_EDIT)
+def _edit(entry_id: str, title: str, written: str) -> quoting.Passage:
+    safe_title, safe_text = (
+        quoting.lazy_excerpt(title, 200),
+        quoting.lazy_excerpt(written, _LONGEST_EDIT),
+    )
 
     def show(limit: int) -> str:
-        line = f"- [{entry_id}] `{one_line(safe_title(), 200)}`"
-        text = " ".join(two_ends(safe_text(), limit, 0.7).split())
+        line = f"- [{entry_id}] `{quoting.one_line(safe_title(), 200)}`"
+        text = " ".join(quoting.two_ends(safe_text(), limit, 0.7).split())
         return f"{line} wrote: {text}" if text else line
 
     return show
 
 
-def _nested_ending(call: NestedCall) -> tuple[str, str]:
+def _nested_ending(call: messages.NestedCall) -> tuple[str, str]:
     if call.status == "error":
         return _ending(call.error, failed=True)
     return ("exit 0" if call.status == "ok" else "outcome unknown"), ""
@@ -198,19 +182,19 @@ def _ending(output: str, failed: bool | None) -> tuple[str, str]:
     return "failed", output
 
 
-def _run(entry_id: str, prefix: str, command: str, status: str, output: str) -> Passage:
+def _run(entry_id: str, prefix: str, command: str, status: str, output: str) -> quoting.Passage:
     if status == "exit 0" and " | " in command:  # An earlier part of the pipe may have failed.
         status = "exit 0 from the pipe's last command"
-    safe_command = lazy_excerpt(command, _LONGEST_COMMAND)
-    safe_output = lazy_excerpt(output, _LONGEST_COMMAND)
+    safe_command = quoting.lazy_excerpt(command, _LONGEST_COMMAND)
+    safe_output = quoting.lazy_excerpt(output, _LONGEST_COMMAND)
 
     def show(limit: int) -> str:
-        title = " ".join(two_ends(safe_command(), limit, 0.6).split())
+        title = " ".join(quoting.two_ends(safe_command(), limit, 0.6).split())
         line = f"- [{entry_id}] {prefix}`{title}`" + (f" → {status}" if status else "")
-        lines = [line for line in ending(safe_output(), limit).splitlines() if line.strip()]
+        lines = [line for line in quoting.ending(safe_output(), limit).splitlines() if line.strip()]
         if len(lines) > _LAST_LINES:
             lines = [f"…{lines[-_LAST_LINES]}", *lines[1 - _LAST_LINES :]]
-        last_lines = "" if output == "(no output)" else quoted("\n".join(lines))
+        last_lines = "" if output == "(no output)" else quoting.quoted("\n".join(lines))
         return f"{line}\n{last_lines}" if last_lines else line
 
     return show

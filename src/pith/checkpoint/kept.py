@@ -22,7 +22,7 @@ from typing import Literal, NamedTuple
 from pith.checkpoint.calls import FileUse, file_uses, known_files, loaded_skills
 from pith.checkpoint.notebook import KEPT, Note
 from pith.checkpoint.pins import pins
-from pith.checkpoint.text import defused, fenced, one_line
+from pith.checkpoint.quoting import defused, fenced, one_line
 from pith.display import counted
 from pith.masking import mask
 from pith.session.branch import Branch

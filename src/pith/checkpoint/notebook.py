@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pith.checkpoint.calls import loaded_skills
 from pith.checkpoint.pins import pin_remover
-from pith.checkpoint.text import fenced, mask_short, shortened
+from pith.checkpoint.quoting import fenced, mask_short, shortened
 from pith.session.branch import Branch
 from pith.session.entries import MISFIT, CompactionEntry
 from pith.session.messages import FrozenRecord

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pith.checkpoint import calls, excerpts, kept, pins
 from pith.checkpoint import words as user_words
 from pith.checkpoint.notebook import CoveringNotes, Note, Notebook, fitted, shed_notes, with_skills
-from pith.checkpoint.text import defused, labelled, two_ends
+from pith.checkpoint.quoting import defused, labelled, two_ends
 from pith.checkpoint.words import user_words_section
 from pith.session.branch import Branch
 from pith.session.stored import inherited

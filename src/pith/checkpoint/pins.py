@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from pith.checkpoint.calls import relative
-from pith.checkpoint.text import GAP, labelled
+from pith.checkpoint.quoting import GAP, labelled
 from pith.errors import SessionError
 from pith.session.branch import Branch
 from pith.session.entries import PIN_ENTRY

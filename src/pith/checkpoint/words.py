@@ -15,18 +15,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pith.checkpoint.text import (
-    GAP,
-    Passage,
-    ending,
-    excerpt,
-    fit,
-    labelled,
-    shortened,
-    spare_room,
-    total_weight,
-    two_ends,
-)
+from pith.checkpoint import quoting
 from pith.display import counted
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry, expansions_of
@@ -101,14 +90,14 @@ def user_words_section(
     messages, again = tee(record)
     whole, cut, passages = tee(_passages(again), 3)
     shortest = min(_SHORTEST, room // 8)
-    if (quotes_room := spare_room(whole, room, room)) < 0:
-        spare = spare_room(cut, room, shortest)
+    if (quotes_room := quoting.spare_room(whole, room, room)) < 0:
+        spare = quoting.spare_room(cut, room, shortest)
         quotes_room = min(int(room * _QUOTES_SHARE), spare if spare >= 0 else room)
-    texts = fit(passages, room - quotes_room, shortest, room)
+    texts = quoting.fit(passages, room - quotes_room, shortest, room)
     shown = list(islice(messages, len(texts)))
     questions = [(_question_at_cut(branch, end), "the next message")]
     questions += [(each.said.question, str(each.number or "this")) for each in shown]
-    closing, *quotes = _quotes(questions, room - total_weight(texts), is_brief)
+    closing, *quotes = _quotes(questions, room - quoting.total_weight(texts), is_brief)
     left_out, day = total - len(texts), ""
     lines = [f"({counted(left_out, 'earlier message')} left out.)"] if left_out else []
     for message, quote, text in reversed(list(zip(shown, quotes, texts, strict=True))):
@@ -136,7 +125,7 @@ def _record(
 
 def _instructions(branch: Branch, position: int, text: str, limit: int) -> _Message:
     entry_id = branch.entries[position].id if position < len(branch) else ""
-    said = Said(entry_id, excerpt(text, limit), seconds=written_at(branch, position))
+    said = Said(entry_id, quoting.excerpt(text, limit), seconds=written_at(branch, position))
     return _Message(said, 0, "(to /compact)")
 
 
@@ -154,11 +143,13 @@ def typed_and_attached(message: UserMessage) -> tuple[str, list[str]]:
 def _message(branch: Branch, number: int, message: UserMessage, limit: int) -> _Message:
     (typed, attached), at = typed_and_attached(message), branch.user_positions[number - 1]
     about = *_question_before(branch, at), written_at(branch, at)
-    lead = f"(with {shortened(', '.join(attached), 200)})" if attached else ""
-    return _Message(Said(branch.entries[at].id, excerpt(typed, limit), *about), number, lead)
+    lead = f"(with {quoting.shortened(', '.join(attached), 200)})" if attached else ""
+    return _Message(
+        Said(branch.entries[at].id, quoting.excerpt(typed, limit), *about), number, lead
+    )
 
 
-def _passages(newest_first: Iterable[_Message]) -> Iterator[Passage]:
+def _passages(newest_first: Iterable[_Message]) -> Iterator[quoting.Passage]:
     """The last message of each day pays for that day's heading, by starting with it."""
     said_in: dict[str, int] = {}  # This has the latest message with each sentence.
     day, factor = "", _LAST_MESSAGE_FACTOR
@@ -174,12 +165,12 @@ def _passages(newest_first: Iterable[_Message]) -> Iterator[Passage]:
 
 
 def _shown(message: _Message, start: str, text: str, factor: int, limit: int) -> str:
-    (said, number, lead), text = message, two_ends(text, limit * factor, 0.6)
+    (said, number, lead), text = message, quoting.two_ends(text, limit * factor, 0.6)
     if number is None:
-        return start + labelled(f"- [{said.id}] (earlier session)", text)
-    entry = f"[{said.id}]" if number and (lead or GAP in text) else ""
+        return start + quoting.labelled(f"- [{said.id}] (earlier session)", text)
+    entry = f"[{said.id}]" if number and (lead or quoting.GAP in text) else ""
     label = " ".join(filter(None, [f"{number}." if number else "-", entry, lead]))
-    return start + labelled(label, text)
+    return start + quoting.labelled(label, text)
 
 
 def _without_repeats(sentences: list[str], said_in: dict[str, int]) -> Iterator[str]:
@@ -211,7 +202,7 @@ def _question_before(branch: Branch, position: int) -> tuple[str, str]:
         for earlier in range(position - 1, -1, -1):
             match branch.recorded(earlier):
                 case AssistantMessage(calls=[], text=text) if text.strip():
-                    return excerpt(text, _LONGEST_QUOTE).strip(), branch.entries[earlier].id
+                    return quoting.excerpt(text, _LONGEST_QUOTE).strip(), branch.entries[earlier].id
                 case AssistantMessage() | UserMessage():
                     break
     return "", ""
@@ -223,9 +214,9 @@ def _quotes(newest_first: list[tuple[str, str]], room: int, is_brief: bool) -> l
     def quote(age: int, limit: int) -> str:
         question, reply = newest_first[age]
         limit = min(limit, _BRIEF_QUOTE) if is_brief and age > _RECENT_MESSAGES else limit
-        return f"> Assistant, before {reply}: {' '.join(ending(question, limit).split())}"
+        return f"> Assistant, before {reply}: {' '.join(quoting.ending(question, limit).split())}"
 
     ages = [age for age, (question, _) in enumerate(newest_first) if question]
-    texts = fit([partial(quote, age) for age in ages], room, _BRIEF_QUOTE, _LONGEST_QUOTE)
+    texts = quoting.fit([partial(quote, age) for age in ages], room, _BRIEF_QUOTE, _LONGEST_QUOTE)
     quotes = dict(zip(ages, texts, strict=False))
     return [quotes.get(age, "") for age in range(len(newest_first))]

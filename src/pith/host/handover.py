@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pith.checkpoint.calls import file_lists
 from pith.checkpoint.pins import Pin, pins
-from pith.checkpoint.text import one_line
+from pith.checkpoint.quoting import one_line
 from pith.display import printable
 from pith.errors import PithError, SessionError, SummaryError
 from pith.host.command import CommandCall

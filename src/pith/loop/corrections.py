@@ -13,25 +13,17 @@ from pith.checkpoint.kept import text_to_inherit
 from pith.checkpoint.notebook import KEPT, all_notes, previous_notes, shed_notes
 from pith.checkpoint.page import pins_appendix, write_checkpoint
 from pith.checkpoint.pins import pin_remover, pins
-from pith.checkpoint.text import one_line
+from pith.checkpoint.quoting import one_line
 from pith.checkpoint.words import compact_instructions
 from pith.display import short_tokens
 from pith.errors import SessionError
 from pith.loop.assembly import Compaction
 from pith.loop.snapshot import Sizes
 from pith.policy.policy import STYLES
+from pith.session import stored
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry
 from pith.session.messages import AssistantMessage, ContentMessage, Text, ToolCall
-from pith.session.stored import (
-    FORMAT,
-    Details,
-    details_of,
-    inherited,
-    is_correction,
-    own_summary,
-    standing_compactions,
-)
 
 _NOTHING_DROPPED = "The user undid a compaction, so nothing is left out. All messages follow."
 _BLANK = "[The user has removed this from the conversation.]"
@@ -55,7 +47,9 @@ def forgettables(branch: Branch) -> list[Forgettable]:
             found.append(
                 Forgettable(branch.entries[position].id, f"message {number}", message.text)
             )
-    return found + [Forgettable(s.id, "message", s.text) for s in inherited(branch).words[::-1]]
+    return found + [
+        Forgettable(s.id, "message", s.text) for s in stored.inherited(branch).words[::-1]
+    ]
 
 
 def id_to_forget(branch: Branch, name: str) -> str:
@@ -64,7 +58,7 @@ def id_to_forget(branch: Branch, name: str) -> str:
     numbers = {str(n): branch.entries[p].id for n, p in enumerate(branch.user_positions, 1)}
     wanted = name if name in branch.positions else numbers.get(name, name)
     known = [pin.id for pin in pins(branch)] + [note.id for note, _ in all_notes(branch)]
-    known += inherited(branch).entry_ids
+    known += stored.inherited(branch).entry_ids
     if wanted in known + [compaction.id for compaction, _ in compact_instructions(branch)]:
         return wanted
     position = branch.positions.get(wanted)
@@ -79,7 +73,7 @@ def with_sources(branch: Branch, name: str) -> list[str]:
     """A kept text is only a copy, so the dropped calls and results that showed it go with it."""
     paths = [n.text for n, _ in all_notes(branch) if n.id == name and n.section == KEPT]
     ids = [each for path in paths for each in text_to_inherit(branch, path).source_ids]
-    typed = {said.id for said in inherited(branch).words}
+    typed = {said.id for said in stored.inherited(branch).words}
     typed.update(branch.entries[position].id for position in branch.user_positions)
     dropped = (each for each in ids if branch.positions.get(each, -1) < branch.start)
     return [name, *(each for each in dict.fromkeys(dropped) if each not in typed)]
@@ -107,10 +101,10 @@ def needs_revision(branch: Branch, sizes: Sizes) -> bool:
     """Whether the summary in the context predates a pin or a forget, or could hold more notes."""
     if (latest := branch.compaction) is None:
         return False
-    if (details_of(latest).corrections or 0) == branch.corrections:
+    if (stored.details_of(latest).corrections or 0) == branch.corrections:
         return _has_room_for_shed_notes(branch, sizes)
     has_old_pins = pin_remover(branch)(latest.summary) != latest.summary
-    has_appendix = is_correction(latest) or own_summary(latest) != latest.summary
+    has_appendix = stored.is_correction(latest) or stored.own_summary(latest) != latest.summary
     return shows_forgetting(branch) or has_appendix or has_old_pins or bool(pins(branch))
 
 
@@ -154,18 +148,20 @@ def _has_room_for_shed_notes(branch: Branch, sizes: Sizes) -> bool:
 
 
 def _cap_in_force(branch: Branch, sizes: Sizes, start: int | None = None) -> int:
-    standing = standing_compactions(branch, branch.start if start is None else start)
-    caps = (details_of(compaction).cap_tokens for compaction in standing)
+    standing = stored.standing_compactions(branch, branch.start if start is None else start)
+    caps = (stored.details_of(compaction).cap_tokens for compaction in standing)
     return next(filter(None, caps), sizes.budgets.summary)
 
 
 def _source(branch: Branch, start: int) -> CompactionEntry | None:
     """The compaction that wrote the summary for a context that starts here, or before."""
-    return next((c for c in standing_compactions(branch, start) if not is_correction(c)), None)
+    return next(
+        (c for c in stored.standing_compactions(branch, start) if not stored.is_correction(c)), None
+    )
 
 
 def _is_checkpoint(compaction: CompactionEntry) -> bool:
-    name = details_of(compaction).style
+    name = stored.details_of(compaction).style
     return any(style.is_checkpoint and style.name == name for style in STYLES.values())
 
 
@@ -176,15 +172,15 @@ def _rewritten(branch: Branch, sizes: Sizes, first_kept: int, cause: str) -> Com
     cap_tokens = sizes.budgets.summary if may_grow else _cap_in_force(branch, sizes, first_kept)
     pins_at = None
     if source and _is_checkpoint(source):
-        recall, notes = details_of(source).recall, previous_notes(branch, first_kept)
+        recall, notes = stored.details_of(source).recall, previous_notes(branch, first_kept)
         recall = sizes.setup.has_recall if recall is None else recall
         text, _ = write_checkpoint(branch, first_kept, notes, cap_tokens=cap_tokens, recall=recall)
     else:
-        text = pin_remover(branch)(own_summary(source)) if source else _NOTHING_DROPPED
+        text = pin_remover(branch)(stored.own_summary(source)) if source else _NOTHING_DROPPED
         pins_at = len(text)
         text += pins_appendix(branch, first_kept, cap_tokens)
-    own = Details(
-        version=FORMAT,
+    own = stored.Details(
+        version=stored.FORMAT,
         cause=cause,
         corrections=branch.corrections,
         cap_tokens=cap_tokens,

@@ -22,7 +22,7 @@ from pith.checkpoint.notebook import (
 )
 from pith.checkpoint.page import write_checkpoint
 from pith.checkpoint.pins import pin_remover, pins
-from pith.checkpoint.text import defused, excerpt
+from pith.checkpoint.quoting import defused, excerpt
 from pith.checkpoint.words import user_words_section, words_to_inherit
 from pith.loop.assembly import Compaction, assemble
 from pith.loop.situation import Situation

@@ -3,7 +3,7 @@
 from pathlib import PurePath
 from typing import NamedTuple
 
-from pith.checkpoint.text import one_line
+from pith.checkpoint.quoting import one_line
 from pith.display import counted, date_text
 from pith.errors import SessionError
 from pith.recall.documents import (

@@ -17,7 +17,7 @@ from pith.checkpoint.calls import (
 )
 from pith.checkpoint.kept import file_text, is_known_file, is_outdated, on_disk
 from pith.checkpoint.notebook import all_notes, note_texts
-from pith.checkpoint.text import one_line
+from pith.checkpoint.quoting import one_line
 from pith.checkpoint.words import written_at
 from pith.display import counted
 from pith.errors import SessionError

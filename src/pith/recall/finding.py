@@ -13,19 +13,7 @@ from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 from pith.errors import SessionError
-from pith.recall.documents import (
-    PAGE_TOKENS,
-    Document,
-    OtherSession,
-    Reach,
-    Reached,
-    entry_document,
-    note_documents,
-    pages,
-    reach_of,
-    searched_text,
-    texts_of,
-)
+from pith.recall import documents
 from pith.session.branch import Branch, PerEntry
 from pith.session.entries import is_own_shortening
 from pith.session.file import entries_in
@@ -108,9 +96,9 @@ class Ranking:
         self._texts = 0
         self._holders = [0] * len(self.terms)
         self._share = cache(self._share_of)
-        self._best: dict[bytes, tuple[_Match, Document]] = {}
+        self._best: dict[bytes, tuple[_Match, documents.Document]] = {}
 
-    def add(self, texts: Sequence[bytes], document_at: Callable[[int], Document]) -> None:
+    def add(self, texts: Sequence[bytes], document_at: Callable[[int], documents.Document]) -> None:
         """The texts are `folded`. `document_at` is asked only for the few that are kept."""
         texts = self._lowered(texts)
         held_by, holders = self._held_by(texts)
@@ -131,7 +119,7 @@ class Ranking:
         scores = [self._score(match) for match, _ in self._best.values()]
         return min(scores) if len(scores) == self._size else 0
 
-    def best(self) -> Iterator[Ranked[Document]]:
+    def best(self) -> Iterator[Ranked[documents.Document]]:
         return (self._ranked(value, match) for match, value in self._best.values())
 
     def rate(self, texts: Sequence[str], floor: float) -> Iterator[Ranked[str]]:
@@ -278,7 +266,7 @@ _CANDIDATES_PER_HIT = 25  # This bounds the time when most matches are repeats.
 
 
 class Passage(NamedTuple):
-    document: Document
+    document: documents.Document
     score: float
     offset: int
     snippet: str
@@ -295,7 +283,7 @@ class Scan:
         self._everything = everything
         self._checkpoint = _checkpoint(present) if len(present) else None
 
-    def add(self, reached: Reached) -> None:
+    def add(self, reached: documents.Reached) -> None:
         branch = reached.branch
         # Where there is no present session, each is searched as if it were the present one.
         is_present = reached.session is None or self._checkpoint is None
@@ -305,13 +293,15 @@ class Scan:
         texts = _texts(branch, range(end)) if reached.session else _TEXTS.before(branch, end)
         shortened = {edit.target_id for edit in branch.edits if is_own_shortening(edit)}
         kept = [p for p in range(end, len(branch)) if branch.entries[p].id in shortened]
-        notes = [note for note in note_documents(reached) if note.text not in (shown or "")]
+        notes = [
+            note for note in documents.note_documents(reached) if note.text not in (shown or "")
+        ]
         positions = [*range(end), *kept]
 
-        def document_at(index: int) -> Document:
+        def document_at(index: int) -> documents.Document:
             if index < len(notes):
                 return notes[index]
-            document = entry_document(reached, positions[index - len(notes)])
+            document = documents.entry_document(reached, positions[index - len(notes)])
             assert document, "an entry without a message has no text to match"
             return document
 
@@ -345,7 +335,7 @@ class Scan:
     def would_take(self, path: Path, lines: list[bytes]) -> bool:
         """Whether the hits might change if a session with these lines were added."""
         entries = entries_in(path, self.ranking.hopeful_lines(lines, self.floor))
-        texts = [text for entry in entries for text in texts_of(entry)]
+        texts = [text for entry in entries for text in documents.texts_of(entry)]
         shown = {passage.snippet: passage.score for passage in self.passages}
         return any(
             score > shown.get(self._passage_in(text, rarest)[1], 0)
@@ -358,11 +348,11 @@ class Scan:
 
 
 def _texts(branch: Branch, positions: Iterable[int]) -> list[bytes]:
-    return list(map(folded, map(searched_text, map(branch.recorded, positions))))
+    return list(map(folded, map(documents.searched_text, map(branch.recorded, positions))))
 
 
 def _text_at(branch: Branch, position: int) -> Iterator[bytes]:
-    yield folded(searched_text(branch.recorded(position)))
+    yield folded(documents.searched_text(branch.recorded(position)))
 
 
 _TEXTS = PerEntry(_text_at)
@@ -385,27 +375,29 @@ class Hit(NamedTuple):
     page: int
     source: str = ""  # This is the file or the command that the text came from.
     seconds: float = 0  # This is when it was written, in Unix time. A note has 0.
-    session: OtherSession | None = None
+    session: documents.OtherSession | None = None
 
 
 def search(
-    reach: Branch | Reach,
+    reach: Branch | documents.Reach,
     query: str,
     limit: int = HITS,
     *,
     everything: bool = False,
-    page_tokens: int = PAGE_TOKENS,
+    page_tokens: int = documents.PAGE_TOKENS,
 ) -> list[Hit]:
     """The best matches among what is not in the context, or with `everything` in it as well.
 
     Where several entries match with the same words, such as two reads of a file or the copies in
     a fork, the best stands for them all.
     """
-    passages = best_passages(reach_of(reach), query, limit, everything)
+    passages = best_passages(documents.reach_of(reach), query, limit, everything)
     return [hit_of(passage, page_tokens) for passage in passages]
 
 
-def best_passages(reach: Reach, query: str, limit: int, everything: bool) -> list[Passage]:
+def best_passages(
+    reach: documents.Reach, query: str, limit: int, everything: bool
+) -> list[Passage]:
     scan = Scan(query, limit, reach.branch, everything=everything)
     for reached in reach.lineage():
         scan.add(reached)
@@ -417,7 +409,7 @@ def best_passages(reach: Reach, query: str, limit: int, everything: bool) -> lis
 
 def hit_of(passage: Passage, page_tokens: int) -> Hit:
     document, score, offset, snippet = passage
-    ends = accumulate(map(len, pages(document.opened, page_tokens)))
+    ends = accumulate(map(len, documents.pages(document.opened, page_tokens)))
     page = 1 + sum(end <= len(document.before) + offset for end in ends)
     paged_id = f"{document.id}:{page}" if page > 1 else document.id
     about = document.source_at(offset), document.seconds, document.session

@@ -13,7 +13,7 @@ from itertools import chain
 from pathlib import Path
 
 from pith.checkpoint.notebook import all_notes
-from pith.checkpoint.text import one_line
+from pith.checkpoint.quoting import one_line
 from pith.errors import SessionError
 from pith.recall.documents import Reach, Reached, Sieve, find
 from pith.recall.sessions import (

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pith.checkpoint.notebook import note_texts
 from pith.checkpoint.pins import all_pins
-from pith.checkpoint.text import one_line
+from pith.checkpoint.quoting import one_line
 from pith.errors import SessionError
 from pith.policy.places import Places
 from pith.recall.documents import OtherSession, Reached, searched_text

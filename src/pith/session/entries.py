@@ -11,20 +11,9 @@ from typing import Any, NamedTuple, TypeVar, get_args
 
 import msgspec
 
-from pith.session.messages import (
-    Block,
-    BranchSummary,
-    Cost,
-    CustomMessage,
-    Message,
-    Record,
-    SystemMessage,
-    UnknownMessage,
-    Usage,
-    UserMessage,
-)
+from pith.session import messages
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=messages.Record)
 
 # Pith's `custom` entries have these types.
 SENT_BY_EXTENSION = "pith-sent-by-extension"
@@ -35,7 +24,7 @@ _SKILL = re.compile(r'(?s)<skill name="([^"]+)" location="([^"]+)">\n(.*?)\n</sk
 _FILE = re.compile(r'(?s)<file name="([^"\n]+)">(?:\n(.*?)\n|[^\n]*?)</file>\n')
 
 
-class Entry(Record):
+class Entry(messages.Record):
     """A node of the session tree. Entry types that Pith does not read are plain `Entry`s."""
 
     id: str = ""
@@ -54,7 +43,7 @@ class Entry(Record):
 class MessageEntry(Entry):
     """An entry that the model sees: `message`, `custom_message` or `branch_summary`."""
 
-    message: Message = msgspec.field(default_factory=UnknownMessage)
+    message: messages.Message = msgspec.field(default_factory=messages.UnknownMessage)
 
 
 class CompactionEntry(Entry):
@@ -62,13 +51,13 @@ class CompactionEntry(Entry):
     first_kept_entry_id: str | None = None
     tokens_before: int = 0
     details: Any = None
-    usage: Usage | None = None
+    usage: messages.Usage | None = None
     from_hook: bool = False
-    system_message: SystemMessage | None = None
+    system_message: messages.SystemMessage | None = None
 
 
-class Replacement(Record):
-    content: str | list[Block] = ""
+class Replacement(messages.Record):
+    content: str | list[messages.Block] = ""
 
 
 class ContextEdit(Entry):
@@ -90,7 +79,7 @@ class UsageEntry(Entry):
 
     kind: str = ""
     note: str = ""
-    usage: Usage = msgspec.field(default_factory=Usage)
+    usage: messages.Usage = msgspec.field(default_factory=messages.Usage)
 
 
 class ModelChange(Entry):
@@ -111,9 +100,13 @@ _ENTRY_TYPES: dict[str, type[Entry]] = {
     "model_change": ModelChange,
     "session_info": SessionInfo,
 }
-_ROLES = {kind.__struct_config__.tag: kind for kind in get_args(Message)}
-_BLOCKS = {kind.__struct_config__.tag: kind for kind in get_args(Block)}
-_NESTED: dict[str, type[Record]] = {"replacement": Replacement, "usage": Usage, "cost": Cost}
+_ROLES = {kind.__struct_config__.tag: kind for kind in get_args(messages.Message)}
+_BLOCKS = {kind.__struct_config__.tag: kind for kind in get_args(messages.Block)}
+_NESTED: dict[str, type[messages.Record]] = {
+    "replacement": Replacement,
+    "usage": messages.Usage,
+    "cost": messages.Cost,
+}
 MISFIT = (msgspec.ValidationError, UnicodeError)  # The latter for a lone surrogate in a key.
 
 
@@ -121,9 +114,9 @@ def parse_entry(raw: dict[str, Any]) -> Entry:
     """Type one entry of format 2 or 3."""
     kind = str(raw.get("type"))
     if kind == "custom_message":
-        return _holding(_convert(raw, CustomMessage), raw)
+        return _holding(_convert(raw, messages.CustomMessage), raw)
     if kind == "branch_summary" and raw.get("summary"):
-        return _holding(_convert(raw, BranchSummary), raw)
+        return _holding(_convert(raw, messages.BranchSummary), raw)
     if kind == "message":
         try:
             return msgspec.convert(raw, MessageEntry)
@@ -132,15 +125,17 @@ def parse_entry(raw: dict[str, Any]) -> Entry:
     return _convert(raw, _ENTRY_TYPES.get(kind, Entry))
 
 
-def parse_message(raw: object) -> Message:
+def parse_message(raw: object) -> messages.Message:
     if not isinstance(raw, dict):
-        return UnknownMessage()
+        return messages.UnknownMessage()
     role = "custom" if raw.get("role") == "hookMessage" else str(raw.get("role"))
-    message: Message = _convert(raw | {"role": role}, _ROLES.get(role, UnknownMessage))
+    message: messages.Message = _convert(
+        raw | {"role": role}, _ROLES.get(role, messages.UnknownMessage)
+    )
     return message
 
 
-def _holding(message: Message, raw: dict[str, Any]) -> MessageEntry:
+def _holding(message: messages.Message, raw: dict[str, Any]) -> MessageEntry:
     return MessageEntry(**msgspec.structs.asdict(_convert(raw, Entry)), message=message)
 
 
@@ -168,7 +163,7 @@ def _salvage(raw: dict[str, Any], kind: type[R]) -> R:
     return kind(**values)
 
 
-def _salvage_blocks(blocks: list[Any]) -> list[Block]:
+def _salvage_blocks(blocks: list[Any]) -> list[messages.Block]:
     return [
         _convert(block, kind)
         for block in blocks
@@ -187,7 +182,7 @@ def marked(text: str) -> str:
 def is_own_shortening(edit: ContextEdit) -> bool:
     if edit.replacement is None:
         return False
-    text = UserMessage(content=edit.replacement.content).text
+    text = messages.UserMessage(content=edit.replacement.content).text
     return text == marked(text.rpartition("\n")[0])
 
 

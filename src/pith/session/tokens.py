@@ -3,20 +3,7 @@
 import json
 from typing import NamedTuple
 
-from pith.session.messages import (
-    AssistantMessage,
-    BashExecution,
-    BranchSummary,
-    CompactionSummary,
-    ContentMessage,
-    Encoded,
-    Image,
-    Message,
-    SystemMessage,
-    Text,
-    Thinking,
-    ToolCall,
-)
+from pith.session import messages
 
 CHARS_PER_TOKEN = 4
 PI_CHARS_PER_TOKEN = 3.5  # Pi limits a reply by this count of text that has no usage yet.
@@ -65,29 +52,29 @@ class Size(NamedTuple):
     images: int
 
 
-def size_of(message: Message) -> Size:
+def size_of(message: messages.Message) -> Size:
     texts: list[str] = []
     images = encoded = 0
     match message:
-        case ContentMessage():
+        case messages.ContentMessage():
             for block in message.blocks:
                 match block:
-                    case Text():
+                    case messages.Text():
                         texts.append(block.text)
-                    case Thinking():
+                    case messages.Thinking():
                         texts.append(block.thinking)
-                    case ToolCall():
+                    case messages.ToolCall():
                         texts += block.name, to_json(block.arguments)
-                    case Image():
+                    case messages.Image():
                         images += 1
-                    case Encoded():
+                    case messages.Encoded():
                         encoded += block.tokens
-            if isinstance(message, SystemMessage):
+            if isinstance(message, messages.SystemMessage):
                 texts += filter(None, message.sections.values())
                 texts.append(to_json(message.tools_added) if message.tools_added else "")
-        case BashExecution(exclude_from_context=False):
+        case messages.BashExecution(exclude_from_context=False):
             texts += message.command, message.output
-        case BranchSummary() | CompactionSummary():
+        case messages.BranchSummary() | messages.CompactionSummary():
             texts.append(message.summary)
     pi_tokens = -(-sum(map(_js_length, texts)) // CHARS_PER_TOKEN) + images * IMAGE_TOKENS
     return Size(pi_tokens + encoded, sum(map(weight, texts)) + encoded * CHARS_PER_TOKEN, images)
@@ -124,7 +111,12 @@ class Scale:
         text = size.weight / CHARS_PER_TOKEN * self.density
         return round(text + size.images * self._image_tokens)
 
-    def learn(self, before: AssistantMessage, between: list[Size], after: AssistantMessage) -> None:
+    def learn(
+        self,
+        before: messages.AssistantMessage,
+        between: list[Size],
+        after: messages.AssistantMessage,
+    ) -> None:
         growth = after.usage.prompt_tokens - before.reported_tokens
         text = sum(size.weight for size in between) / CHARS_PER_TOKEN
         images = sum(size.images for size in between)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pith.budgets import SAFETY_TOKENS, Limits
 from pith.checkpoint.notebook import CoveringNotes, Notebook
 from pith.checkpoint.pins import forgotten_history
-from pith.checkpoint.text import one_line
+from pith.checkpoint.quoting import one_line
 from pith.display import counted
 from pith.session.branch import Branch
 from pith.session.entries import FORGET_ENTRY, CompactionEntry, ContextEdit, MessageEntry

@@ -35,23 +35,9 @@ from pith.display import counted
 from pith.errors import CutOffError, SummaryError
 from pith.session.branch import Branch
 from pith.session.tokens import CHARS_PER_TOKEN, count_tokens, weight
+from pith.summarize import model
 from pith.summarize.fork import ForkPlan, SentRequest, plan_fork
 from pith.summarize.jobs import Notes
-from pith.summarize.model import (
-    MIN_LINES,
-    WRITTEN_SHARE,
-    Brevity,
-    Fork,
-    Prompt,
-    Reply,
-    Summarizer,
-    accept,
-    expected_tokens,
-    is_rate_limit,
-    lines_deserved,
-    not_a_summary,
-    without_thinking,
-)
 from pith.summarize.prompts import prompt, tagged, without_tagged
 from pith.summarize.reply import NotesReply, parse_reply
 from pith.summarize.transcript import Piece, Room, fold, uncovered_transcript
@@ -83,14 +69,14 @@ def notes_task(notebook: Notebook, most_lines: int, room_weight: int, focus: str
     lasting = [note for note in notebook.written if note.section not in REWRITTEN]
     used = sum(note.weight for note in lasting)
     free = room_weight - used
-    wanted = max(free, room_weight * _RENEWED_SHARE) / WRITTEN_SHARE
-    lines = max(min(most_lines, int(wanted / LINE_WEIGHT)), MIN_LINES)
+    wanted = max(free, room_weight * _RENEWED_SHARE) / model.WRITTEN_SHARE
+    lines = max(min(most_lines, int(wanted / LINE_WEIGHT)), model.MIN_LINES)
     parts = [prompt("notes")]
     if notebook.notes:
         parts.append(prompt("notes-update"))
     if summaries := [note.id for note in lasting if note.section == "Summary"]:
         parts.append(prompt("notes-summary", ids=", ".join(summaries)))
-    if lasting and (excess := lines * WRITTEN_SHARE * LINE_WEIGHT - free) > 0:
+    if lasting and (excess := lines * model.WRITTEN_SHARE * LINE_WEIGHT - free) > 0:
         count = min(math.ceil(excess * len(lasting) / used), len(lasting))
         parts.append(prompt("notes-room", count=count))
     length = prompt("notes-length", lines=lines, words=round(lines * _WORDS_PER_LINE, -1))
@@ -112,7 +98,7 @@ class NotesWriter:
         cap_tokens: int,
         focus: str,
         request: SentRequest | None,
-        brevity: Brevity | None = None,
+        brevity: model.Brevity | None = None,
     ) -> None:
         self.brevity, self.files, self.density = brevity, known_files(branch), branch.scale.density
         self.room_weight = notes_room(branch, first_kept, notes.notebook, cap_tokens)
@@ -122,7 +108,7 @@ class NotesWriter:
         self.transcript = uncovered_transcript(branch, notes.end, first_kept)
         self.history_tokens = branch.span_tokens(notes.end, first_kept)
         shown = CoveringNotes(self.notebook, notes.end)
-        reply_tokens = expected_tokens(self.history_tokens, cap_tokens)
+        reply_tokens = model.expected_tokens(self.history_tokens, cap_tokens)
         self.fork = plan_fork(branch, shown, first_kept, request, reply_tokens) if request else None
         wishes = [prompt("notes-brief")] if brevity else []
         if brevity and brevity.next_message:
@@ -131,7 +117,7 @@ class NotesWriter:
             wishes.append(f"Additional focus: {focus}")
         self.focus = "\n\n".join(wishes)
 
-    async def write(self, summarizer: Summarizer) -> Notes:
+    async def write(self, summarizer: model.Summarizer) -> Notes:
         fork, (provider, model_id, _) = self.fork, summarizer.model
         # A router may send the summary to another model than the conversation.
         is_same = fork and fork.request.model_key == f"{provider}/{model_id}"
@@ -141,22 +127,24 @@ class NotesWriter:
         return notes._replace(first_new_number=self.notebook.next_number, notes_end_entry_id=end_id)
 
     def _lines_for(self, history_tokens: int) -> int:
-        return round(lines_deserved(history_tokens) * (self.brevity.share if self.brevity else 1))
+        return round(
+            model.lines_deserved(history_tokens) * (self.brevity.share if self.brevity else 1)
+        )
 
-    async def _from_fork(self, plan: ForkPlan, summarizer: Summarizer) -> Notes | None:
+    async def _from_fork(self, plan: ForkPlan, summarizer: model.Summarizer) -> Notes | None:
         level = plan.request.level_of_fork(summarizer.model.thinking_level)
         most = lines_that_fit(plan.reply_tokens * CHARS_PER_TOKEN, level)
         lines = min(self._lines_for(self.history_tokens), most)
         task = notes_task(self.notebook, lines, self.room_weight, self.focus)
         question = "\n\n".join(filter(None, [plan.before_task, task.text, plan.after_task]))
-        fork = Fork(plan, question, task.lines)
+        fork = model.Fork(plan, question, task.lines)
         reply = await summarizer.ask(fork)
         if _is_out_of_allowance(reply):  # A transcript to the same account would fare no better.
             raise SummaryError(reply.error)
         parsed = _notes_in(fork, reply)
         return updated(self.notebook, parsed, self.files) if parsed else None
 
-    async def _from_transcript(self, summarizer: Summarizer) -> Notes:
+    async def _from_transcript(self, summarizer: model.Summarizer) -> Notes:
         room = Room.of(summarizer.limits, self.density).less(_TASK_WEIGHT + weight(self.focus))
         # Masking a long history takes a while, in which the engine must go on answering Pi.
         pieces = await asyncio.to_thread(self.transcript)
@@ -180,9 +168,11 @@ class NotesWriter:
             lines = min(self._lines_for(tokens), all_lines * tokens // total, most)
             task = notes_task(seen, lines, self.room_weight, self.focus)
             text, span = "\n\n".join([*parts, task.text]), (done / total, (done + tokens) / total)
-            reply = await summarizer.ask(Prompt(prompt("notes-system"), text, task.lines, span))
+            reply = await summarizer.ask(
+                model.Prompt(prompt("notes-system"), text, task.lines, span)
+            )
             if (notes := updated(seen, judged(reply, text, task.lines), self.files)) is None:
-                raise not_a_summary(accept(reply, sectioned=False))
+                raise model.not_a_summary(model.accept(reply, sectioned=False))
             notebook, shortfall = notes.notebook, shortfall or notes.shortfall
             done += tokens
             return fitted(notebook, seen_weight).markdown(with_kept=True)
@@ -191,7 +181,7 @@ class NotesWriter:
         return Notes(notebook, shortfall=shortfall)
 
 
-def has_worked(fork: Fork, reply: Reply) -> bool | None:
+def has_worked(fork: model.Fork, reply: model.Reply) -> bool | None:
     """Whether the fork gave notes and found its prompt in the cache. None if it was refused."""
     if _is_out_of_allowance(reply):
         return None
@@ -200,12 +190,12 @@ def has_worked(fork: Fork, reply: Reply) -> bool | None:
     return is_cached and _notes_in(fork, reply) is not None
 
 
-def _is_out_of_allowance(reply: Reply) -> bool:
+def _is_out_of_allowance(reply: model.Reply) -> bool:
     is_used_up = re.search(r"(?i)quota|usage limit|credit balance", reply.error)
-    return is_rate_limit(reply.error) or bool(is_used_up)
+    return model.is_rate_limit(reply.error) or bool(is_used_up)
 
 
-def _notes_in(fork: Fork, reply: Reply) -> NotesReply | None:
+def _notes_in(fork: model.Fork, reply: model.Reply) -> NotesReply | None:
     """None if the fork failed, or the model went on with the conversation instead."""
     try:
         parsed = judged(reply, fork.question, fork.asked_lines)
@@ -217,15 +207,15 @@ def _notes_in(fork: Fork, reply: Reply) -> NotesReply | None:
 # Judging a reply
 
 
-def judged(reply: Reply, request: str, asked_lines: int) -> NotesReply:
+def judged(reply: model.Reply, request: str, asked_lines: int) -> NotesReply:
     """A weak model may copy the request. Lines of the task itself are never notes, and lines of
     the history stay only in a reply that covers enough without them.
     """
     cut_off = None
     try:
-        text = accept(reply, sectioned=False)
+        text = model.accept(reply, sectioned=False)
     except CutOffError as error:
-        cut_off, text = error, without_thinking(reply.text).rpartition("\n")[0]
+        cut_off, text = error, model.without_thinking(reply.text).rpartition("\n")[0]
     task, quoted = _words(without_tagged(request)), set(map(_words, request.splitlines()))
     lines = [line for line in text.splitlines() if not _is_echo(line, task)]
     own = [line for line in lines if not (_is_long(line) and _words(line) in quoted)]

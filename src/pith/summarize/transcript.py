@@ -15,24 +15,12 @@ from typing import NamedTuple
 from pith.budgets import Limits
 from pith.checkpoint.calls import RECALL_TOOL, arguments_text
 from pith.checkpoint.excerpts import activity_section
-from pith.checkpoint.text import shortened, two_ends
+from pith.checkpoint.quoting import shortened, two_ends
 from pith.checkpoint.words import user_words_section
 from pith.display import counted
 from pith.errors import CutOffError, SummaryError, TooLongError
+from pith.session import messages
 from pith.session.branch import Branch, Item
-from pith.session.messages import (
-    AssistantMessage,
-    Attachment,
-    BashExecution,
-    BranchSummary,
-    CompactionSummary,
-    ContentMessage,
-    CustomMessage,
-    Message,
-    Text,
-    ToolResult,
-    UserMessage,
-)
 from pith.session.stored import is_correction, standing_compactions
 from pith.session.tokens import CHARS_PER_TOKEN, PI_CHARS_PER_TOKEN, head, to_json, weight
 
@@ -55,7 +43,7 @@ class Piece(NamedTuple):
     """Text for a summarizer to read, and the message that it renders, if a whole one."""
 
     text: str
-    message: Message | None = None
+    message: messages.Message | None = None
 
 
 Ask = Callable[[list[Piece], str | None], Awaitable[str]]
@@ -81,53 +69,53 @@ def whole_transcript(items: list[Item]) -> list[Piece]:
     return [piece for piece in pieces if piece.text]
 
 
-def opening_of(message: Message) -> str:
+def opening_of(message: messages.Message) -> str:
     """A message as the model knows it from its context. Pi sends no reply that failed."""
-    if isinstance(message, AssistantMessage) and message.failed:
+    if isinstance(message, messages.AssistantMessage) and message.failed:
         return ""
     return " ".join(f"[{label}] {body[:RESULT_CHARS]}" for label, body in _abridged(message))
 
 
-def _abridged(message: Message) -> list[_Part]:
+def _abridged(message: messages.Message) -> list[_Part]:
     match message:
-        case UserMessage():
+        case messages.UserMessage():
             return [("User", message.text)]
-        case AssistantMessage():
+        case messages.AssistantMessage():
             said = [("Assistant", message.text)] if message.text else []
             calls = message.calls
             return said + [(f"Assistant calls {c.name}", to_json(c.arguments)) for c in calls]
-        case ToolResult():
+        case messages.ToolResult():
             rest = len(message.text) - RESULT_CHARS
             note = f"\n[{rest} characters not shown]" if rest > 0 else ""
             return [(_result_label(message), message.text[:RESULT_CHARS] + note)]
-        case BashExecution():
+        case messages.BashExecution():
             label = f"User ran, exit code {message.exit_code}"
             return [(label, f"{message.command}\n{message.output}")]
-        case CustomMessage():
+        case messages.CustomMessage():
             return [("Message from an extension", message.text)]
-        case BranchSummary() | CompactionSummary():
+        case messages.BranchSummary() | messages.CompactionSummary():
             return [("Summary of other work", message.summary)]
     return []
 
 
-def _whole(message: Message) -> list[_Part]:
+def _whole(message: messages.Message) -> list[_Part]:
     match message:
-        case UserMessage():
+        case messages.UserMessage():
             return [
-                ("User attached" if isinstance(block, Attachment) else "User", block.text)
+                ("User attached" if isinstance(block, messages.Attachment) else "User", block.text)
                 for block in message.blocks
-                if isinstance(block, Text)
+                if isinstance(block, messages.Text)
             ] + ([("User attached", _images(message).strip())] if message.images else [])
-        case AssistantMessage():
+        case messages.AssistantMessage():
             author = "Assistant, interrupted" if message.failed else "Assistant"
             said = [(author, message.text)] if message.text.strip() else []
             verb = "was about to call" if message.failed else "calls"
             calls = message.calls
             return said + [(f"Assistant {verb} {c.name}", arguments_text(c)) for c in calls]
-        case ToolResult() if message.tool_name == RECALL_TOOL:
+        case messages.ToolResult() if message.tool_name == RECALL_TOOL:
             # It is a copy of other entries, which an edit may have removed since.
             return [(_result_label(message), "(not shown)")]
-        case ToolResult():
+        case messages.ToolResult():
             nested = message.nested_calls.calls if message.nested_calls else []
             inner = [
                 f"\n(It called {call.name}, status {call.status}) {arguments_text(call)}"
@@ -139,11 +127,11 @@ def _whole(message: Message) -> list[_Part]:
     return _abridged(message)
 
 
-def _result_label(result: ToolResult) -> str:
+def _result_label(result: messages.ToolResult) -> str:
     return f"{'Error from' if result.is_error else 'Output of'} {result.tool_name}"
 
 
-def _images(message: ContentMessage) -> str:
+def _images(message: messages.ContentMessage) -> str:
     return f"\n({counted(message.images, 'image')}, not shown)" if message.images else ""
 
 

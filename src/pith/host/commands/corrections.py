@@ -4,7 +4,7 @@ import re
 
 from pith.checkpoint.kept import checked_text
 from pith.checkpoint.pins import MAX_WEIGHT, new_pin, pins
-from pith.checkpoint.text import excerpt, one_line
+from pith.checkpoint.quoting import excerpt, one_line
 from pith.display import short_tokens
 from pith.errors import PithError, SessionError
 from pith.host.command import CommandCall

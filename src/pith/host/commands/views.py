@@ -9,7 +9,7 @@ from pith.checkpoint import words
 from pith.checkpoint.calls import subject_of, values_text
 from pith.checkpoint.notebook import HEADINGS, first_new_number
 from pith.checkpoint.pins import pins
-from pith.checkpoint.text import labelled, one_line
+from pith.checkpoint.quoting import labelled, one_line
 from pith.display import counted, date_text, short_tokens
 from pith.errors import PithError
 from pith.host.command import CommandCall, UsageError

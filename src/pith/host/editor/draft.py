@@ -5,16 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from pith.policy.files import (
-    RECOMMENDED,
-    THRESHOLD_KEYS,
-    CompactionFile,
-    Policies,
-    Target,
-    merge,
-    read_files,
-    values_of,
-)
+from pith.policy import files
 from pith.policy.places import COMPACTION, Places, Scope
 from pith.policy.policy import FIELDS, Policy, Values
 from pith.policy.prompts import list_prompts, save_prompt
@@ -27,35 +18,35 @@ class Draft:
 
     def __init__(self, places: Places, scope: Scope) -> None:
         self.places, self.scope, self.path = places, scope, places.path(COMPACTION, scope)
-        self.files = read_files(places)
+        self.files = files.read_files(places)
         self.opened = self.files.compaction.get(scope, {None: {}})
         self.policies = deepcopy(self.opened)
         self.opened_prompts, self.prompt_problems = list_prompts(places)
         self.prompts = dict(self.opened_prompts)  # These are the texts of their files, by id.
-        self.saved: dict[Target, list[str]] = {}  # The fields that a save has changed.
+        self.saved: dict[files.Target, list[str]] = {}  # The fields that a save has changed.
         self.notes: list[str] = []  # What has been written, in sentences for the user.
 
-    def set(self, target: Target, **values: Any) -> None:
+    def set(self, target: files.Target, **values: Any) -> None:
         """Set fields, or unset them with None. A policy that the file cannot hold is refused."""
         policy = self.policies.get(target, {}) | values
         policy = {name: value for name, value in policy.items() if value is not None}
         document: dict[str, Any] = {}
         _apply_changes(document, {}, {target: policy})
-        validate(self.path, document, CompactionFile)
+        validate(self.path, document, files.CompactionFile)
         self.policies[target] = policy
 
-    def effective(self, target: Target) -> Policy:
+    def effective(self, target: files.Target) -> Policy:
         """What would apply if the draft were saved."""
         compaction = self.files.compaction | {self.scope: self.policies}
-        return merge(msgspec.structs.replace(self.files, compaction=compaction), target)
+        return files.merge(msgspec.structs.replace(self.files, compaction=compaction), target)
 
-    def original(self, target: Target) -> Values:
+    def original(self, target: files.Target) -> Values:
         return self.opened.get(target, {})
 
-    def changed_names(self, target: Target) -> list[str]:
+    def changed_names(self, target: files.Target) -> list[str]:
         return _differences(self.original(target), self.policies.get(target, {}))
 
-    def changed_targets(self) -> list[Target]:
+    def changed_targets(self) -> list[files.Target]:
         return _differences(self.opened, self.policies)
 
     def changed_prompts(self) -> list[str]:
@@ -78,7 +69,7 @@ class Draft:
             self.opened_prompts[key] = self.prompts[key]
         if targets := self.changed_targets():
             with editing(self.places, self.path) as document:
-                validate(self.path, document, CompactionFile)
+                validate(self.path, document, files.CompactionFile)
                 _apply_changes(document, self.opened, self.policies)
             self.notes.append(f"Saved {self.path}.")
             self.saved = {target: self.changed_names(target) for target in targets}
@@ -89,7 +80,7 @@ class Selection(NamedTuple):
     """The policies of a draft that are being edited together."""
 
     draft: Draft
-    targets: list[Target]
+    targets: list[files.Target]
 
     @property
     def is_global_defaults(self) -> bool:
@@ -131,7 +122,7 @@ class Selection(NamedTuple):
             self.draft.set(target, prompt=prompt)
 
     def recommend(self) -> None:
-        values = values_of(RECOMMENDED)
+        values = files.values_of(files.RECOMMENDED)
         self.set(**values)
         self.choose_style(values["style"])
 
@@ -140,7 +131,7 @@ def _differences(before: dict[Any, Any], after: dict[Any, Any]) -> list[Any]:
     return [key for key in after | before if before.get(key) != after.get(key)]
 
 
-def _apply_changes(document: dict[str, Any], before: Policies, after: Policies) -> None:
+def _apply_changes(document: dict[str, Any], before: files.Policies, after: files.Policies) -> None:
     """Make the changes from `before` to `after` in a valid compaction.json, and no others."""
     for target in _differences(before, after):
         parent = document if target is None else document.setdefault("models", {})
@@ -157,8 +148,8 @@ def _put(policy: dict[str, Any], name: str, value: Any) -> None:
     group, _, key = FIELDS[name].key.rpartition(".")
     written = {key: value}
     if name == "threshold":
-        written = dict.fromkeys(THRESHOLD_KEYS.values())
-        written |= {THRESHOLD_KEYS[value.unit]: value.value} if value else {}
+        written = dict.fromkeys(files.THRESHOLD_KEYS.values())
+        written |= {files.THRESHOLD_KEYS[value.unit]: value.value} if value else {}
     holder = policy.setdefault(group, {}) if group else policy
     for key, value in written.items():
         if value is None:
