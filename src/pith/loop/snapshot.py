@@ -127,7 +127,7 @@ class Sizes:
         costs = self.cost_model(can_fork=self.setup.expects_fork)
         if not self.saves_cost:
             return costs.budgets
-        return costs.early_budgets(self.growth_tokens, not_before=self.resting_tokens)
+        return costs.early_budgets(self.growth_tokens, not_before=self.floor_after_undo)
 
     @property
     def saves_cost(self) -> bool:
@@ -135,7 +135,7 @@ class Sizes:
         return self.policy.save_cost and self.setup.prices.is_known and not self.was_cancelled
 
     @property
-    def resting_tokens(self) -> int:
+    def floor_after_undo(self) -> int:
         """After an undo, no early trigger acts until the context has grown by two tails."""
         size = self.tokens_after_undo
         return 0 if size is None else size + 2 * self._budgets_with(None).tail
@@ -152,7 +152,7 @@ class Sizes:
 
     def cost_model(self, *, can_fork: bool) -> CostModel:
         setup, budgets = self.setup, self._budgets_with(self.policy.threshold)
-        if budgets.threshold is not None and budgets.threshold < (floor := self.resting_tokens):
+        if budgets.threshold is not None and budgets.threshold < (floor := self.floor_after_undo):
             later = Threshold(floor, "tokens") if floor < self.window_trigger else None
             budgets = self._budgets_with(later)
         style, prices = STYLES[self.policy.style], (setup.prices, setup.summarizer_prices)
@@ -228,7 +228,7 @@ class Snapshot(Sizes):
         is_warm = self.setup.can_fork and self.cache.is_request_warm(self.setup.lifetime, at)
         return self.forkable_leaf_id if is_warm else None
 
-    def is_awaited(self, job: Job) -> bool:
+    def excerpts_stand_for(self, job: Job) -> bool:
         """Whether all of the job's history has left the context, so that excerpts stand for it."""
         if self.awaited is None or (mark := self.marks.get(job.first_kept_entry_id)) is None:
             return False

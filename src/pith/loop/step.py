@@ -117,7 +117,9 @@ class Step:
     def demand(self, cause: Cause, route: Route, instructions: str = "") -> None:
         """Other extensions hear of it first, and are shown the cut that it is likely to have."""
         demand = Demand(cause, route, self.at, instructions)
-        job = next((job for job in self.state.jobs if not self.snapshot.is_awaited(job)), None)
+        job = next(
+            (job for job in self.state.jobs if not self.snapshot.excerpts_stand_for(job)), None
+        )
         cut = job.cut_ids if job else self.snapshot.cuts.get(cut_rule(demand))
         if cut or route == "hook":
             self.emit(effects.HandOff(demand, None if route == "hook" else cut))
@@ -134,7 +136,7 @@ class Step:
             self.prepare(rule)
         elif trigger.lets_notes_follow(snapshot, demand):
             self._offer_excerpts_first(demand)
-        elif (running := self.state.running) and not snapshot.is_awaited(running.plan.job):
+        elif (running := self.state.running) and not snapshot.excerpts_stand_for(running.plan.job):
             self.set(running=replace(running, demand=demand))
         elif demand.reason == "threshold" and state.back_off.turns_left:
             self._serve_after_failure(demand)

@@ -49,7 +49,7 @@ def decide(state: State, snapshot: Snapshot, *, pi_asks: bool = False) -> Action
         return Action.COMPACT
     if background and _is_exiting(state, snapshot):
         return Action.NOTHING
-    if not (state.running and not snapshot.is_awaited(state.running.plan.job)):
+    if not (state.running and not snapshot.excerpts_stand_for(state.running.plan.job)):
         droppable = snapshot.droppable_tokens("ahead" if background else "due", None)
         if not _frees_enough(snapshot, droppable):
             return Action.NOTHING if _gets_under_trigger(snapshot, droppable) else Action.FUTILE
@@ -95,7 +95,7 @@ def is_worth_preparing(state: State, snapshot: Snapshot, rule: CutRule) -> bool:
     return (
         is_free(state, snapshot)
         and STYLES[snapshot.policy.style].uses_model
-        and not _is_resting(state, snapshot)
+        and not _forbids_early_jobs(state, snapshot)
         and (summary is None or snapshot.is_outgrown(summary))
         and snapshot.droppable_tokens(rule, summary) >= _worthwhile_tokens(snapshot)
     )
@@ -121,7 +121,7 @@ def commits_while_idle(state: State, snapshot: Snapshot) -> bool:
     if not (is_wanted and ready and is_free(state, snapshot)) or state.run.is_active:
         return False
     frees = snapshot.tokens - snapshot.tokens_after(ready) >= _worthwhile_tokens(snapshot)
-    is_due = next_run_needs_summary(snapshot) and snapshot.tokens >= snapshot.resting_tokens
+    is_due = next_run_needs_summary(snapshot) and snapshot.tokens >= snapshot.floor_after_undo
     return is_due and frees and not snapshot.is_outgrown(ready)
 
 
@@ -140,7 +140,7 @@ def is_good_enough(state: State, snapshot: Snapshot, summary: Summary, demand: D
     A long tail is worth a wait if someone expects one anyway, if it leaves no room, or if there
     is no background work and the wait would only come a few turns later.
     """
-    if snapshot.is_awaited(summary):
+    if snapshot.excerpts_stand_for(summary):
         return False
     if demand.cause == "cost" and _saves_too_little(state, snapshot, summary):
         return False
@@ -176,12 +176,14 @@ def may_start_at_commit(state: State, snapshot: Snapshot, demand: Demand) -> boo
 def overdue_notes(state: State, snapshot: Snapshot, *, is_idle: bool) -> AwaitedNotes | None:
     """The notes that are awaited, if no job is writing them and one may start now."""
     has_server = is_idle or works_in_background(state, snapshot)
-    may_start = has_server and not (state.jobs or state.offer or _is_resting(state, snapshot))
+    may_start = has_server and not (
+        state.jobs or state.offer or _forbids_early_jobs(state, snapshot)
+    )
     return snapshot.awaited if snapshot.setup.lets_notes_follow and may_start else None
 
 
 def has_notes_to_bring(state: State, snapshot: Snapshot) -> bool:
-    return state.summary is not None and snapshot.is_awaited(state.summary)
+    return state.summary is not None and snapshot.excerpts_stand_for(state.summary)
 
 
 def may_bring_notes(state: State, snapshot: Snapshot) -> bool:
@@ -194,7 +196,7 @@ def may_bring_notes(state: State, snapshot: Snapshot) -> bool:
 def allows_cold_return(sizes: Sizes) -> bool:
     """A threshold that the user has set turns every other early trigger off."""
     is_on = sizes.setup.is_automatic and sizes.saves_cost
-    return is_on and not sizes.policy.threshold and sizes.tokens >= sizes.resting_tokens
+    return is_on and not sizes.policy.threshold and sizes.tokens >= sizes.floor_after_undo
 
 
 def pays_to_prepare_for_return(state: State, snapshot: Snapshot, at: float) -> bool:
@@ -246,8 +248,8 @@ def _may_be_cut_short(state: State, snapshot: Snapshot) -> bool:
     return snapshot.setup.is_headless and (is_short or state.run.has_answered)
 
 
-def _is_resting(state: State, snapshot: Snapshot) -> bool:
-    """Whether no job may start unasked."""
+def _forbids_early_jobs(state: State, snapshot: Snapshot) -> bool:
+    """These start before the trigger, or for overdue notes. At the trigger, `decide` rules."""
     is_held_back = state.back_off.turns_left or snapshot.was_cancelled or state.rival
     return bool(is_held_back) or _may_be_cut_short(state, snapshot)
 

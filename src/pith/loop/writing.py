@@ -91,7 +91,9 @@ async def _attempt(
     stored, uses_model = snapshot.stored_summary, STYLES[policy.style].uses_model
     if not (stored and snapshot.holds(stored)) or (instructions and uses_model):
         stored = None
-    if stored and not (snapshot.is_outgrown(stored) or snapshot.is_awaited(stored) or instructions):
+    if stored and not (
+        snapshot.is_outgrown(stored) or snapshot.excerpts_stand_for(stored) or instructions
+    ):
         return stored
     if (cut := snapshot.cuts.get("forced")) is None:
         raise SessionError("there is nothing to compact yet")
