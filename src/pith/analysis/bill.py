@@ -19,7 +19,6 @@ from pith.policy.policy import CURRENT_MODEL, Policy
 from pith.session.messages import Usage
 
 _COMMON_WINDOWS = (ASSUMED_WINDOW, 400_000, 1_000_000, 2_000_000)
-_PROMPT_KINDS = ("input", "cache_read", "cache_write")
 _LEAST_STEP = 1.15  # A smaller rise in price is taken for rounding, and not for a tier.
 _MILLION = 1e6
 
@@ -164,60 +163,44 @@ def guessed_limits(largest_context: int) -> Limits:
 
 
 def recorded_prices(requests: Iterable[Request]) -> Prices | None:
-    """None if no request recorded a cost. Those that recorded none are left out."""
-    priced = [r.usage for r in requests if r.usage.prompt_tokens > 0 and _prompt_cost(r.usage) > 0]
+    """None if no request recorded a cost. Those that recorded none, or no output, are left out.
+
+    Tiers are told apart by the price of output, since every request pays that, whatever the cache.
+    """
+    priced = [r.usage for r in requests if _is_priced(r.usage)]
     if not priced:
         return None
     priced.sort(key=lambda usage: usage.prompt_tokens)
-    markups = _markups(priced)
-    ends = [*_tier_starts(markups), len(priced)]
+    levels = [usage.cost.output / usage.output for usage in priced]
+    ends = [*_tier_starts(levels), len(priced)]
     base = rates = _mean_rates(priced[: ends[0]])
     tiers = []
     for start, end in pairwise(ends):
         # A kind of token that this tier never charged for is taken to rise as the others do.
-        rise = markups[start] / markups[start - 1]
+        rise = levels[start] / levels[start - 1]
         rates = {kind: rise * rate for kind, rate in rates.items()} | _mean_rates(priced[start:end])
         above = _roundest(priced[start - 1].prompt_tokens, priced[start].prompt_tokens)
         tiers.append(Tier(**_with_input(rates), input_tokens_above=above))
     return Prices(**_with_input(base), tiers=tuple(tiers))
 
 
-def _prompt_cost(usage: Usage) -> float:
-    return usage.cost.input + usage.cost.cache_read + usage.cost.cache_write
+def _is_priced(usage: Usage) -> bool:
+    prompt_cost = usage.cost.input + usage.cost.cache_read + usage.cost.cache_write
+    return min(usage.prompt_tokens, usage.output, prompt_cost) > 0
 
 
-def _markups(usages: list[Usage]) -> list[float]:
-    """What each prompt cost, as a multiple of its cost at the first rates that were charged."""
-    first = [next(_rates(usages, kind), 0) for kind in _PROMPT_KINDS]
-    return [
-        _prompt_cost(usage)
-        / (usage.input * first[0] + usage.cache_read * first[1] + usage.cache_write * first[2] or 1)
-        for usage in usages
-    ]
-
-
-def _rates(usages: list[Usage], kind: str) -> Iterator[float]:
-    for usage in usages:
-        if (tokens := getattr(usage, kind)) > 0 and (dollars := getattr(usage.cost, kind)) > 0:
-            yield dollars / tokens
-
-
-def _tier_starts(markups: list[float]) -> Iterator[int]:
+def _tier_starts(levels: list[float]) -> list[int]:
     """Each index from which every request was dearer than all the smaller ones."""
-    if max(markups) <= _LEAST_STEP * min(markups):
-        return
-    highest_before = list(accumulate(markups, max))
-    lowest_after = list(accumulate(reversed(markups), min))[::-1]
-    for index in range(1, len(markups)):
-        if lowest_after[index] > _LEAST_STEP * highest_before[index - 1] > 0:
-            yield index
+    highest = list(accumulate(levels, max))
+    lowest = list(accumulate(reversed(levels), min))[::-1]
+    return [i for i in range(1, len(levels)) if lowest[i] > _LEAST_STEP * highest[i - 1] > 0]
 
 
 def _mean_rates(usages: list[Usage]) -> dict[str, float]:
     """Dollars for a million tokens, for each kind that these requests used."""
     return {
         kind: _MILLION * sum(map(attrgetter(f"cost.{kind}"), usages)) / tokens
-        for kind in (*_PROMPT_KINDS, "output")
+        for kind in ("input", "cache_read", "cache_write", "output")
         if (tokens := sum(map(attrgetter(kind), usages))) > 0
     }
 

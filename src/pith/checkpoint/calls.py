@@ -7,20 +7,14 @@ what file tools did, and nothing is guessed about a shell command.
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pith.checkpoint.quoting import excerpt, one_line
 from pith.display import counted
+from pith.session import messages
 from pith.session.branch import Branch, PerEntry
 from pith.session.entries import MessageEntry, expansions_of
-from pith.session.messages import (
-    AssistantMessage,
-    Message,
-    NestedCall,
-    ToolCall,
-    ToolResult,
-    UserMessage,
-)
+from pith.session.messages import AssistantMessage, NestedCall, ToolCall, ToolResult
 from pith.session.stored import ORIGIN_ENTRY, inherited
 from pith.session.tokens import weight
 
@@ -129,18 +123,7 @@ def arguments_text(call: ToolCall | NestedCall) -> str:
 
 def values_text(value: object) -> str:
     """Every value inside a JSON value, as it was written: without escapes."""
-    return "\n".join(_strings(value))
-
-
-def _first_string(call: ToolCall | NestedCall, keys: tuple[str, ...]) -> str:
-    for key in keys:
-        if isinstance(value := call.arguments.get(key), str):
-            return value
-    return ""
-
-
-def _strings(value: Any) -> Iterator[str]:
-    pending = [value]
+    pending, texts = [value], []
     while pending:
         value = pending.pop()
         if isinstance(value, dict):
@@ -148,7 +131,15 @@ def _strings(value: Any) -> Iterator[str]:
         elif isinstance(value, list):
             pending += reversed(value)
         else:
-            yield str(value)
+            texts.append(str(value))
+    return "\n".join(texts)
+
+
+def _first_string(call: ToolCall | NestedCall, keys: tuple[str, ...]) -> str:
+    for key in keys:
+        if isinstance(value := call.arguments.get(key), str):
+            return value
+    return ""
 
 
 # The record
@@ -172,7 +163,7 @@ def uses_at(branch: Branch, position: int) -> Iterator[FileUse]:
         calls += [(call, message, not message.is_error) for call in own]
     elif isinstance(message, AssistantMessage) and message.failed:  # Its calls were never run.
         calls += [(call, None, False) for call in message.calls]
-    elif isinstance(message, UserMessage):
+    elif isinstance(message, messages.UserMessage):
         for path, text, skill in expansions_of(message.text).texts:
             yield FileUse(relative(path, branch.cwd), False, None, text, skill, (position,))
     for call, result, has_worked in calls:
@@ -185,7 +176,7 @@ def uses_at(branch: Branch, position: int) -> Iterator[FileUse]:
 _WORKED = PerEntry(lambda branch, at: [use for use in uses_at(branch, at) if use.has_worked])
 
 
-def _first_written(branch: Branch, position: int) -> Message | None:
+def _first_written(branch: Branch, position: int) -> messages.Message | None:
     entry = branch.entries[position]
     return entry.message if isinstance(entry, MessageEntry) else None
 

@@ -98,9 +98,8 @@ def _events(branch: Branch, start: int, end: int, room: int) -> _Events:
                 author = "Summary of a branch that was left"
                 closings.append(_Event(position, _speech(entry_id, author, text, room)))
             case messages.ToolResult() as result if len(commands) + len(edits) < most:
-                if (
-                    call := calls.call_of(branch, position, result)
-                ) is None or call.name == calls.RECALL_TOOL:
+                call = calls.call_of(branch, position, result)
+                if call is None or call.name == calls.RECALL_TOOL:
                     continue
                 if not (uses := calls.uses_of(call, branch.cwd)):
                     runs = _runs(entry_id, call, result, branch.cwd)
@@ -108,9 +107,8 @@ def _events(branch: Branch, start: int, end: int, room: int) -> _Events:
                     continue
                 title = " ".join([call.name, *(use.path for use in uses)])
                 if result.is_error:
-                    commands.append(
-                        _Event(position, _run(entry_id, "", title, "failed", result.text))
-                    )
+                    show = _run(entry_id, "", title, "failed", result.text)
+                    commands.append(_Event(position, show))
                 elif uses[0].changes:
                     edits.append(_Event(position, _edit(entry_id, title, calls.written_text(call))))
             case messages.BashExecution() as run:
@@ -129,11 +127,8 @@ def _speech(entry_id: str, author: str, text: str, room: int) -> quoting.Passage
     def show(limit: int) -> str:
         part = quoting.two_ends(safe_text(), limit, 0.6)
         label = author if part == text else f"[{entry_id}] {author}"
-        return (
-            f"- {label}: {part}"
-            if part.splitlines() == [part]
-            else f"- {label}:\n{quoting.quoted(part)}"
-        )
+        is_one_line = part.splitlines() == [part]
+        return f"- {label}: {part}" if is_one_line else f"- {label}:\n{quoting.quoted(part)}"
 
     return show
 
@@ -153,10 +148,8 @@ def _runs(
 
 
 def _edit(entry_id: str, title: str, written: str) -> quoting.Passage:
-    safe_title, safe_text = (
-        quoting.lazy_excerpt(title, 200),
-        quoting.lazy_excerpt(written, _LONGEST_EDIT),
-    )
+    safe_title = quoting.lazy_excerpt(title, 200)
+    safe_text = quoting.lazy_excerpt(written, _LONGEST_EDIT)
 
     def show(limit: int) -> str:
         line = f"- [{entry_id}] `{quoting.one_line(safe_title(), 200)}`"

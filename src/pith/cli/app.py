@@ -120,7 +120,7 @@ def compact(
     """
     import asyncio
 
-    from pith.analysis.recording import conversation_model
+    from pith.analysis.timeline import conversation_model
     from pith.api.session import Session, check_target
     from pith.budgets import Limits
 

@@ -11,7 +11,9 @@ import msgspec
 
 from pith.analysis import savings
 from pith.analysis.advice import CLEAR_SAVING, HEAVY_REREAD_TOKENS, Advice, Row
-from pith.analysis.recording import Recording, Timeline, recording_of, timeline
+from pith.analysis.recording import Recording, recording_of
+from pith.analysis.stats import Saving, Totals, stats_of
+from pith.analysis.timeline import Timeline, timeline
 from pith.cli import output
 from pith.cli.output import heading, one_line, paragraphs, show, table
 from pith.cli.settings import Settings
@@ -100,7 +102,7 @@ def stats(logs: list[Path], days: int | None, *, as_json: bool) -> None:
     """The last of `logs` is the present one."""
     since = (datetime.now(UTC) - timedelta(days=days)).isoformat() if days else ""
     texts = [path.read_text("utf-8", "replace") for path in logs if path.is_file()]
-    found = savings.stats("\n".join(texts).split("\n"), _branch_in, since)
+    found = stats_of("\n".join(texts).split("\n"), _branch_in, since)
     if as_json:
         output.show_json(found)
         return
@@ -138,14 +140,14 @@ def _branch_in(file: str) -> Branch | None:
         return None
 
 
-def _usage(totals: savings.Totals) -> str:
+def _usage(totals: Totals) -> str:
     known = dollars(totals.cost) if totals.cost else f"{short_tokens(totals.tokens)} tokens"
     if totals.attempts_with_unknown_usage:
         return f"at least {known}" if totals.cost or totals.tokens else "unknown"
     return known
 
 
-def _totals(totals: savings.Totals, saving: savings.Saving) -> Iterator[str]:
+def _totals(totals: Totals, saving: Saving) -> Iterator[str]:
     yield f"Spent on summaries: {_usage(totals)}{savings.unused_text(totals.unused_cost)}."
     if count := totals.attempts_with_unknown_usage:
         yield f"Usage is unknown for {counted(count, 'attempt')}, cut off or still running."

@@ -15,8 +15,9 @@ from pith.host.protocol.events import Hello, Recall, RecallAnswer
 from pith.host.session import PiSession
 from pith.recall import PAGE_TOKENS, recall
 from pith.recall.documents import has_key
+from pith.recall.hidden import may_hide
 from pith.recall.project import History
-from pith.recall.sessions import SessionFile, default_folder, may_hide, relatives, session_file
+from pith.recall.sessions import SessionFile, default_folder, relatives, session_file
 from pith.session.branch import Branch
 from pith.session.file import images_in
 

@@ -1,24 +1,14 @@
 """What a query finds, and the words in which the agent, the reader and the CLI are told of it."""
 
+from functools import partial
 from pathlib import PurePath
 from typing import NamedTuple
 
-from pith.checkpoint.quoting import one_line
+from pith.checkpoint.quoting import fit, one_line
 from pith.display import counted, date_text
 from pith.errors import SessionError
-from pith.recall.documents import (
-    PAGE_TOKENS,
-    Document,
-    OtherSession,
-    Reach,
-    file_document,
-    open_entry,
-    page_room,
-    pages,
-    path_in,
-    reach_of,
-    split_id,
-)
+from pith.recall import documents
+from pith.recall.documents import PAGE_TOKENS, Document, OtherSession, Reach
 from pith.recall.finding import HITS, Hit, Passage, best_passages, hit_of
 from pith.session.branch import Branch
 from pith.session.tokens import weight
@@ -48,18 +38,22 @@ def recall(
     everything: bool = False,
 ) -> Recalled:
     """The answer to a query or an id, within `page_tokens`. Given both, the id is opened."""
-    reach = reach_of(reach)
+    reach = documents.reach_of(reach)
     if entry_id and entry_id.strip():
-        return _page(open_entry(reach, entry_id), split_id(reach.branch, entry_id)[1], page_tokens)
+        _, page = documents.split_id(reach.branch, entry_id)
+        return _page(documents.open_entry(reach, entry_id), page, page_tokens)
     if query is None:
         raise SessionError("recall needs a query to search for, or the id of an entry to open")
     file, hits, said, _ = look_up(reach, query, everything, page_tokens)
     if file:
         return _page(file, 1, page_tokens)
-    room = page_room(page_tokens)
+    room = documents.page_room(page_tokens)
     remarks = [one_line(" ".join(said), room // 3)] if said else []
     if hits:
-        lines = _hit_lines(hits, room - sum(map(weight, remarks)))
+        # Where room is short, fewer hits are shown rather than shorter ones.
+        room -= sum(map(weight, remarks))
+        shown = (partial(one_line, f"{hit_title(hit)}: {hit.snippet}") for hit in hits)
+        lines = ["Best matches first. Open one by its id.", *fit(shown, room, room - 1, room - 1)]
     else:
         lines = [f"{nothing_found(reach, query, everything)} Try fewer or other words."]
     return Recalled("\n".join([*remarks, *lines]))
@@ -69,8 +63,8 @@ def look_up(
     reach: Reach, query: str, everything: bool, tokens: int, limit: int = HITS, full: bool = False
 ) -> Found:
     """A query's file, else its hits, and remarks. With `full`, both come, and every remark."""
-    path = path_in(reach, query)
-    file = file_document(reach, path) if path else None
+    path = documents.path_in(reach, query)
+    file = documents.file_document(reach, path) if path else None
     if file and not full:
         return Found(file, [], [], [])
     passages = best_passages(reach, query, limit, everything)
@@ -109,7 +103,7 @@ def _origin(found: Hit | Document) -> str:
 
 def _page(document: Document, number: int, page_tokens: int) -> Recalled:
     """An entry's images come with its first page."""
-    parts = pages(document.opened, page_tokens)
+    parts = documents.pages(document.opened, page_tokens)
     title, last = f"[{document.id}] {document.kind}", len(parts)
     if not 1 <= number <= last:
         raise SessionError(f"entry {document.id} has {counted(last, 'page')}, no page {number}")
@@ -117,13 +111,3 @@ def _page(document: Document, number: int, page_tokens: int) -> Recalled:
     more = f'\n[Next page: id "{document.id}:{number + 1}"]' if number < last else ""
     images_of = document.images_of if number == 1 else None
     return Recalled(f"{title}{place}\n{parts[number - 1]}{more}", images_of, document.session)
-
-
-def _hit_lines(hits: list[Hit], room: int) -> list[str]:
-    """Where room is short, fewer hits are shown rather than shorter ones."""
-    lines = ["Best matches first. Open one by its id."]
-    for line in [one_line(f"{hit_title(hit)}: {hit.snippet}", room - 1) for hit in hits]:
-        if (room := room - weight(line) - 1) < 0:
-            break
-        lines.append(line)
-    return lines

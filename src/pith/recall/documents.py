@@ -5,41 +5,21 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from pith.checkpoint.calls import (
-    RECALL_TOOL,
-    FileUse,
-    arguments_text,
-    call_of,
-    relative,
-    subject_of,
-    uses_at,
-    uses_of,
-)
+from pith.checkpoint import calls
 from pith.checkpoint.kept import file_text, is_known_file, is_outdated, on_disk
 from pith.checkpoint.notebook import all_notes, note_texts
 from pith.checkpoint.quoting import one_line
 from pith.checkpoint.words import written_at
 from pith.display import counted
 from pith.errors import SessionError
+from pith.session import messages
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry, ContextEdit, Entry, MessageEntry
-from pith.session.messages import (
-    AssistantMessage,
-    BashExecution,
-    BranchSummary,
-    CompactionSummary,
-    ContentMessage,
-    CustomMessage,
-    Image,
-    Message,
-    Text,
-    ToolCall,
-    ToolResult,
-    UserMessage,
-)
+from pith.session.messages import AssistantMessage, ContentMessage, Text, ToolCall, ToolResult
 from pith.session.tokens import CHARS_PER_TOKEN, head
 
 _SOURCE_WEIGHT = 120
+_EARLIER_ANSWER = "(An earlier answer of recall. Ask again for it.)"
 _OUTDATED = "but the file now differs or cannot be read"
 
 
@@ -70,7 +50,7 @@ class Document(NamedTuple):
     # These are the files and commands that the text came from, each with the offset of its part.
     sources: tuple[tuple[int, str], ...] = ()
     images_of: str | None = None  # This is the entry that has its images.
-    files: tuple[FileUse, ...] = ()  # It shows texts of these, in the folder `cwd`.
+    files: tuple[calls.FileUse, ...] = ()  # It shows texts of these, in the folder `cwd`.
     cwd: str = ""
 
     @property
@@ -105,55 +85,55 @@ def entry_document(reached: Reached, position: int) -> Document | None:
     has_images = isinstance(message, ContentMessage) and message.images and text
     images_of = branch.content_holder(entry.id) if has_images else None
     if isinstance(message, AssistantMessage):
-        files = [use for call in message.calls for use in uses_of(call, branch.cwd)]
+        files = [use for call in message.calls for use in calls.uses_of(call, branch.cwd)]
     else:  # Pi rewords a skill that the user calls, and no entry shows a nested call's text.
-        uses = uses_at(branch, position)
+        uses = calls.uses_at(branch, position)
         files = [use for use in uses if type(use.call) is ToolCall or not (use.call or use.skill)]
     document = Document(entry.id, _kind(message), text, session, written_at(branch, position))
     document = document._replace(images_of=images_of, files=tuple(files), cwd=branch.cwd)
     match message:
         case ToolResult():
-            if message.tool_name == RECALL_TOOL:
-                document = document._replace(
-                    after="(An earlier answer of recall. Ask again for it.)"
-                )
-            if call := call_of(branch, position, message):
+            if message.tool_name == calls.RECALL_TOOL:
+                document = document._replace(after=_EARLIER_ANSWER)
+            if call := calls.call_of(branch, position, message):
                 before, source = f"{_call_text(call)}\n\nResult:\n", _source(call, branch.cwd)
                 return document._replace(before=before, sources=((0, source),))
-        case AssistantMessage(calls=calls) if calls:
-            starts = ((text.rfind(_call_text(call)), call) for call in calls)
+        case AssistantMessage(calls=made) if made:
+            starts = ((text.rfind(_call_text(call)), call) for call in made)
             sources = tuple((at, _source(call, branch.cwd)) for at, call in starts if at >= 0)
-            return document._replace(after=_results_line(branch, position, calls), sources=sources)
-        case BashExecution():
+            return document._replace(after=_results_line(branch, position, made), sources=sources)
+        case messages.BashExecution():
             return document._replace(sources=((0, one_line(message.command, _SOURCE_WEIGHT)),))
     return document
 
 
-def searched_text(message: Message | None) -> str:
+def searched_text(message: messages.Message | None) -> str:
     """Recall's own calls and answers are copies, and are passed over.
 
     A search of a project calls this for every message, so it goes through the blocks only once.
     """
     if isinstance(message, ContentMessage):
-        if isinstance(message, ToolResult) and message.tool_name == RECALL_TOOL:
+        if isinstance(message, ToolResult) and message.tool_name == calls.RECALL_TOOL:
             return ""
         if isinstance(blocks := message.content, str):
             return blocks
-        texts, calls, images = [], [], 0
+        texts, call_texts, images = [], [], 0
         for block in blocks:
             if isinstance(block, Text):
                 texts.append(block.text)
-            elif type(block) is ToolCall and block.name != RECALL_TOOL:
-                calls.append(_call_text(block))
-            elif type(block) is Image:
+            elif type(block) is ToolCall and block.name != calls.RECALL_TOOL:
+                call_texts.append(_call_text(block))
+            elif type(block) is messages.Image:
                 images += 1
         text = "\n".join(texts)
         if isinstance(message, AssistantMessage):
-            return "\n\n".join([text, *calls] if text else calls)
+            return "\n\n".join([text, *call_texts] if text else call_texts)
         return f"{text}\n[{counted(images, 'image')}]" if images else text
-    if isinstance(message, BashExecution):
+    if isinstance(message, messages.BashExecution):
         return f"$ {message.command}\n{message.output}"
-    return message.summary if isinstance(message, BranchSummary | CompactionSummary) else ""
+    if isinstance(message, messages.BranchSummary | messages.CompactionSummary):
+        return message.summary
+    return ""
 
 
 def texts_of(entry: Entry) -> Iterator[str]:
@@ -163,38 +143,38 @@ def texts_of(entry: Entry) -> Iterator[str]:
     elif isinstance(entry, CompactionEntry):
         yield from (text for _, text in note_texts(Branch([entry])))
     elif isinstance(entry, ContextEdit) and entry.replacement:
-        yield searched_text(UserMessage(content=entry.replacement.content))
+        yield searched_text(messages.UserMessage(content=entry.replacement.content))
 
 
 def _call_text(call: ToolCall) -> str:
-    return f"Call: {call.name}\n{arguments_text(call)}".rstrip("\n")
+    return f"Call: {call.name}\n{calls.arguments_text(call)}".rstrip("\n")
 
 
 def _source(call: ToolCall, cwd: str) -> str:
-    return one_line(subject_of(call, cwd), _SOURCE_WEIGHT)
+    return one_line(calls.subject_of(call, cwd), _SOURCE_WEIGHT)
 
 
-def _results_line(branch: Branch, position: int, calls: list[ToolCall]) -> str:
-    ids = {call.id for call in calls}
+def _results_line(branch: Branch, position: int, made: list[ToolCall]) -> str:
+    ids = {call.id for call in made}
     results = [
         f"[{item.id}]"
-        for item in branch.history(position + 1, position + 1 + 2 * len(calls))
+        for item in branch.history(position + 1, position + 1 + 2 * len(made))
         if isinstance(item.message, ToolResult) and item.message.tool_call_id in ids
     ]
     return f"\n\nResults: {' '.join(results)}" if results else ""
 
 
-def _kind(message: Message) -> str:
+def _kind(message: messages.Message) -> str:
     match message:
-        case UserMessage():
+        case messages.UserMessage():
             return "user"
         case AssistantMessage():
             return "assistant"
         case ToolResult():
             return f"{one_line(message.tool_name, 40)} {'error' if message.is_error else 'result'}"
-        case BashExecution():
+        case messages.BashExecution():
             return "user's shell command"
-        case CustomMessage():
+        case messages.CustomMessage():
             return "extension message"
     return "summary"
 
@@ -261,7 +241,8 @@ def path_in(reach: Reach, query: str) -> str | None:
     if reach.is_project or len(query) > _MAX_PATH or not _PATH.fullmatch(query := query.strip()):
         return None
     # Pi's editor puts an "@" before a path, but a name may also start with one.
-    paths = (relative(p, reach.branch.cwd) for p in dict.fromkeys([query, query.removeprefix("@")]))
+    spellings = dict.fromkeys([query, query.removeprefix("@")])
+    paths = (calls.relative(path, reach.branch.cwd) for path in spellings)
     return next((p for p in paths if any(is_known_file(b, p) for b, _ in reach.lineage())), None)
 
 

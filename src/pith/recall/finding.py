@@ -293,9 +293,7 @@ class Scan:
         texts = _texts(branch, range(end)) if reached.session else _TEXTS.before(branch, end)
         shortened = {edit.target_id for edit in branch.edits if is_own_shortening(edit)}
         kept = [p for p in range(end, len(branch)) if branch.entries[p].id in shortened]
-        notes = [
-            note for note in documents.note_documents(reached) if note.text not in (shown or "")
-        ]
+        notes = [n for n in documents.note_documents(reached) if n.text not in (shown or "")]
         positions = [*range(end), *kept]
 
         def document_at(index: int) -> documents.Document:
@@ -327,11 +325,6 @@ class Scan:
         """A text must score more than this to become a hit."""
         return self.passages[-1].score if len(self.passages) == self._limit else self.ranking.floor
 
-    @property
-    def is_settled(self) -> bool:
-        """Whether nothing can change the hits any more, as soon happens with a common word."""
-        return self.floor == TOP_SCORE
-
     def would_take(self, path: Path, lines: list[bytes]) -> bool:
         """Whether the hits might change if a session with these lines were added."""
         entries = entries_in(path, self.ranking.hopeful_lines(lines, self.floor))
@@ -351,11 +344,7 @@ def _texts(branch: Branch, positions: Iterable[int]) -> list[bytes]:
     return list(map(folded, map(documents.searched_text, map(branch.recorded, positions))))
 
 
-def _text_at(branch: Branch, position: int) -> Iterator[bytes]:
-    yield folded(documents.searched_text(branch.recorded(position)))
-
-
-_TEXTS = PerEntry(_text_at)
+_TEXTS = PerEntry(lambda branch, at: [folded(documents.searched_text(branch.recorded(at)))])
 
 
 def _checkpoint(branch: Branch) -> str:
@@ -402,7 +391,8 @@ def best_passages(
     for reached in reach.lineage():
         scan.add(reached)
     others = reach.others(scan.would_take)
-    while not scan.is_settled and (other := next(others, None)):
+    # With a common word the hits soon all have the top score, and nothing can change them.
+    while scan.floor != TOP_SCORE and (other := next(others, None)):
         scan.add(other)
     return [each._replace(document=each.document.checked()) for each in scan.passages]
 

@@ -8,30 +8,21 @@ they are never shown, and only decide that the file is read.
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
 from pith.checkpoint.notebook import all_notes
 from pith.checkpoint.quoting import one_line
 from pith.errors import SessionError
-from pith.recall.documents import Reach, Reached, Sieve, find
-from pith.recall.sessions import (
-    Hidden,
-    Listing,
-    SessionFile,
-    linked_sessions,
-    list_sessions,
-    may_hide,
-    project_sessions,
-    reached_at,
-    real_path,
-    relatives,
-    skipped,
-)
+from pith.recall import sessions
+from pith.recall.documents import OtherSession, Reach, Reached, Sieve, find
+from pith.recall.hidden import Hidden, may_hide
+from pith.recall.sessions import Listing, SessionFile, real_path
 from pith.session.branch import Branch, Tree
-from pith.session.entries import Entry
+from pith.session.entries import Entry, SessionInfo, expansions_of
 from pith.session.file import line_batches
+from pith.session.messages import UserMessage
 from pith.session.stored import origin_of
 
 Progress = Callable[[str], None]
@@ -40,6 +31,7 @@ Progress = Callable[[str], None]
 # This much is searched unsieved, since that is how a search learns which words are rare.
 _SAMPLE_BYTES = 16 * 2**20
 _KEPT_BYTES = 48 * 2**20  # Files that are needed twice stay in memory, up to this size in all.
+_TITLE_WEIGHT = 60
 
 
 class History(Reach):
@@ -62,14 +54,14 @@ class History(Reach):
         super().__init__(branch)
         self.is_project = project is not False
         self.file, self._root, self._progress = file, root, progress
-        self._listing = cache(list_sessions)
+        self._listing = cache(sessions.list_sessions)
         self._trees: dict[SessionFile, Tree] = {}
         self._doing = "Reading other sessions"
         if project is True:
-            project = project_sessions(
-                file.path.parent, root, [file.cwd, branch.cwd], self._listing
-            )
+            cwds = [file.cwd, branch.cwd]
+            project = sessions.project_sessions(file.path.parent, root, cwds, self._listing)
         self._project = project or Listing([], [])
+        self._other_files = [other for other in self._project.files if other.path != file.path]
         self._chain = list(self._follow_origins())
         self._hidden = self._learn_hidden(all_entries or branch.entries)
         self.forgotten = self._hidden.new_on(branch)  # These were forgotten only elsewhere.
@@ -108,10 +100,6 @@ class History(Reach):
         else:
             is_clear = found.own_id not in self.branch.positions
         return found.own_id if is_clear else f"{found.session.id}/{found.own_id}"
-
-    @cached_property
-    def _other_files(self) -> list[SessionFile]:
-        return [file for file in self._project.files if file.path != self.file.path]
 
     def _sieved(self, may_matter: Sieve) -> Iterator[Reached]:
         files, searched_bytes = self._other_files, 0
@@ -154,7 +142,7 @@ class History(Reach):
             if named.is_absolute() and real_path(named.parent).parent == real_path(self._root):
                 folders.append(real_path(named.parent))
         listed = (self._listing(folder).files for folder in folders)
-        for files in chain(listed, [linked_sessions(self._root)]):
+        for files in chain(listed, [sessions.linked_sessions(self._root)]):
             if found := [file for file in files if file.id == session_id]:
                 # A copy has the same id, so the file that the header names is preferred.
                 return max(found, key=lambda file: file.path.name == named.name)
@@ -169,7 +157,7 @@ class History(Reach):
         present.extend(entries)
         hidden.learn(present, partial(self._ancestors, self.file))
         earlier = [file for file, _ in self._chain]
-        related = relatives([self.file, *earlier], self._root, self._listing)
+        related = sessions.relatives([self.file, *earlier], self._root, self._listing)
         files = list(dict.fromkeys([*earlier, *related, *self._project.files]))
         for file in files:
             self._pause()
@@ -193,7 +181,7 @@ class History(Reach):
         try:
             yield
         except SessionError as error:
-            if (problem := skipped(file.path, error)) not in self.problems:
+            if (problem := sessions.skipped(file.path, error)) not in self.problems:
                 self.problems.append(problem)
 
     def _pause(self) -> None:
@@ -207,3 +195,17 @@ class History(Reach):
         if file.size + sum(kept.size for kept in self._trees) <= _KEPT_BYTES:
             self._trees[file] = tree
         return tree
+
+
+def reached_at(file: SessionFile, tree: Tree, leaf_id: str | None, hidden: Hidden) -> Reached:
+    """Without a `leaf_id`, this is the branch at which Pi would resume the session."""
+    branch = hidden.applied(tree.branch_at(leaf_id or tree.leaf_id))
+    names = ["", *(entry.name for entry in tree.entries.values() if type(entry) is SessionInfo)]
+    title = one_line(names[-1].strip() or _first_words(branch) or file.id, _TITLE_WEIGHT)
+    return Reached(branch, OtherSession(file.key, file.id, title, str(file.path), file.seconds))
+
+
+def _first_words(branch: Branch) -> str:
+    messages = map(branch.recorded, branch.user_positions)
+    typed = (expansions_of(m.text).typed for m in messages if isinstance(m, UserMessage))
+    return next(filter(str.strip, typed), "")

@@ -240,10 +240,10 @@ class Branch:
     def summary_tokens(self) -> int:
         return self.scale.tokens(self._summary_size)
 
-    def tokens_with(self, summary: str, start: int) -> int:
-        """The size of a context made of `summary` and the entries from `start` on."""
+    def tokens_with(self, summary: str, start: int, end: int | None = None) -> int:
+        """The size of a context made of `summary` and the entries between two positions."""
         summary_tokens = self.scale.tokens(size_of(CompactionSummary(summary=summary)))
-        return self.overhead_tokens() + summary_tokens + self.span_tokens(start)
+        return self.overhead_tokens() + summary_tokens + self.span_tokens(start, end)
 
     def margin(self, tokens: int) -> int:
         """What Pi adds to a context of this size for the part that no provider has counted."""

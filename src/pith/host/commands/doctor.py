@@ -11,16 +11,8 @@ from typing import NamedTuple
 
 from pith.host.protocol import VERSION, PrivatePart
 from pith.host.status import rival_text
+from pith.install import loader
 from pith.install.cache import SOURCE, find_cache, running_version
-from pith.install.loader import (
-    is_our_loader,
-    loader_path,
-    loader_text,
-    missing_paths,
-    pith_command,
-    pith_packages,
-    still_installed,
-)
 from pith.loop.state import Rival
 from pith.policy.files import load_policy, policy_errors, read_files
 from pith.policy.places import Places
@@ -51,7 +43,7 @@ class Check(NamedTuple):
 def diagnose(places: Places) -> list[Check]:
     """This blocks while it starts other programs, so the engine must call it in a thread."""
     checks = [_check_pi(), *_check_installation(places), _check_engine(), *_check_config(places)]
-    checks += [Check("extensions", False, warning) for warning in still_installed(places)]
+    checks += [Check("extensions", False, warning) for warning in loader.still_installed(places)]
     if os.environ.get("PITH") == "off":
         checks.append(Check("environment", False, "PITH=off stops Pith from running. Unset it."))
     return checks
@@ -79,29 +71,29 @@ def _check_pi() -> Check:
 
 
 def _check_installation(places: Places) -> Iterator[Check]:
-    has_loader, sources = is_our_loader(loader_path(places)), pith_packages(places)
-    if has_loader:
+    command = loader.pith_command()
+    if has_loader := loader.is_our_loader(loader.loader_path(places)):
         yield _check_loader(places)
-    if sources:
+    if sources := loader.pith_packages(places):
         yield _check_package(sources[0])
     elif not has_loader and _RUNNING_PI:
         yield Check("loader", True, f"Pi loaded Pith from {SOURCE}")
     elif not has_loader:
-        fix = "pi install <path or git URL>" if running_version() else f"{pith_command()} install"
+        fix = "pi install <path or git URL>" if running_version() else f"{command} install"
         yield Check("loader", False, f"Pith is not installed in {places.agent_dir}. Run: {fix}")
-    yield Check("command", True, pith_command())
+    yield Check("command", True, command)
 
 
 def _check_loader(places: Places) -> Check:
-    loader = loader_path(places)
+    path = loader.loader_path(places)
     if running_version():
         # The loader belongs to another installation, which is harmless for as long as it exists.
-        if missing := missing_paths(loader):
-            return Check("loader", False, f"{missing[0]} is gone. Delete {loader}")
-    elif read_bytes(loader) != loader_text(places).encode():
-        problem = f"{loader} is for another copy or version of Pith"
-        return Check("loader", False, f"{problem}. Run: {pith_command()} install")
-    return Check("loader", True, str(loader))
+        if missing := loader.missing_paths(path):
+            return Check("loader", False, f"{missing[0]} is gone. Delete {path}")
+    elif read_bytes(path) != loader.loader_text(places).encode():
+        problem = f"{path} is for another copy or version of Pith"
+        return Check("loader", False, f"{problem}. Run: {loader.pith_command()} install")
+    return Check("loader", True, str(path))
 
 
 def _check_package(source: str) -> Check:

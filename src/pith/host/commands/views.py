@@ -170,12 +170,9 @@ async def history(call: CommandCall) -> Text:
 
 def history_text(branch: Branch) -> Text:
     def opened(entry_id: str) -> Text:
-        document = entry_document(Reached(branch), branch.positions[entry_id])
-        return (
-            _document(document.checked())
-            if document
-            else Text(entry_id, [_remark("It is forgotten.")])
-        )
+        if document := entry_document(Reached(branch), branch.positions[entry_id]):
+            return _document(document.checked())
+        return Text(entry_id, [_remark("It is forgotten.")])
 
     items = list(_conversation(branch))
     is_handed_over = origin_of(branch) is not None
