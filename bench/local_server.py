@@ -201,7 +201,7 @@ def start_pi(world, url, style, options):
     if style == "stock":
         world.uninstall()
     elif options.pause:
-        world.configure(**RECOMMENDED)
+        world.configure(**RECOMMENDED | {"onError": "cancel"})  # So `/compact` waits for its fork.
     else:
         world.configure(style=style, summaryTokens=SUMMARY_TOKENS)
     return world.start("--session", write_session(world, options.model, options.turns))
