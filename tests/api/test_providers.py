@@ -274,7 +274,7 @@ def test_the_checks_refuse_a_wrong_citation_and_mixed_settings(messages):
 
 
 @pytest.mark.parametrize("kind", ["char_location", "page_location", "content_block_location"])
-def test_citations_follow_their_sources_or_go_with_them(kind, tmp_path):
+def test_a_reply_from_before_a_compaction_loses_its_citations(kind, tmp_path):
     old = [user(paper("a"), paper("b"), passage("p")), assistant(*web_search("s1", "old"))]
     asked = user(paper("c", 200), passage("q"))
     found = [*web_search("s2", "new"), *web_fetch("d")]
@@ -287,30 +287,20 @@ def test_citations_follow_their_sources_or_go_with_them(kind, tmp_path):
 
     compact(session)
 
-    moved = [of_paper("c", 0, kind), of_paper("d", 1, kind), of_passage("q", 0), of_page("new")]
-    assert checked(session, tmp_path)[1:] == [asked, assistant(*found, claim(), claim(*moved))]
+    assert checked(session, tmp_path)[1:] == [asked, assistant(*found, claim(), claim())]
+    assert session.messages(keep_thinking=True) == session.messages()
     assert given == before
 
 
-def test_a_reply_counts_the_documents_of_the_request_that_it_answered(tmp_path):
+def test_a_reply_keeps_its_citations_until_the_next_change(tmp_path):
     session = Session.from_messages([user(paper("a")), *steps(3), user(paper("b", 900))])
     compact(session)
     reply = assistant(claim(of_paper("b", 0), of_paper("c", 1)))
     session.extend([*steps(1), user(paper("c", 300)), reply])
-    session.pin("This moves no document.")
-    assert session.messages()[-1] is reply
+    assert checked(session, tmp_path)[-1] == reply
 
     compact(session)
-    assert checked(session, tmp_path)[-1] == assistant(claim(of_paper("c", 0)))
-
-
-def test_a_page_that_was_found_twice_is_not_cited_once_either_result_is_gone(tmp_path):
-    found = web_search("s2", "same")
-    old = [TASK, assistant(*web_search("s1", "same")), TASK, *steps(3)]
-    session = Session.from_messages([*old, user(text("ask", 300))])
-    session.append(assistant(*found, claim(of_page("same"))))
-    compact(session)
-    assert checked(session, tmp_path)[-1] == assistant(*found, claim())
+    assert checked(session, tmp_path)[-1] == assistant(claim())
 
 
 @pytest.mark.parametrize("enabled", [True, False])
@@ -328,24 +318,14 @@ def test_a_quoted_result_has_the_setting_of_the_other_documents(enabled, tmp_pat
     assert len(sources_in(sent, "thinking")) == (1 if enabled else 2)
 
 
-def test_a_result_that_becomes_a_quote_takes_its_place_in_the_count(tmp_path):
-    started = [assistant(call("slow")), user(result("slow", status="running"))]
-    late = user(result("slow") | {"content": [paper("a"), paper("b")]}, paper("c"))
-    reply = assistant(claim(of_paper("a", 0), of_paper("c", 2)))
-    session = Session.from_messages([TASK, *started, *steps(3), assistant(text("wait", 300))])
-    session.extend([late, reply])
-    compact(session, keep_tokens=300)
-    assert checked(session, tmp_path)[-1] == assistant(claim(of_paper("c", 1)))
-
-
-def test_the_documents_of_a_shortened_result_are_no_longer_cited(tmp_path):
+def test_a_reply_from_before_a_shortening_loses_its_citations(tmp_path):
     huge = result("huge") | {"content": [paper("a", 50_000)]}
     small = result("small") | {"content": [paper("b")]}
     turn = [assistant(server_call("s"), call("huge"), call("small")), user(huge, small)]
     session = Session.from_messages([TASK, *turn])
     session.append(assistant(server_result("s"), claim(of_paper("a", 0), of_paper("b", 1))))
     compact(session, window=20_000)
-    assert checked(session, tmp_path)[-1]["content"][-1] == claim(of_paper("b", 0))
+    assert checked(session, tmp_path)[-1]["content"][-1] == claim()
 
 
 # Encoded data

@@ -7,15 +7,13 @@ A message goes back as the caller gave it, unless one of these rules needs a cop
   from before the latest compaction or shortening is left out.
 - A result needs its call. Cuts keep the two together, but a call that is left running may get its
   result after a compaction, and files of earlier versions hold cuts that part them.
-- A citation needs its source, and counts the sources from the start of the request. Citations must
-  be on for all the documents of a request or for none.
+- A citation counts the sources from the start of the request that its reply answered. So it is
+  left out after such a change too. Citations must be on for all documents of a request or for none.
 - Pi's client for Anthropic sends a later system message only directly before a reply or at the
   end, and never between a call and its result. OpenAI accepts those places too.
 """
 
-from bisect import bisect
 from collections.abc import Iterable, Iterator
-from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -24,9 +22,6 @@ from pith.api.chat import ORIGINAL, Json, parts_of
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry
 from pith.session.messages import SystemMessage, ToolResult, UserMessage
-
-_INDEX_KEYS = {"document": "document_index", "search_result": "search_result_index"}
-_WEB_RESULT = "web_search_result"
 
 
 class _Outgoing(NamedTuple):
@@ -56,11 +51,9 @@ def chat_context(branch: Branch, records: dict[str, Json], *, keep_thinking: boo
     originals = [records[entry.id].get(ORIGINAL) for entry in branch.entries]
     tail, rewritten_at = _tail(branch, originals)
     # These entries changed what comes before the messages after them.
-    changes = sorted(branch.positions[entry.id] for entry in [*branch.compactions, *branch.edits])
-    tail = list(_with_valid_citations(tail, branch, originals, changes))
-    if not keep_thinking:
-        latest_change = max([rewritten_at, *changes])
-        tail = [_without_signed(m) if m.position < latest_change else m for m in tail]
+    changes = [branch.positions[entry.id] for entry in [*branch.compactions, *branch.edits]]
+    latest_change = max([rewritten_at, *changes])
+    tail = [_unbound(m, keep_thinking) if m.position < latest_change else m for m in tail]
     if branch.compaction is None:
         return _placed([], tail)
     opening, later = _dropped_system_messages(branch, originals)
@@ -85,6 +78,18 @@ def _tail(branch: Branch, originals: list[Any]) -> tuple[list[_Outgoing], int]:
     return tail, first.position + 1 if has_earlier_quote else 0
 
 
+def _setting_in(value: Any) -> bool | None:
+    """Whether citations are on for the first document, even in a result. None if there is none."""
+    match value:
+        case {"type": "document"}:
+            return bool((value.get("citations") or {}).get("enabled"))
+        case {"content": content}:
+            return _setting_in(content)
+        case list() | tuple():
+            return next((found for found in map(_setting_in, value) if found is not None), None)
+    return None
+
+
 def _kept(branch: Branch, originals: list[Any]) -> Iterator[_Outgoing]:
     start = branch.start
     if start and originals[start] is None and isinstance(branch.message(start), UserMessage):
@@ -97,10 +102,19 @@ def _kept(branch: Branch, originals: list[Any]) -> Iterator[_Outgoing]:
             yield _with_shortened_results(_Outgoing.of(original, position), shortened)
 
 
-def _without_signed(message: _Outgoing) -> _Outgoing:
-    parts = parts_of(message.json)
-    unsigned = [part for part in parts if not (chat.is_thinking(part) and chat.signature_of(part))]
-    return message.with_parts(unsigned)
+def _unbound(message: _Outgoing, keep_thinking: bool) -> _Outgoing:
+    """The message without what held only in the request that it answered."""
+    parts = [_without_citations(part) for part in parts_of(message.json)]
+    if not keep_thinking:
+        parts = [part for part in parts if not (chat.is_thinking(part) and chat.signature_of(part))]
+    return message.with_parts(parts)
+
+
+def _without_citations(part: Json) -> Json:
+    match part:
+        case {"citations": [_, *_], **others}:  # A source has a setting under this key instead.
+            return others
+    return part
 
 
 def _shortened_results(branch: Branch) -> dict[int, str]:
@@ -198,85 +212,3 @@ def _placed(waiting: list[_Outgoing], tail: Iterable[_Outgoing]) -> list[Any]:
         else:
             placed.append(message)
     return [message.value for message in placed + waiting]
-
-
-# A citation names a document or a search result by its index among all blocks of that type in the
-# request, and a web search result by its URL. So it holds only for the request that its reply
-# answered. In another request it needs another index, or has nothing to point to.
-
-
-def _with_valid_citations(
-    tail: list[_Outgoing], branch: Branch, originals: list[Any], changes: list[int]
-) -> Iterator[_Outgoing]:
-    """A reply cites the context as it was until the next change, so that one is built again."""
-
-    @cache
-    def tail_before(change: int) -> list[_Outgoing]:
-        return _tail(Branch(branch.entries[:change]), originals)[0]
-
-    for message in tail:
-        parts, next_change = parts_of(message.json), bisect(changes, message.position)
-        if next_change < len(changes) and any(map(_cites, parts)):
-            then = _sources_until(message.position, tail_before(changes[next_change]))
-            now = _sources_until(message.position, tail)
-            parts = [_with_repointed(part, then, now) for part in parts]
-        yield message.with_parts(parts)
-
-
-def _sources_until(position: int, tail: list[_Outgoing]) -> list[Json]:
-    return list(_sources_in([m.json for m in tail if m.position <= position]))
-
-
-def _sources_in(value: Any) -> Iterator[Json]:
-    """The blocks that can be cited, in order, including those in the results of tools."""
-    match value:
-        case {"type": str(kind)} if kind == _WEB_RESULT or kind in _INDEX_KEYS:
-            yield value
-        case {"content": content}:
-            yield from _sources_in(content)
-        case list() | tuple():
-            for inner in value:
-                yield from _sources_in(inner)
-
-
-def _setting_in(message: Json) -> bool | None:
-    """Whether citations are on for the message's first document, or None if it has none."""
-    for source in _sources_in(message):
-        match source:
-            case {"type": "document", "citations": {"enabled": True}}:
-                return True
-            case {"type": "document"}:
-                return False
-    return None
-
-
-def _with_repointed(part: Json, then: list[Json], now: list[Json]) -> Json:
-    """A block that cited the sources `then`, as it must be after the sources `now`."""
-    if not _cites(part) or then == now:
-        return part
-    kept = [found for old in part["citations"] if (found := _repointed(old, then, now))]
-    return part | {"citations": kept} if kept else _without_citations(part)
-
-
-def _cites(part: Json) -> bool:
-    return part.get("type") == "text" and bool(part.get("citations"))
-
-
-def _repointed(citation: Json, then: list[Json], now: list[Json]) -> Json | None:
-    for kind, key in _INDEX_KEYS.items():
-        if key in citation:
-            source = dict(enumerate(_of_kind(kind, then))).get(citation[key])
-            present = _of_kind(kind, now)
-            return citation | {key: present.index(source)} if source in present else None
-    # Only Anthropic can read which of several results with this URL is meant, so all must remain.
-    pages = [page for page in _of_kind(_WEB_RESULT, then) if page.get("url") == citation.get("url")]
-    return citation if pages and all(page in now for page in pages) else None
-
-
-def _of_kind(kind: str, sources: list[Json]) -> list[Json]:
-    """A source is the same one whatever its setting for citations."""
-    return [_without_citations(source) for source in sources if source["type"] == kind]
-
-
-def _without_citations(block: Json) -> Json:
-    return {key: value for key, value in block.items() if key != "citations"}

@@ -87,8 +87,8 @@ class Session(Generic[M]):
         """What to send to the model now: system messages, the checkpoint and the kept messages.
 
         They are the objects that were given, or copies where the provider would reject those.
-        Signed thinking from before the latest compaction is left out, unless `keep_thinking`.
-        For a session of Pi's they are Pi's own messages.
+        Replies from before the latest compaction lose their citations and, unless `keep_thinking`,
+        their signed thinking. For a session of Pi's they are Pi's own messages.
         """
         if self._is_chat:
             return chat_context(self.branch, self._by_id, keep_thinking=keep_thinking)
