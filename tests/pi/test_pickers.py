@@ -26,12 +26,8 @@ def test_compact_model_picks_a_model_and_a_level_or_follows_the_conversation(wor
     world.add_model("side/few", 100_000, reasoning=True, thinkingLevelMap={"low": None})
     path = world.agent_dir / "compact-model.json"
     pi = Terminal(world)
-    for text in (filler("talk", 10_000), "and more"):
-        provider.chat.append(Reply(f"reply to {text[:3]}"))
-        pi.command(text)
-        pi.see(f"reply to {text[:3]}")
     open_picker(pi, "/compact-model", "follows the conversation", "→ ✓ Follow main conversation")
-    pi.see("plain [side] 200k $3/$15 ≈$0.06", "to compact 10k now", without="locked")
+    pi.see("plain [side] 200k $3/$15", "per 1M tokens", without="locked")
     pi.press("nothing like it", ENTER)
     pi.see("No match")
     pi.press(CTRL_U, "side/sum", ENTER)

@@ -2,16 +2,12 @@
 
 import types
 
-from pith.budgets import Limits
 from pith.host.editor import run_editor
 from pith.host.editor.catalogue import PricedCatalogue
 from pith.host.protocol import Model
 from pith.host.protocol.screens import CANCEL, CONFIRM, Answer
 from pith.host.protocol.services import Catalogue
-from pith.loop.situation import Situation
-from pith.loop.snapshot import Setup
 from pith.session.messages import Cost
-from rig.builder import SessionBuilder
 
 MODELS = [
     Model("main", "chat", context_window=100_000, cost=Cost(3, 15)),
@@ -21,9 +17,8 @@ MODELS = [
 ]
 
 
-def catalogue_of(session=None, scoped=(), models=MODELS):
-    now = Situation((session or SessionBuilder()).branch(), Setup(limits=Limits(100_000)))
-    return PricedCatalogue(Catalogue(models, list(scoped)), models[0], now)
+def catalogue_of(scoped=(), models=MODELS):
+    return PricedCatalogue(Catalogue(models, list(scoped)), models[0])
 
 
 class Editor:

@@ -8,7 +8,6 @@ from pith.host.editor.policies import EDITABLE
 from pith.policy.files import RECOMMENDED
 from pith.policy.places import Places
 from pith.policy.policy import FIELDS
-from rig.builder import SessionBuilder
 from rig.menus import MODELS, Editor, catalogue_of
 
 BY_MODEL = "Policies by conversation model"
@@ -210,19 +209,11 @@ def test_a_model_that_the_format_cannot_name_is_refused_and_the_draft_survives(h
     assert saved(home) == {"defaults": {"recall": True}}
 
 
-def test_a_model_shows_its_window_its_price_and_the_cost_of_compacting_now(home):
-    session = SessionBuilder()
-    for _ in range(2):
-        session.user("x" * 400_000)
-        session.assistant("ok")
-    editor = Editor(home.places, catalogue_of(session)).choose(
-        "Global", "Defaults", "Compaction model"
-    )
+def test_a_model_shows_its_window_and_its_price(home):
+    editor = defaults(home).choose("Compaction model")
     rows = {label: text.split() for label, text in editor.rows.items()}
     assert list(rows) == ["Default", "Use conversation model", "chat", "sum", "tiny"]
-    assert (rows["sum"], rows["tiny"]) == (["1M", "$0.1/$0.4", "≈$0.02"], ["8k", "no", "price"])
-    assert "several parts" in editor.screen.rows[-1].detail
-    assert rows["chat"][-1] == "≈$0.63"
+    assert (rows["sum"], rows["tiny"]) == (["1M", "$0.1/$0.4"], ["8k", "no", "price"])
 
 
 def test_a_file_that_overrides_an_edit_is_named_with_its_command_and_left_alone(home):

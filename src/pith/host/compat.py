@@ -12,7 +12,7 @@ from msgspec import UNSET
 
 from pith.errors import ConfigError, PithError
 from pith.host.command import CommandCall, UsageError, model_choices
-from pith.host.editor.catalogue import PricedCatalogue
+from pith.host.editor.catalogue import LEGEND, PricedCatalogue
 from pith.host.models import look_up
 from pith.host.protocol import Model
 from pith.host.protocol.screens import CONFIRM, UI, Menu, Row
@@ -335,13 +335,13 @@ async def _pick_model(
     ui: UI, session: PiSession, file: str, title: str, at: str
 ) -> Model | Row | None:
     """One of the models that can be used, for a command that saves to `file`, or `_FOLLOW`."""
-    catalogue, style = await PricedCatalogue.of(session), session.policy.style
-    rows = catalogue.rows(sorted(catalogue.available, key=lambda key: key != at), style)
+    catalogue = PricedCatalogue(await session.catalogue(), session.state.model)
+    rows = catalogue.rows(sorted(catalogue.available, key=lambda key: key != at))
     path = str(session.files.places.path(file))
     problems = [text for text in session.files.errors + session.files.warnings if path in text]
     menu = Menu(
         title=title,
-        text=catalogue.legend(style),
+        text=LEGEND,
         problem="\n".join(problems if rows else ["No model has credentials; /login adds them."]),
         rows=[_FOLLOW, *rows] if file == COMPACT_MODEL else rows,
         at=at,

@@ -39,7 +39,7 @@ class TextWriter:
             # Pins follow each summary anew. One that is copied into it could not be forgotten.
             self.previous = pin_remover(branch)(own_summary(branch.compaction))
 
-    def pieces(self) -> list[Piece]:
+    def _pieces(self) -> list[Piece]:
         """What the summarizer reads, in order."""
         return abridged_transcript(self.history + self.turn_prefix)
 
@@ -50,7 +50,7 @@ class TextWriter:
         return await self._write_from_prompt(summarizer, room)
 
     async def _write_as_pi(self, summarizer: Summarizer, room: Room) -> str:
-        pieces = self.pieces()
+        pieces = self._pieces()
 
         async def ask(chunk: list[Piece], previous: str | None) -> str:
             messages = [piece.message or UserMessage(content=piece.text) for piece in chunk]
@@ -82,7 +82,7 @@ class TextWriter:
             return accept(reply, sectioned=sectioned).strip()
 
         room = room.less(sum(map(weight, [system, prompt("task-update"), *demands])))
-        return await fold(self.pieces(), self.previous, ask, room)
+        return await fold(self._pieces(), self.previous, ask, room)
 
     def _prompts(self) -> tuple[str, list[str]]:
         """The system prompt, and what to ask for after the conversation."""

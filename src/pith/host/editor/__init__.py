@@ -1,13 +1,12 @@
 """`/compaction-settings`: the resolved policy, or the editor's menus that lead to a policy."""
 
-import asyncio
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from pith.errors import ConfigError
 from pith.host.command import CommandCall, UsageError
-from pith.host.editor.catalogue import PricedCatalogue
+from pith.host.editor.catalogue import LEGEND, PricedCatalogue
 from pith.host.editor.draft import Draft, Selection
 from pith.host.editor.editor import (
     CLOSING_KEYS,
@@ -50,9 +49,7 @@ async def run(call: CommandCall) -> None:
             session.notifier.answer("Editing needs Pi's terminal, or an RPC client with dialogs.")
         case [] | ["edit"]:
             async with open_ui(session) as ui:
-                catalogue = await PricedCatalogue.of(session)
-                # The models are priced while the user reads the first screen.
-                asyncio.get_running_loop().call_soon(catalogue.legend, session.policy.style)
+                catalogue = PricedCatalogue(await session.catalogue(), session.state.model)
                 draft = await run_editor(ui, await session.places(), catalogue)
             await _report(call, draft)
         case _:
@@ -183,15 +180,14 @@ def _picker(editor: Editor, last: Answer) -> Menu:
     added, changed = [key for key in draft.policies if key], set(draft.changed_targets())
     keys = list(dict.fromkeys([*catalogue.scoped, *catalogue.available, *added, *catalogue.models]))
     views = {"Scoped models": catalogue.scoped, "All models": keys}
-    style, marked = draft.effective(None).style, changed.union(added)
-    rows = catalogue.rows(keys, style)
+    rows, marked = catalogue.rows(keys), changed.union(added)
     for place, row in enumerate(rows):
         if row.id in marked:
             state = " added" if row.id in draft.policies else " removed"
             rows[place] = replace(row, tag=starred(row.tag + state, row.id in changed))
     return Menu(
         title=f"{_MODELS} · {draft.scope}",
-        text=catalogue.legend(style),
+        text=LEGEND,
         rows=rows,
         views={"Added models": added, **views} if added else views,
         multiple=True,

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from pith.errors import ConfigError
+from pith.host.editor.catalogue import LEGEND
 from pith.host.editor.draft import Draft, Selection
 from pith.host.editor.editor import BACK, DELETE_KEY, DISCARD, SAVE, Editor, starred
 from pith.host.editor.prompts import CREATE, edit_prompt, prompt_rows
@@ -237,10 +238,9 @@ class _FieldScreens:
 
     async def _choose_model(self) -> None:
         catalogue = self._editor.catalogue
-        style = self._editor.draft.effective(self._selection.targets[0]).style
-        rows = catalogue.rows(catalogue.available, style)
-        current = next((row.id for row in rows if row.id == self._value), "")
-        chosen = await self._choose(*rows, current=current, text=catalogue.legend(style))
+        current = self._value if self._value in catalogue.available else None
+        rows = catalogue.rows(catalogue.available)
+        chosen = await self._choose(*rows, current=current or "", text=LEGEND)
         if chosen in catalogue.available:
             self._set(chosen)
         else:
