@@ -170,24 +170,23 @@ def test_prompts_are_written_in_place_at_sixty_columns(world):
     assert path.read_text() == f"{text}three\n"
 
 
-def test_the_editor_repairs_survives_a_failed_save_and_closes_with_its_engine(world):
-    broken = '{"defaults": {"recall": true;}}'
-    path = world.write("compaction.json", broken)
+def test_the_editor_survives_a_failed_save_and_closes_with_its_engine(world):
+    path = world.write("compaction.json", {"defaults": {"recall": True}})
     world.write("auto-compact.json", {"compactAtPercent": 20})
     world.write(
         "keybindings.json", {"tui.select.down": ["down", "ctrl+n"], "tui.select.cancel": "ctrl+q"}
     )
     pi = Terminal(world)
     open_editor(pi, "Global")
-    pi.see("compaction.json is invalid", "found ';'", "ctrl+q close")
-    pi.press(LEFT, LEFT, BACKSPACE, ENTER, ENTER, "\x0e" * 4, ENTER, "60%", ENTER)
-    pi.see("auto-compact.json overrides this value. /autocompact changes it.")
+    pi.see("ctrl+q close")
+    pi.press(ENTER, "\x0e" * 4, ENTER, "60%", ENTER)
+    pi.see("60% → 20% · auto-compact.json")
     lock = world.agent_dir / "pith/settings.lock"
     lock.unlink(missing_ok=True)
     lock.mkdir()
     pi.press(CTRL_S)
     pi.see("cannot save", "still pending", "Context threshold * 60%")
-    assert path.with_name("compaction.json.bak").read_text() == broken
+    assert "60" not in path.read_text()
     lock.rmdir()
     close(pi, CTRL_S, "auto.threshold 20%")
     assert world.read("compaction.json")["defaults"] == {

@@ -143,24 +143,10 @@ def test_a_save_that_fails_half_way_can_be_repeated(home, monkeypatch):
     assert home.policy().prompt.id == "global/review"
 
 
-def test_an_invalid_file_opens_to_its_error_and_is_saved_with_a_copy_once_it_is_valid(home):
-    path = home.write("compaction.json", BROKEN)
-    home.write("compaction.json.bak", "older")
-    editor = Editor(home.places).choose("Global")
-    assert editor.screen.value == BROKEN and "trailing comma" in editor.screen.problem
-    assert 'did you mean "effort"' in editor.type('{"defaults": {"efort": 1}}').screen.problem
-    assert path.read_text() == BROKEN
-    editor.type(BROKEN.replace(",", "")).choose("Defaults", "Recall tool", "On").save()
-    assert json.loads(path.read_text()) == {"defaults": {"effort": "low", "recall": True}}
-    assert "compaction.json.bak1" in editor.said
-    copies = [on_disk(home)[f"compaction.json.{end}"].decode() for end in ("bak", "bak1")]
-    assert copies == ["older", BROKEN]
-
-
-def test_an_invalid_file_that_is_not_mended_stays_and_keeps_no_other_scope_from_being_edited(home):
+def test_an_invalid_file_stays_and_keeps_no_other_scope_from_being_edited(home):
     path = home.write("compaction.json", BROKEN)
     with pytest.raises(ConfigError, match="trailing comma"):
-        Editor(home.places).choose("Recommended policy").back()
+        Editor(home.places).choose("Recommended policy")
     editor = Editor(home.places).choose("This project")
     assert "trailing comma" in editor.screen.problem
     editor.choose("Defaults", "Recall tool", "On").save()
@@ -168,7 +154,7 @@ def test_an_invalid_file_that_is_not_mended_stays_and_keeps_no_other_scope_from_
     assert home.files().compaction == {"project": {None: {"recall": True}}}
 
 
-def test_a_file_that_is_not_utf8_is_not_opened_for_mending(home):
+def test_a_file_that_is_not_utf8_is_not_opened(home):
     home.write("compaction.json", b"\xff{")
     with pytest.raises(ConfigError, match="save it as UTF-8"):
         Editor(home.places).choose("Global")

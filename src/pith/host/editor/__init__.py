@@ -7,26 +7,15 @@ from msgspec.structs import replace
 from pith.errors import ConfigError
 from pith.host.command import CommandCall, UsageError
 from pith.host.editor.catalogue import LEGEND, PricedCatalogue
-from pith.host.editor.draft import Draft, Selection
-from pith.host.editor.editor import (
-    CLOSING_KEYS,
-    DELETE_KEY,
-    DISCARD,
-    SAVE,
-    SAVE_KEY,
-    Editor,
-    EditorClosed,
-    starred,
-)
-from pith.host.editor.policies import RECOMMEND, edit_policies
+from pith.host.editor.draft import Draft, Selection, starred
+from pith.host.editor.editor import CLOSING_KEYS, DISCARD, SAVE, SAVE_KEY, Editor, EditorClosed
+from pith.host.editor.policies import DELETE_KEY, RECOMMEND, edit_policies
 from pith.host.editor.prompts import manage_prompts
-from pith.host.protocol.screens import CANCEL, CONFIRM, UI, Answer, Entry, Menu, Row
+from pith.host.protocol.screens import CANCEL, CONFIRM, UI, Answer, Menu, Row
 from pith.host.session import PiSession
 from pith.host.ui import open_ui
-from pith.policy.files import describe, parse_file
+from pith.policy.files import describe
 from pith.policy.places import COMPACTION, Places, Scope
-from pith.policy.reading import decode_text, read_bytes
-from pith.policy.writing import back_up, settings_lock, write_text
 
 USAGE = "/compaction-settings [show | edit]"
 _TITLE = "Compaction settings"
@@ -86,41 +75,10 @@ async def run_editor(ui: UI, places: Places, catalogue: PricedCatalogue) -> Draf
     if (answer := await ui.show(menu)).key != CONFIRM:
         return None
     scope: Scope = "project" if answer.value == "project" else "global"
-    notes = await _repair(ui, places, scope)
     editor = Editor(ui, Draft(places, scope), catalogue)
-    editor.draft.notes += notes
     with suppress(EditorClosed):
         await _main_menu(editor, RECOMMEND.id if answer.value == RECOMMEND.id else "")
     return editor.draft
-
-
-async def _repair(ui: UI, places: Places, scope: Scope) -> list[str]:
-    """Show an invalid compaction.json until the user makes it valid. Escape raises its error."""
-    path = places.path(COMPACTION, scope)
-    content = read_bytes(path)
-    opened = "{}" if content is None else decode_text(path, content)
-    entry = Entry(
-        title=f"The {scope} {COMPACTION} is invalid",
-        text="Mend it, or write {} to start again. Enter saves it, with a copy of the old one.",
-        value=opened,
-        multiline=True,
-        keys=CLOSING_KEYS,
-        cancel="close",
-    )
-    while True:
-        try:
-            parse_file(path, entry.value.encode("utf-8", "backslashreplace"))
-            if entry.value == opened:
-                return []
-            with settings_lock(places):
-                copy = back_up(path)
-                write_text(path, entry.value.rstrip() + "\n")
-            return [f"Mended {path}. The old file is kept as {copy}."]
-        except ConfigError as error:
-            answer = await ui.show(replace(entry, problem=str(error)))
-            if answer.key not in (CONFIRM, SAVE_KEY):
-                raise
-            entry.value = answer.value
 
 
 async def _main_menu(editor: Editor, chosen: str) -> None:

@@ -9,7 +9,7 @@ from pith.policy import files
 from pith.policy.places import COMPACTION, Places, Scope
 from pith.policy.policy import FIELDS, Policy, Values
 from pith.policy.prompts import list_prompts, save_prompt
-from pith.policy.reading import validate
+from pith.policy.reading import read_bytes, validate
 from pith.policy.writing import editing, settings_lock
 
 
@@ -18,6 +18,8 @@ class Draft:
 
     def __init__(self, places: Places, scope: Scope) -> None:
         self.places, self.scope, self.path = places, scope, places.path(COMPACTION, scope)
+        if (content := read_bytes(self.path)) is not None:
+            files.parse_file(self.path, content)  # An invalid file raises its error here.
         self.files = files.read_files(places)
         self.opened = self.files.compaction.get(scope, {None: {}})
         self.policies = deepcopy(self.opened)
@@ -125,6 +127,10 @@ class Selection(NamedTuple):
         values = files.values_of(files.RECOMMENDED)
         self.set(**values)
         self.choose_style(values["style"])
+
+
+def starred(label: str, is_changed: bool) -> str:
+    return f"{label} *" if is_changed else label
 
 
 def _differences(before: dict[Any, Any], after: dict[Any, Any]) -> list[Any]:

@@ -9,7 +9,7 @@ from pith.host.editor.catalogue import PricedCatalogue
 from pith.host.editor.draft import Draft
 from pith.host.protocol.screens import CANCEL, CONFIRM, UI, Answer, Entry, Menu, Row
 
-SAVE_KEY, QUIT_KEY, DELETE_KEY = "ctrl+s", "ctrl+c", "delete"
+SAVE_KEY, QUIT_KEY = "ctrl+s", "ctrl+c"
 CLOSING_KEYS = {SAVE_KEY: "save", QUIT_KEY: "quit"}
 # These ids start with a slash so that they cannot be the id of a model, provider or prompt.
 SAVE = Row("/save", "Save changes", detail="Write everything that is pending, and close.")
@@ -19,10 +19,6 @@ BACK = Row("/back", "Back", detail="Your changes stay pending.")
 
 class EditorClosed(Exception):
     """Raised to close the editor, however deep in its menus the user is."""
-
-
-def starred(label: str, is_changed: bool) -> str:
-    return f"{label} *" if is_changed else label
 
 
 class Editor:

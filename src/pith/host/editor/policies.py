@@ -6,11 +6,10 @@ from msgspec.structs import replace
 
 from pith.errors import ConfigError
 from pith.host.editor.catalogue import LEGEND
-from pith.host.editor.draft import Draft, Selection
-from pith.host.editor.editor import BACK, DELETE_KEY, DISCARD, SAVE, Editor, starred
+from pith.host.editor.draft import Draft, Selection, starred
+from pith.host.editor.editor import BACK, DISCARD, SAVE, Editor
 from pith.host.editor.prompts import CREATE, edit_prompt, prompt_rows
 from pith.host.protocol.screens import Entry, Menu, Row
-from pith.policy.compat import command_that_changes
 from pith.policy.files import Target
 from pith.policy.places import COMPACTION
 from pith.policy.policy import (
@@ -27,6 +26,7 @@ from pith.policy.policy import (
 )
 from pith.policy.prompts import parse_prompt
 
+DELETE_KEY = "delete"
 STYLE, MODEL = FIELDS["style"], FIELDS["model"]
 # The most used rows come first. Any other field follows, in the order in which it is declared.
 _FIRST_ROWS = ("style", "model", "effort", "enabled", "threshold", "instructions", "on_error")
@@ -68,22 +68,8 @@ async def edit_policies(editor: Editor, selection: Selection, at: str = "") -> N
         at = chosen
         try:
             await _FieldScreens(editor, selection, FIELDS[chosen]).edit()
-            editor.problem = _overrides(selection, FIELDS[chosen])
         except ConfigError as error:
             editor.problem = str(error)
-
-
-def _overrides(selection: Selection, field: Field) -> str:
-    """Which older extensions' files override what is set here, and how to change them."""
-    draft, lines = selection.draft, []
-    for target in selection.targets:
-        source = draft.effective(target).sources.get(field.name)
-        is_chosen = selection.is_global_defaults or field.name in draft.policies[target]
-        if is_chosen and source and source.path.name != COMPACTION and not source.implied:
-            command = command_that_changes(draft.places, source, field.name)
-            advice = f"{command} changes it." if command else f"Change it in {source.path}."
-            lines.append(f"{_source_name(draft, source)} overrides this value. {advice}")
-    return "\n".join(dict.fromkeys(lines))
 
 
 def _rows(selection: Selection) -> list[Row]:

@@ -2,8 +2,8 @@
 
 from itertools import starmap
 
-from pith.host.editor.draft import Draft
-from pith.host.editor.editor import BACK, Editor, starred
+from pith.host.editor.draft import Draft, starred
+from pith.host.editor.editor import BACK, Editor
 from pith.host.protocol.screens import Entry, Menu, Row
 from pith.policy.places import PROMPTS
 from pith.policy.prompts import new_prompt_id, parse_prompt
