@@ -88,7 +88,7 @@ def test_the_commands_save_their_own_keys_and_take_effect_at_once(world):
     world.add_model("side/gpt-4o", 100_000)
     world.add_model("inferx/deepseek-v4-flash-0731", 100_000)
     pi = world.start("--model", "side/gpt-4o")
-    assert "the limit is 80% unless one is set" in pi.command("/autocompact continue on")
+    assert "auto.threshold 80%" in pi.command("/autocompact continue on")
     assert shows_limit(pi, 80)
 
     path = world.write(FILE, {"mine": ["kept"], "percentRemaining": 30})

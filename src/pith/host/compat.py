@@ -18,7 +18,7 @@ from pith.host.protocol import Model
 from pith.host.protocol.screens import CONFIRM, UI, Menu, Row
 from pith.host.session import PiSession
 from pith.host.ui import open_ui
-from pith.policy.compat import AUTO_COMPACT, AUTO_COMPACT_PERCENT, COMPACT_MODEL, CPT
+from pith.policy.compat import AUTO_COMPACT, COMPACT_MODEL, CPT
 from pith.policy.files import FORMATS, describe, merge
 from pith.policy.policy import CURRENT_MODEL
 from pith.policy.reading import validate
@@ -31,7 +31,6 @@ SET_LIMIT_USAGE = "/set-auto-compact-limit <percent> [model <id>]"
 COMPACT_MODEL_USAGE = "/compact-model [<provider/id> [<thinking level>] | default]"
 CPT_USAGE = "/cpt [model [<provider/id>]]"
 
-_PERCENTS = {str(n): f"Compact when {n}% of the window is used" for n in (20, 40, 50, 60, 70, 80)}
 _FOLLOW = Row("default", "Follow main conversation model (default)")
 
 
@@ -76,8 +75,6 @@ async def autocompact_choices(session: PiSession, words: list[str]) -> dict[str,
                 "toggle": "Switch these limits off or on",
                 "continue": "Whether a run goes on after compaction",
             }
-        case ["set"] | ["model", _]:
-            return _PERCENTS
         case ["model"]:
             return await model_choices(session)
         case ["unset"]:
@@ -98,14 +95,9 @@ async def set_limit(call: CommandCall) -> None:
 
 
 async def set_limit_choices(session: PiSession, words: list[str]) -> dict[str, str]:
-    match words:
-        case []:
-            return _PERCENTS
-        case [_]:
-            return {"model": "For one model only"}
-        case [_, "model"]:
-            return await model_choices(session)
-    return {}
+    if words[1:] == ["model"]:
+        return await model_choices(session)
+    return {"model": "For one model only"} if len(words) == 1 else {}
 
 
 def _model_limits(session: PiSession) -> dict[str, float]:
@@ -146,13 +138,12 @@ async def _set_continue(call: CommandCall, goes_on: bool) -> None:
     with _editing(call.session, AUTO_COMPACT) as document:
         document["continueAfterCompact"] = goes_on
     done = f"Saved: a run {'goes on' if goes_on else 'ends'} after compaction."
-    await _report_limit(call, done, field="continue_after_compact")
+    await _report_limit(call, done, None, "continue_after_compact")
 
 
-async def _report_limit(
-    call: CommandCall, done: str, model: str | None = None, field: str = "threshold"
-) -> None:
-    session, had_file = call.session, bool(call.session.files.compat.auto_compact)
+async def _report_limit(call: CommandCall, done: str, model: str | None = None, *more: str) -> None:
+    """The threshold is always reported, since the file implies one as soon as it exists."""
+    session = call.session
     await session.read_config()
     places, files = session.files.places, session.files.compat.auto_compact
     state = "on" if session.files.compat.limits_are_on else "off"
@@ -160,8 +151,6 @@ async def _report_limit(
         done += f" {places.path(AUTO_COMPACT, 'project')} keeps these limits {state} here."
     elif state == "off":
         done += " These limits are off until /autocompact toggle."
-    elif not had_file and not any(file.percent_used for file in files.values()):
-        done += f" With {AUTO_COMPACT}, the limit is {AUTO_COMPACT_PERCENT}% unless one is set."
     if model:
         # The user may have given a bare id, which can hold a slash too. The report needs the
         # full key, so it is looked up in the catalogue.
@@ -170,7 +159,7 @@ async def _report_limit(
         if not keys:
             done += " No model that you can use now has this id."
         model = next(iter(keys), model if "/" in model else f"*/{model}")
-    await call.report_change(done, places.path(AUTO_COMPACT), field, model=model)
+    await call.report_change(done, places.path(AUTO_COMPACT), *more, "threshold", model=model)
 
 
 async def compact_model(call: CommandCall) -> None:
