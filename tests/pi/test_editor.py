@@ -14,7 +14,6 @@ from rig.terminal import (
     DOWN,
     ENTER,
     ESC,
-    LEFT,
     NEW_LINE,
     PAGE_DOWN,
     TAB,

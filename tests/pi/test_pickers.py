@@ -3,7 +3,6 @@
 import threading
 
 from rig.provider import Reply
-from rig.scripts import filler
 from rig.terminal import CTRL_C, CTRL_U, ENTER, ESC, TAB, Terminal
 from rig.world import eventually
 
@@ -20,7 +19,7 @@ def close(terminal, key, *said):
     terminal.see(*said, without="escape cancel")
 
 
-def test_compact_model_picks_a_model_and_a_level_or_follows_the_conversation(world, provider):
+def test_compact_model_picks_a_model_and_a_level_or_follows_the_conversation(world):
     world.add_model("locked/away", 100_000)
     world.add_model("side/plain", 200_000, name="Zebra")
     world.add_model("side/few", 100_000, reasoning=True, thinkingLevelMap={"low": None})

@@ -218,7 +218,7 @@ def test_a_model_shows_its_window_and_its_price(home):
 
 def test_a_file_that_overrides_an_edit_is_named_in_its_row_and_left_alone(home):
     content = {"compactAtPercent": 20, "cooldownTurns": 3}
-    path = home.write("auto-compact.json", content)
+    home.write("auto-compact.json", content)
     home.write("compact-model.json", CHOICE)
     editor = defaults(home).choose("Context threshold").type("60%")
     assert editor.rows["Context threshold *"] == "60% → 20% · auto-compact.json"

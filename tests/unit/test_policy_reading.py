@@ -130,7 +130,7 @@ def test_a_bad_field_names_the_place_and_the_fix_and_fails_the_schema(home, fiel
         (NAMES[1], {"compactAtPercent": "80%"}, 'compactAtPercent is "80%", but must be a number'),
         (NAMES[1], {"compactAtPercnt": 20}, 'is ignored; did you mean "compactAtPercent"?'),
         (NAMES[1], {"models": {"chat": 101}}, 'models["chat"] is 101, but must be a number'),
-        (NAMES[2], {"provider": "a", "modle": "b"}, 'model is missing; rename "modle" to it'),
+        (NAMES[2], {"provider": "a", "modle": "b"}, "model is missing; it must be a string"),
         (NAMES[2], {"provider": "a", "model": "b", "status": ["used"]}, 'must be ["percent" or'),
         (NAMES[3], {"provider": "a", "model": "b"}, "thinkingLevel is missing; it must be one of"),
     ],

@@ -15,20 +15,9 @@ from pith.cli.settings import Settings
 from pith.display import dollars, duration, short_tokens
 from pith.errors import ConfigError, PithError
 from pith.masking import mask
-from pith.policy.files import config_paths, describe, json_schema, policy_errors, source_text
+from pith.policy import files
 from pith.policy.places import COMPACTION
-from pith.policy.policy import (
-    FIELDS,
-    MODEL_CHOICE,
-    PROMPT_NAME,
-    STYLES,
-    Effort,
-    OnError,
-    SavedPrompt,
-    Style,
-    StyleName,
-    Threshold,
-)
+from pith.policy.policy import STYLES, Effort, OnError, StyleName
 
 if TYPE_CHECKING:
     from pith.api import Compacted
@@ -126,10 +115,6 @@ def compact(
 
     settings = Settings(project=project)
     path = settings.find_session(session)
-    if prompt is not None and not re.fullmatch(f"(global|project)/{PROMPT_NAME}", prompt):
-        raise ConfigError(f'--prompt is "{prompt}", but must be global/NAME or project/NAME')
-    if model is not None and not re.fullmatch(MODEL_CHOICE, model):
-        raise ConfigError(f'--model is "{model}", but must be PROVIDER/ID or current')
     if target:  # A bad target must be refused before a summary is paid for.
         check_target(target, path, overwrite=force, remedy="--force")
     loaded = Session.load(path)
@@ -139,7 +124,6 @@ def compact(
     policy = settings.policy(
         recorded, style=style, timeout_seconds=timeout, on_error=on_error, **flags
     )
-    _mention_unused(STYLES[policy.style], instructions=instructions, **flags)
     pi, limits = settings.pi(recorded), Limits(window) if window else None
     pi = pi if keep_tokens is None else pi._replace(keep_recent_tokens=keep_tokens)
 
@@ -166,13 +150,6 @@ def compact(
         if not loaded.has_folder:
             output.note("The session's folder is not here, so the copy names the current one.")
         output.note(f"Resume the copy with: pi --session {shlex.quote(str(target.absolute()))}")
-
-
-def _mention_unused(style: Style, **flags: object) -> None:
-    is_used = {"prompt": style.takes_prompt, "summary_tokens": style.is_checkpoint}
-    unused = [name for name in flags if flags[name] and not is_used.get(name, style.uses_model)]
-    if names := ", ".join(f"--{name.replace('_', '-')}" for name in unused):
-        output.note(f"The {style.name} style makes no use of {names}.")
 
 
 def _show_compacted(result: "Compacted", as_json: bool) -> None:
@@ -318,30 +295,21 @@ def config_show(
         raise ConfigError(f'--model is "{model}", but must be PROVIDER/ID')
     settings = Settings(project=project)
     policy, others = settings.policy(model), settings.files.model_keys
-    fields = {
-        field.key: {"value": _json(getattr(policy, name)), "source": source_text(policy, name)}
-        for name, field in FIELDS.items()
-    }
-    _report(describe(policy), {"model": model, "settings": fields, "models": others}, as_json)
+    data = {"model": model, "settings": files.describe_as_json(policy), "models": others}
+    _report(files.describe(policy), data, as_json)
     if others and model is None and not as_json:
         output.note(f"These have settings of their own, which --model shows: {', '.join(others)}")
-
-
-def _json(setting: object) -> object:
-    if isinstance(setting, Threshold):
-        return {setting.unit: setting.value}
-    return setting.id if isinstance(setting, SavedPrompt) else setting
 
 
 @config_app.command("check")
 def config_check(project: Project = False, as_json: Json = False) -> None:
     """Check every config file, and every model's policy."""
     found = Settings(project=project).files  # This prints their warnings.
-    errors = policy_errors(found)
+    errors = files.policy_errors(found)
     for problem in errors:
         output.note(f"pith: {problem}")
     ok = not (errors or found.warnings)  # The user meant an ignored setting to apply.
-    paths = [str(path) for path in config_paths(found.places) if path.exists()]
+    paths = [str(path) for path in files.config_paths(found.places) if path.exists()]
     none = f"There is no config in {found.places.agent_dir}, so Pi compacts as usual."
     lines = [f"ok {path}" for path in paths] or [none]
     data = {"ok": ok, "files": paths, "errors": errors, "warnings": found.warnings}
@@ -352,7 +320,7 @@ def config_check(project: Project = False, as_json: Json = False) -> None:
 @config_app.command("schema")
 def config_schema(as_json: Json = True) -> None:
     """Print the JSON Schema of compaction.json."""
-    output.show_json(json_schema())
+    output.show_json(files.json_schema())
 
 
 @app.command()

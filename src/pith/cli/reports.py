@@ -259,8 +259,6 @@ def _doubts(advice: Advice) -> Iterator[str]:
         )
     if (error := abs(_error(advice))) > _NOTICEABLE:
         yield f"The cost model is {error:.0%} off for what really happened."
-    if any("assumed" in (basis.prices_from, basis.window_from) for basis in advice.models):
-        yield "--prices and --window replace what is assumed."
     yield "--table compares other settings."
 
 

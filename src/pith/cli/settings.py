@@ -13,7 +13,7 @@ from pith.cli import output
 from pith.errors import ConfigError, SessionError
 from pith.policy.files import Files, has_project_files, load_policy, read_files
 from pith.policy.places import PI_SETTINGS, Places, default_agent_dir
-from pith.policy.policy import Policy
+from pith.policy.policy import MODEL_CHOICE, PROMPT_NAME, Policy
 from pith.policy.reading import is_on, merged, read_settings
 from pith.recall.sessions import Listing, default_folder, list_sessions, sessions_of_folder
 
@@ -37,6 +37,11 @@ class Settings:
 
     def policy(self, model: str | None, /, **flags: Any) -> Policy:
         """The policy for a conversation model. A flag that is not None overrides its field."""
+        prompt, summarizer = flags.get("prompt"), flags.get("model")
+        if prompt is not None and not re.fullmatch(f"(global|project)/{PROMPT_NAME}", prompt):
+            raise ConfigError(f'--prompt is "{prompt}", but must be global/NAME or project/NAME')
+        if summarizer is not None and not re.fullmatch(MODEL_CHOICE, summarizer):
+            raise ConfigError(f'--model is "{summarizer}", but must be PROVIDER/ID or current')
         given = {name: value for name, value in flags.items() if value is not None}
         policy = load_policy(self.files, model, **given)
         sources = {name: source for name, source in policy.sources.items() if name not in given}

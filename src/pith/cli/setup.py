@@ -7,14 +7,8 @@ from typing import Any
 
 from pith.errors import ConfigError
 from pith.host.commands.doctor import HOW_TO_TURN_ON
+from pith.install import loader
 from pith.install.cache import find_cache, running_version
-from pith.install.loader import (
-    is_our_loader,
-    loader_path,
-    loader_text,
-    pith_packages,
-    still_installed,
-)
 from pith.policy.compat import rejected_by_pi_compaction
 from pith.policy.files import RECOMMENDED, WHAT_RECOMMENDED_DOES, config_paths, read_files
 from pith.policy.places import COMPACTION, Places, default_agent_dir
@@ -27,13 +21,13 @@ Report = tuple[list[str], dict[str, Any]]  # These are the lines for people, and
 def install(stock: bool) -> Report:
     places = Places(default_agent_dir())
     config = places.path(COMPACTION)
-    if loader := _write_loader(places):
-        lines = [f"Installed Pith: {loader}"]
+    if written := _write_loader(places):
+        lines = [f"Installed Pith: {written}"]
     else:
         lines = ["Pith is installed as a Pi package, and needs no loader."]
     if stock:  # This answers the question that Pith asks at its first start.
         write_text(places.asked, "")
-    predecessors = still_installed(places)
+    predecessors = loader.still_installed(places)
     existing = [path.name for path in config_paths(places) if os.path.lexists(path)]
     if writes_policy := not (stock or existing or predecessors):
         write_json(config, {"defaults": RECOMMENDED})
@@ -48,16 +42,16 @@ def install(stock: bool) -> Report:
         "Start Pi, or run /reload in it." if found else "Pi itself is not on the PATH yet."
     )
     policy = str(config) if writes_policy else None
-    return lines, {"loader": loader, "policy": policy, "warnings": predecessors}
+    return lines, {"loader": written, "policy": policy, "warnings": predecessors}
 
 
 def uninstall() -> Report:
     places = Places(default_agent_dir())
-    loader, config = loader_path(places), places.path(COMPACTION)
-    if removed := is_our_loader(loader):
-        remove(loader)
-    lines = [f"Removed {loader}" if removed else f"There is no loader of Pith's at {loader}"]
-    if sources := pith_packages(places):
+    path, config = loader.loader_path(places), places.path(COMPACTION)
+    if removed := loader.is_our_loader(path):
+        remove(path)
+    lines = [f"Removed {path}" if removed else f"There is no loader of Pith's at {path}"]
+    if sources := loader.pith_packages(places):
         lines += [f"Pith is still a Pi package. Run: pi remove {shlex.quote(s)}" for s in sources]
     else:
         shutil.rmtree(places.state_dir, ignore_errors=True)
@@ -65,7 +59,7 @@ def uninstall() -> Report:
         if (cache := find_cache().folder).exists():
             lines.append(f"You can delete {cache}, which only Pith's Pi package uses.")
     rejected = []
-    goes_back = any(warning.startswith("pi-compaction ") for warning in still_installed(places))
+    goes_back = any(text.startswith("pi-compaction ") for text in loader.still_installed(places))
     if goes_back and "global" in read_files(places).compaction:
         rejected = rejected_by_pi_compaction(parse_object(config, read_bytes(config) or b"{}"))
     lines.append("Your config, saved prompts and log are kept.")
@@ -77,14 +71,14 @@ def uninstall() -> Report:
 def _write_loader(places: Places) -> str | None:
     """A package's copy gets no loader, since the copy is removed some time after an update."""
     if running_version():
-        if pith_packages(places):
+        if loader.pith_packages(places):
             return None
         raise ConfigError(
             f"this command came with a Pi package that is not installed in {places.agent_dir}; "
             "run: pi install <path or git URL>"
         )
-    loader = loader_path(places)
-    if loader.exists() and not is_our_loader(loader):
-        raise ConfigError(f"{loader} was not written by Pith; move it away and try again")
-    write_text(loader, loader_text(places))
-    return str(loader)
+    path = loader.loader_path(places)
+    if path.exists() and not loader.is_our_loader(path):
+        raise ConfigError(f"{path} was not written by Pith; move it away and try again")
+    write_text(path, loader.loader_text(places))
+    return str(path)

@@ -5,20 +5,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, field
 
+from pith.policy import policy
 from pith.policy.places import Places, Scope
-from pith.policy.policy import (
-    AnyText,
-    Layer,
-    Lenient,
-    NonBlankText,
-    Omittable,
-    Source,
-    Switch,
-    ThinkingLevel,
-    Threshold,
-    Turns,
-    Values,
-)
+from pith.policy.policy import Layer, Lenient, Omittable, Source, Threshold, Values
 
 AUTO_COMPACT = "auto-compact.json"
 CPT = "pi-cpt.json"
@@ -49,13 +38,13 @@ PercentLeft = Annotated[float, Meta(ge=0, lt=100, description="a number from 0 t
 
 
 class AutoCompactFile(Lenient):
-    enabled: Omittable[Switch] = UNSET
+    enabled: Omittable[policy.Switch] = UNSET
     compact_at_percent: Omittable[PercentUsed] = UNSET
     percent_remaining: Omittable[PercentLeft] = UNSET
-    cooldown_turns: Omittable[Turns] = UNSET
-    continue_after_compact: Omittable[Switch] = UNSET
-    continue_prompt: Omittable[AnyText] = UNSET
-    models: dict[NonBlankText, PercentUsed] = field(default_factory=dict)
+    cooldown_turns: Omittable[policy.Turns] = UNSET
+    continue_after_compact: Omittable[policy.Switch] = UNSET
+    continue_prompt: Omittable[policy.AnyText] = UNSET
+    models: dict[policy.NonBlankText, PercentUsed] = field(default_factory=dict)
 
     @property
     def percent_used(self) -> float | None:
@@ -66,8 +55,8 @@ class AutoCompactFile(Lenient):
 
 
 class _ModelFile(Lenient):
-    provider: NonBlankText
-    model: NonBlankText
+    provider: policy.NonBlankText
+    model: policy.NonBlankText
 
     @property
     def key(self) -> str:
@@ -75,15 +64,15 @@ class _ModelFile(Lenient):
 
 
 class CptFile(_ModelFile):
-    thinking_level: ThinkingLevel = "off"
-    show_status: Switch = True
+    thinking_level: policy.ThinkingLevel = "off"
+    show_status: policy.Switch = True
     status: Annotated[
         StatusFormat, Meta(description='["percent" or "number", "used" or "left"]')
     ] = ("percent", "used")
 
 
 class CompactModelFile(_ModelFile):
-    thinking_level: ThinkingLevel
+    thinking_level: policy.ThinkingLevel
 
 
 class CompatFiles(Struct):
@@ -149,9 +138,9 @@ def rejected_by_pi_compaction(document: dict[str, Any]) -> list[str]:
     policies = {"defaults": document.get("defaults", {})}
     policies |= {f'models["{key}"]': value for key, value in document.get("models", {}).items()}
     found = []
-    for place, policy in policies.items():
-        keys = [key for key, value in policy.items() if not _is_accepted(key, value)]
-        keys += [f"auto.{key}" for key in policy.get("auto", {}) if key not in _ACCEPTED_AUTO_KEYS]
+    for place, fields in policies.items():
+        keys = [key for key, value in fields.items() if not _is_accepted(key, value)]
+        keys += [f"auto.{key}" for key in fields.get("auto", {}) if key not in _ACCEPTED_AUTO_KEYS]
         found += [f"{place}.{key}" for key in keys]
     return found
 

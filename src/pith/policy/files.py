@@ -280,3 +280,16 @@ def source_text(policy: Policy, name: str) -> str:
 
 def describe(policy: Policy, names: Iterable[str] = FIELDS) -> list[str]:
     return [f"{FIELDS[n].key}: {value_text(policy, n)} · {source_text(policy, n)}" for n in names]
+
+
+def describe_as_json(policy: Policy) -> dict[str, Any]:
+    return {
+        field.key: {"value": _json(getattr(policy, name)), "source": source_text(policy, name)}
+        for name, field in FIELDS.items()
+    }
+
+
+def _json(setting: object) -> object:
+    if isinstance(setting, Threshold):
+        return {setting.unit: setting.value}
+    return setting.id if isinstance(setting, SavedPrompt) else setting

@@ -188,9 +188,7 @@ def _explain_fields(value: dict[str, Any], kind: type[Struct], place: str) -> It
             yield f"{prefix}{key} is not a field; {_fix_for_unknown(key, kind)}"
     for name, field in fields.items():
         if field.required and name not in value:
-            typed = _closest(name, tuple(value.keys() - fields.keys()))
-            fix = f'rename "{typed}" to it' if typed else f"it must be {_wanted(field.type)}"
-            yield f"{prefix}{name} is missing; {fix}"
+            yield f"{prefix}{name} is missing; it must be {_wanted(field.type)}"
 
 
 def _explain_items(value: dict[str, Any], kind: Any, place: str) -> Iterator[str | None]:

@@ -9,7 +9,7 @@ from pith.host.command import CommandCall, UsageError
 from pith.host.editor.catalogue import LEGEND, PricedCatalogue
 from pith.host.editor.draft import Draft, Selection, starred
 from pith.host.editor.editor import CLOSING_KEYS, DISCARD, SAVE, SAVE_KEY, Editor, EditorClosed
-from pith.host.editor.policies import DELETE_KEY, RECOMMEND, edit_policies
+from pith.host.editor.policies import DELETE_KEY, edit_policies
 from pith.host.editor.prompts import manage_prompts
 from pith.host.protocol.screens import CANCEL, CONFIRM, UI, Answer, Menu, Row
 from pith.host.session import PiSession
@@ -21,6 +21,12 @@ USAGE = "/compaction-settings [show | edit]"
 _TITLE = "Compaction settings"
 _SCOPES: dict[Scope, str] = {"global": "Global", "project": "This project"}
 _MODELS = "Policies by conversation model"
+RECOMMEND = Row(
+    "/recommend",
+    "Recommended policy",
+    detail="Pith checkpoints, prepared in the background, with recall, earlier where that "
+    "is cheaper, and made without a model if the summarizer fails.",
+)
 
 
 async def choices(_: PiSession, words: list[str]) -> dict[str, str]:

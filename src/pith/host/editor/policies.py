@@ -10,20 +10,10 @@ from pith.host.editor.draft import Draft, Selection, starred
 from pith.host.editor.editor import BACK, DISCARD, SAVE, Editor
 from pith.host.editor.prompts import CREATE, edit_prompt, prompt_rows
 from pith.host.protocol.screens import Entry, Menu, Row
+from pith.policy import policy
 from pith.policy.files import Target
 from pith.policy.places import COMPACTION
-from pith.policy.policy import (
-    FIELDS,
-    STYLES,
-    AnyText,
-    Field,
-    InlinePrompt,
-    Option,
-    Policy,
-    Source,
-    Threshold,
-    TypedInput,
-)
+from pith.policy.policy import FIELDS, STYLES, Field, Option, Policy, Source, Threshold
 from pith.policy.prompts import parse_prompt
 
 DELETE_KEY = "delete"
@@ -32,12 +22,6 @@ STYLE, MODEL = FIELDS["style"], FIELDS["model"]
 _FIRST_ROWS = ("style", "model", "effort", "enabled", "threshold", "instructions", "on_error")
 EDITABLE = [FIELDS[name] for name in dict.fromkeys([*_FIRST_ROWS, *FIELDS]) if FIELDS[name].label]
 
-RECOMMEND = Row(
-    "/recommend",
-    "Recommended policy",
-    detail="Pith checkpoints, prepared in the background, with recall, earlier where that "
-    "is cheaper, and made without a model if the summarizer fails.",
-)
 _REMOVE = Row("/remove", "Remove policies", detail="The models stay in Pi's catalogue.")
 _WRITE = Row("/write", "Edit text")
 _INHERIT = Option(None, "Inherit")
@@ -47,13 +31,12 @@ _INLINE = Option(_CUSTOM.name, "Inline prompt", "The one that is written in comp
 
 async def edit_policies(editor: Editor, selection: Selection, at: str = "") -> None:
     models = [target for target in selection.targets if target]
-    actions = [RECOMMEND, _REMOVE] if models else [RECOMMEND]
     names = ", ".join([*models[:4], "…"] if models[4:] else models)
     while chosen := await editor.choose(
         Menu(
             title=selection.title,
             text=names if models[1:] else "",  # The title names a single one.
-            rows=[*_rows(selection), *actions, SAVE, DISCARD, BACK],
+            rows=[*_rows(selection), *([_REMOVE] if models else []), SAVE, DISCARD, BACK],
             at=at,
             keys={DELETE_KEY: "remove"} if models else {},
         )
@@ -61,10 +44,6 @@ async def edit_policies(editor: Editor, selection: Selection, at: str = "") -> N
         if chosen in (_REMOVE.id, DELETE_KEY):
             selection.remove()
             return
-        if chosen == RECOMMEND.id:
-            selection.recommend()
-            at = SAVE.id
-            continue
         at = chosen
         try:
             await _FieldScreens(editor, selection, FIELDS[chosen]).edit()
@@ -79,7 +58,7 @@ def _rows(selection: Selection) -> list[Row]:
         changed.add("style")
     policies, rows = {target: draft.effective(target) for target in targets}, []
     for field in EDITABLE:
-        cells = [_cell(selection, field, target, policy) for target, policy in policies.items()]
+        cells = [_cell(selection, field, target, merged) for target, merged in policies.items()]
         values, effects = map(set, zip(*cells, strict=True))
         row = Row(field.name, starred(field.label, field.name in changed), detail=field.help)
         if len(values) > 1 or len(selection.values(field.name)) > 1:
@@ -94,18 +73,18 @@ def _rows(selection: Selection) -> list[Row]:
     return rows
 
 
-def _cell(selection: Selection, field: Field, target: Target, policy: Policy) -> tuple[str, str]:
+def _cell(selection: Selection, field: Field, target: Target, merged: Policy) -> tuple[str, str]:
     """What one policy holds, and what applies and where it comes from, if that is not the same."""
     draft, inherits = selection.draft, not selection.is_global_defaults
-    values, source = draft.policies[target], policy.sources.get(field.name)
-    written = _text(draft, field, values.get(field.name), values.get("prompt", policy.prompt))
+    values, source = draft.policies[target], merged.sources.get(field.name)
+    written = _text(draft, field, values.get(field.name), values.get("prompt", merged.prompt))
     if inherits and field.name not in values:
         written = _INHERIT.label
     if source is None:
         return written, f"{field.built_in_label} · built in" if inherits else ""
     if source == Source(draft.path, target):
         return written, ""
-    text = _text(draft, field, getattr(policy, field.name), policy.prompt)
+    text = _text(draft, field, getattr(merged, field.name), merged.prompt)
     return written, f"{text if len(text) < 40 else text[:30] + '…'} · {_source_name(draft, source)}"
 
 
@@ -153,7 +132,7 @@ class _FieldScreens:
             await self._choose_style()
         elif self._field is MODEL:
             await self._choose_model()
-        elif self._field.accepts is AnyText:
+        elif self._field.accepts is policy.AnyText:
             await self._write()
         else:
             self._set_option(await self._choose())
@@ -181,7 +160,7 @@ class _FieldScreens:
         if option := self._options.get(label):
             self._set(option.value)
 
-    async def _type(self, typed: TypedInput) -> None:
+    async def _type(self, typed: policy.TypedInput) -> None:
         def accept(text: str) -> None:
             try:
                 self._set(typed.parse(text.strip()) if text.strip() else None)
@@ -210,7 +189,7 @@ class _FieldScreens:
         """The custom style is offered as each of its prompts."""
         draft, targets = self._selection
         del self._options[_CUSTOM.label]
-        if all(isinstance(draft.original(t).get("prompt"), InlinePrompt) for t in targets):
+        if all(isinstance(draft.original(t).get("prompt"), policy.InlinePrompt) for t in targets):
             self._options[_INLINE.label] = _INLINE
         prompt, *others = self._selection.values("prompt")
         is_saved = self._value == _CUSTOM.name and isinstance(prompt, str) and not others
@@ -224,9 +203,9 @@ class _FieldScreens:
 
     async def _choose_model(self) -> None:
         catalogue = self._editor.catalogue
-        current = self._value if self._value in catalogue.available else None
         rows = catalogue.rows(catalogue.available)
-        chosen = await self._choose(*rows, current=current or "", text=LEGEND)
+        current = next((row.id for row in rows if row.id == self._value), "")
+        chosen = await self._choose(*rows, current=current, text=LEGEND)
         if chosen in catalogue.available:
             self._set(chosen)
         else:
