@@ -48,7 +48,7 @@ def canned_reply(request, summary="The password is swordfish."):
             {key: "right" if "fish" in text else "wrong" for key, text in row} for row in rows
         )
         return "\n".join(json.dumps({"id": n} | row) for n, row in enumerate(grades, 1))
-    return f"## Goal\n- Do the tasks.\n\n## Learned\n- {summary}\n{notes(20)}"
+    return f"## Goal\n- Do the tasks.\n\n## Learned\n- {summary}\n{notes(60)}"
 
 
 @pytest.mark.release

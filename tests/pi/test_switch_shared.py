@@ -56,7 +56,7 @@ def test_a_wrong_argument_gets_the_usage_line_and_changes_nothing(world, provide
 def test_without_a_terminal_each_command_answers_on_stderr(world, provider, mode):
     answers = {
         "/set-auto-compact-limit 20": "Saved: compact at 20% used",
-        "/autocompact": "Limit for main/chat: 20%",
+        "/autocompact": "all models 20%",
         "/compaction-settings": "auto.threshold: 20%",
         "/pith": "compacts at 20k",
         "/pith cancel": "No summary is being prepared",

@@ -216,25 +216,27 @@ def test_a_model_shows_its_window_and_its_price(home):
     assert (rows["sum"], rows["tiny"]) == (["1M", "$0.1/$0.4"], ["8k", "no", "price"])
 
 
-def test_a_file_that_overrides_an_edit_is_named_in_its_row_and_left_alone(home):
+def test_a_file_that_overrides_an_edit_is_named_with_its_command_and_left_alone(home):
     content = {"compactAtPercent": 20, "cooldownTurns": 3}
-    home.write("auto-compact.json", content)
+    path = home.write("auto-compact.json", content)
     home.write("compact-model.json", CHOICE)
     editor = defaults(home).choose("Context threshold").type("60%")
     assert editor.rows["Context threshold *"] == "60% → 20% · auto-compact.json"
+    overrides = "auto-compact.json overrides this value."
+    assert editor.screen.problem == f"{overrides} /autocompact changes it."
+    assert editor.choose("Cooldown").type("2").screen.problem == f"{overrides} Change it in {path}."
     editor.choose("Compaction model", "Use conversation model")
-    assert editor.rows["Compaction model *"].endswith("→ side/sum · compact-model.json")
+    assert editor.screen.problem.endswith("overrides this value. /compact-model changes it.")
     editor.back().choose(BY_MODEL).check("main/chat")
-    editor.choose("Context threshold").type("9k")
-    assert editor.rows["Context threshold *"] == "9,000 tokens"
+    assert editor.choose("Context threshold").type("9k").screen.problem == ""
     editor.save()
     assert saved(home, name="auto-compact.json") == content
 
 
-def test_a_projects_file_is_named_with_its_folder(home):
+def test_no_command_is_named_for_a_projects_file(home):
     path = home.write("auto-compact.json", {"compactAtPercent": 20}, "project")
     editor = defaults(home, "This project").choose("Context threshold").type("60%")
-    assert editor.rows["Context threshold *"] == f"60% → 20% · .pi/{path.name}"
+    assert editor.screen.problem == f".pi/{path.name} overrides this value. Change it in {path}."
 
 
 def test_a_stock_choice_outranks_what_a_small_file_implies(home):

@@ -175,6 +175,8 @@ class Models:
         current = self._recorded
         if policy.model == CURRENT_MODEL:
             current = await self._as_on_resuming(defaults.model)
+        elif "model" not in policy.sources:
+            await self._check_named(policy.model)
         model = await choose_model(self.pi, policy, current, self._level or defaults.level)
         return PiSummarizer(self.pi, plan.job.id, model)
 
@@ -188,6 +190,12 @@ class Models:
         raise SummaryError(
             "Pi has no model with credentials; log in to one in Pi, or use --style extractive"
         )
+
+    async def _check_named(self, key: str) -> None:
+        model = await look_up(self.pi, key)
+        if not (model and model.authenticated):
+            lacks = "credentials for" if model else "model"
+            raise SummaryError(f"Pi has no {lacks} {key}; `pi --list-models` shows what it has")
 
     def _hear(self, report: Report) -> None:
         if isinstance(report, RequestStarted):

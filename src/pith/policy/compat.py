@@ -21,6 +21,12 @@ _FAILURE_HANDLING: dict[str, Values] = {
     CPT: {"on_error": "default", "timeout_seconds": 180},
     COMPACT_MODEL: {"on_error": "cancel"},
 }
+# The command that changes a field in one of the global files.
+_COMMANDS = {
+    AUTO_COMPACT: {"threshold": "/autocompact", "continue_after_compact": "/autocompact continue"},
+    CPT: {"model": "/cpt model"},
+    COMPACT_MODEL: {"model": "/compact-model", "effort": "/compact-model"},
+}
 # pi-compaction reads compaction.json too, but accepts only these keys, and these values of others.
 _ACCEPTED_KEYS = ("prompt", "model", "auto", "instructions")
 _ACCEPTED_VALUES = {
@@ -131,6 +137,11 @@ class CompatFiles(Struct):
 def _threshold_at(percent: float) -> Values:
     """In auto-compact.json, 100% stands for Pi's own threshold."""
     return {"threshold": None if percent == 100 else Threshold(percent, "percent")}
+
+
+def command_that_changes(places: Places, source: Source, name: str) -> str | None:
+    """None if the value can be changed only by editing its file."""
+    return _COMMANDS[source.path.name].get(name) if source.path.parent == places.agent_dir else None
 
 
 def rejected_by_pi_compaction(document: dict[str, Any]) -> list[str]:

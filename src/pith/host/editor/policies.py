@@ -11,6 +11,7 @@ from pith.host.editor.editor import BACK, DISCARD, SAVE, Editor
 from pith.host.editor.prompts import CREATE, edit_prompt, prompt_rows
 from pith.host.protocol.screens import Entry, Menu, Row
 from pith.policy import policy
+from pith.policy.compat import command_that_changes
 from pith.policy.files import Target
 from pith.policy.places import COMPACTION
 from pith.policy.policy import FIELDS, STYLES, Field, Option, Policy, Source, Threshold
@@ -47,8 +48,22 @@ async def edit_policies(editor: Editor, selection: Selection, at: str = "") -> N
         at = chosen
         try:
             await _FieldScreens(editor, selection, FIELDS[chosen]).edit()
+            editor.problem = _overrides(selection, FIELDS[chosen].name)
         except ConfigError as error:
             editor.problem = str(error)
+
+
+def _overrides(selection: Selection, name: str) -> str:
+    """Which older extensions' files override what is set here, and how to change them."""
+    draft, lines = selection.draft, []
+    for target in selection.targets:
+        source = draft.effective(target).sources.get(name)
+        is_chosen = selection.is_global_defaults or name in draft.policies[target]
+        if is_chosen and source and source.path.name != COMPACTION and not source.implied:
+            command = command_that_changes(draft.places, source, name)
+            advice = f"{command} changes it." if command else f"Change it in {source.path}."
+            lines.append(f"{_source_name(draft, source)} overrides this value. {advice}")
+    return "\n".join(dict.fromkeys(lines))
 
 
 def _rows(selection: Selection) -> list[Row]:
