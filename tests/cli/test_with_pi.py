@@ -212,6 +212,7 @@ def test_advise_and_stats_foresee_what_pi_bills_with_and_without_pith(world, pro
     assert set(stats["totals"]["causes"]) == {"cost"}
 
 
+@pytest.mark.release
 def test_a_summary_that_a_later_one_extends_is_linked_to_it(world, provider):
     world.add_model("main/chat", 1_000_000, name="Claude", promptCache={"short": 3})
     world.configure(**RECOMMENDED | {"auto": {"background": True, "saveCost": True}})

@@ -36,6 +36,7 @@ def total_tokens(pi):
     return pi.request("get_session_stats")["tokens"]["total"]
 
 
+@pytest.mark.release
 def test_a_recorded_session_is_compacted_from_finished_jobs(world, provider, configure):
     pi = world.start()
     recorded = recording("refactor-two-compactions.jsonl")

@@ -58,6 +58,7 @@ def echo(text):
     return "\n".join(f"- {line}" for line in text[:30_000].splitlines())
 
 
+@pytest.mark.release
 def test_the_cap_holds_over_thirty_compactions_with_an_echoing_summarizer(world, provider):
     world.configure(**RECOMMENDED, model="side/sum", summaryTokens=3000)
     provider.summarize = lambda request: Reply(f"## Learned\n{echo(request.text)}")

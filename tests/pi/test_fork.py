@@ -37,6 +37,7 @@ def kinds(provider):
 
 @pytest.mark.parametrize("api", APIS)
 @pytest.mark.every_pi
+@pytest.mark.first_cases(3)
 def test_a_fork_is_the_last_request_and_a_question_and_leaves_the_cache_alone(world, provider, api):
     world.use_api(api)
     # Pi has Bedrock cache a request only for a model that it knows by name.

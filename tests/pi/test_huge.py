@@ -20,6 +20,7 @@ def resumed(world, session):
 
 
 @pytest.mark.parametrize("is_dropped", [True, False], ids=["dropped", "to be dropped"])
+@pytest.mark.first_cases(1)
 def test_one_message_of_40_mb(world, provider, is_dropped):
     session = SessionBuilder(str(world.project))
     session.user("Why does this fail? " + "token=a1 password: `x` sk- 字 line\n" * 1_200_000)
@@ -39,6 +40,7 @@ def test_one_message_of_40_mb(world, provider, is_dropped):
     assert len(provider.summary_requests) == 1
 
 
+@pytest.mark.release
 def test_5000_messages_of_4_kb_and_compact_right_after_resuming(world, provider):
     session = SessionBuilder(str(world.project))
     for number in range(5000):

@@ -99,6 +99,7 @@ def test_pi_install_and_one_enter_lead_to_notes(world, provider, index, reposito
     assert "n1 The heron flag is 7." in provider.chat_requests[-1].text
 
 
+@pytest.mark.release
 def test_a_git_url_works_with_python_and_no_uv_whatever_the_project_holds(world, index, repository):
     succeed(world, PI, "install", repository[1])
     put_on_path(world, **{"python3.11": PYTHON})
@@ -227,6 +228,7 @@ def test_a_second_pi_waits_for_set_up_and_takes_over_if_it_is_killed(
     assert len(environments(cache)) == 1
 
 
+@pytest.mark.release
 def test_each_obstacle_is_named_and_trying_again_after_its_fix_works(
     world, installed, index, cache
 ):

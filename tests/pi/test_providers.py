@@ -267,6 +267,7 @@ OWN_PROMPT = 'pi.on("before_agent_start", (e) => ({ systemPrompt: `Hi. ${e.syste
 
 @pytest.mark.every_pi
 @pytest.mark.parametrize("other", ["", OWN_PROMPT], ids=["alone", "with another system prompt"])
+@pytest.mark.first_cases(1)
 def test_a_local_server_reads_the_compacted_context_before_the_next_prompt(world, provider, other):
     world.extension("other", other)
     world.configure(**RECOMMENDED)

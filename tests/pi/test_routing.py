@@ -65,6 +65,7 @@ HEADER = 'pi.on("before_provider_headers", ({ headers }) => { headers["x-team"] 
 
 
 @pytest.mark.parametrize("order", ["a-before-pith", "z-after-pith"])
+@pytest.mark.first_cases(1)
 def test_every_style_has_the_headers_that_an_extension_adds(world, provider, order):
     world.extension(order, HEADER)
     allow_reload(world)

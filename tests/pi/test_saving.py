@@ -70,6 +70,7 @@ def let_the_cache_expire(provider):
 
 
 @pytest.mark.parametrize("how", ["late", "with another model", "after a resume"])
+@pytest.mark.first_cases(1)
 def test_a_cold_return_commits_the_summary_before_the_first_request(world, provider, how):
     world.add_model("main/other", 1_000_000)
     pi = leave(world)
@@ -101,6 +102,7 @@ def test_a_cold_return_commits_the_summary_before_the_first_request(world, provi
 
 
 @pytest.mark.parametrize("how", ["after the summary", "after a resume"])
+@pytest.mark.first_cases(1)
 def test_a_warm_return_keeps_the_history(world, provider, how):
     pi = leave(world)
     last = provider.chat_requests[-1]
@@ -143,7 +145,7 @@ def cold_return(world):
 @pytest.mark.parametrize(
     "session", [one_compact, compact_at_the_end, large_system_prompt, cold_return]
 )
-@pytest.mark.first_cases(2)
+@pytest.mark.first_cases(1)
 def test_the_saving_that_pith_claims_is_the_real_one(world, provider, session):
     def bill():
         provider.requests.clear()

@@ -61,6 +61,7 @@ def test_its_own_folders_policy_applies_and_its_flag_trusts_nothing(world, provi
     assert "Pith ignores the compaction settings" in errors
 
 
+@pytest.mark.release
 def test_it_exits_while_pith_is_being_set_up(world):
     index = install_package(world, ROOT)
     index.answers.clear()

@@ -67,6 +67,7 @@ def test_each_way_of_compacting_leaves_its_line_on_the_screen(world, provider):
 
 
 @pytest.mark.parametrize("key", [ENTER, ESC], ids=["yes", "no"])
+@pytest.mark.first_cases(1)
 def test_the_first_start_asks_once_and_only_in_a_terminal(world, key):
     assert world.run("-p", "hello").returncode == 0
     world.start().prompt("hello")

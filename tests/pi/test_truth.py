@@ -91,6 +91,7 @@ def test_each_short_reply_stands_in_its_place_with_what_it_answered(world):
     ]
 
 
+@pytest.mark.release
 def test_a_rule_is_never_shown_without_its_revocation(world):
     world.add_model("main/chat", 64_000)
     world.configure(**POLICY | {"auto": {"background": True, "thresholdTokens": 12_000}})

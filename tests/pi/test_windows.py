@@ -75,6 +75,7 @@ def test_an_overflow_is_mended_where_pi_finds_nothing_to_compact(world, provider
 
 
 @pytest.mark.parametrize("kind", ["cjk", "images"])
+@pytest.mark.first_cases(1)
 def test_estimates_follow_the_providers_count(world, provider, configure, kind):
     world.add_model("main/chat", 64_000)
     world.add_model("side/sum", 16_000)

@@ -83,6 +83,8 @@ class Pi:
         self.request("prompt", message="/pith")  # Start-up notices come before any answer.
         before = len(self.notices())
         self.request("prompt", message=text)
+        if text.startswith("/pith compact"):
+            self.await_notes()
         return "\n".join(self.notices()[before:])
 
     def compact(self, instructions=None, *, awaits_notes=True):
