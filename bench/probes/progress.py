@@ -46,7 +46,7 @@ class Progress:
         answers = dict.fromkeys(self._systems_of(case))
         for system in answers:
             if checkpoint := self._checkpoints[case.name, system]:
-                answers[system] = self._attempt(answer, case, system, checkpoint.quoting, questions)
+                answers[system] = self._attempt(answer, case, system, checkpoint.text, questions)
         if not all(answers.values()):
             return
         for system, rights in (self._attempt(grade, case, questions, answers) or {}).items():

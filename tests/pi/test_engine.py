@@ -41,7 +41,8 @@ def test_a_killed_engine_restarts_and_catches_up(world, provider, configure, ses
     pi.prompt("go on", *steps(9, 3000))
     assert [entry["fromHook"] for entry in pi.compactions()] == [True]
     assert "the first request" in provider.summary_requests[1].text
-    assert (pi.complaints(), pi.failed_turns(), len(pi.notices("info"))) == ([], [], 2)
+    told = [text for text in pi.notices("info") if "notes have come" not in text]
+    assert (pi.complaints(), pi.failed_turns(), len(told)) == ([], [], 2)
 
 
 def test_an_engine_killed_while_pi_waits_for_it_does_the_compaction_again(world, configure):

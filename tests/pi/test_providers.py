@@ -7,7 +7,7 @@ import pytest
 from pith.policy.files import RECOMMENDED
 from rig import rules
 from rig.provider import Reply
-from rig.realistic import set_system_prompt, summarizer, synthetic_runs
+from rig.realistic import RecordedPace, finish_run, set_system_prompt, synthetic_runs
 from rig.scripts import filler, steps
 from rig.world import PI_RELEASE, PRICES, World, eventually
 
@@ -249,9 +249,8 @@ def test_a_tight_window_costs_no_more_than_in_stock_pi(tmp_path, window, system_
         world.add_model("main/chat", window)
         world.extension("router", ROUTER)
         set_system_prompt(world, system_tokens)
-        world.provider.summarize = summarizer(time_scale=1000)
-        [(prompt, replies)] = synthetic_runs(160)
-        world.start("--model", model).prompt(prompt, *replies)
+        pi, pace = world.start("--model", model), RecordedPace(world.provider)
+        finish_run(pi, world.provider, *synthetic_runs(240)[0], pace)
         world.close()
         assert not world.provider.chat
         return sum(request.cost(PRICES) for request in world.provider.requests)

@@ -14,6 +14,8 @@ from rig.world import PI_RELEASE
 
 # The tools of the oldest Pi drop an "@" at the start of a path.
 PATHS = ["plan.md", "src/app.py", "@types/g.d.ts" if PI_RELEASE == "current" else "types/g.d.ts"]
+# Its edits also change all line endings of a file that has both, whose text Pith then only names.
+CRLF = "\r\n" if PI_RELEASE == "current" else "\n"
 COMMANDS = [
     "cat ./{path} | wc -l",
     "mypy ./{path} --version",
@@ -45,7 +47,7 @@ class Walk:
 
     def new_text(self):
         self.count += 1
-        ending = self.random.choice(["\n", "\n", "\r\n"])
+        ending = self.random.choice(["\n", "\n", CRLF])
         return "".join(f"line {self.count}.{n} é{ending}" for n in range(4))
 
     def save(self, path, text):

@@ -31,11 +31,12 @@ export default function (pi) {
 def test_each_reason_uses_the_chosen_model_and_effort(world, provider, configure):
     configure(effort="max")
     pi = world.start()
-    pi.prompt("go", *steps(28, 3000))
+    pi.prompt("go", *steps(28, 3000, hold=world.between_jobs))
     pi.prompt("more", *steps(3, 3000))
     pi.compact()
     provider.windows["chat"] = 40_000
     pi.prompt("too much", *steps(11, 3000))
+    pi.await_notes()
     details = [entry["details"] for entry in pi.compactions()]
     assert [d["reason"] for d in details] == ["threshold", "manual", "overflow"]
     assert {(d["provider"], d["model"], d["thinkingLevel"]) for d in details} == {
@@ -119,7 +120,7 @@ def test_after_a_resume_the_window_is_that_of_the_model_that_replied_last(world,
     pi = world.start("--continue", "--model", "router/auto")
     pi.prompt("more")
     assert pi.compactions() == []
-    pi.prompt("still more", *steps(16, 3000))
+    pi.prompt("still more", *steps(16, 3000, hold=world.between_jobs))
     assert 115_000 < pi.compactions()[0]["tokensBefore"] < 135_000
 
 

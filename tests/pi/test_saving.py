@@ -151,6 +151,7 @@ def test_the_saving_that_pith_claims_is_the_real_one(world, provider, session):
         provider.requests.clear()
         provider.cache.clear()
         pi = session(world)
+        pi.await_notes()
         return sum(request.cost(PRICES) for request in provider.requests), pi
 
     provider.summarize = enough(f"## Goal\n{filler('summary', 1000)}")

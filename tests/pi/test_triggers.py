@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 
 from rig.provider import Call, Reply
+from rig.rpc import own
 from rig.scripts import filler, step, steps
 from rig.world import eventually
 
@@ -32,7 +33,8 @@ def test_a_long_tool_loop_is_compacted_in_print_mode(world, provider, configure)
     done = world.run("-p", "go")
     assert (done.returncode, done.stdout, done.stderr) == (0, "all done\n", "")
     assert (len(provider.chat_requests), provider.rejected) == (61, [])
-    compactions = [entry for entry in world.sessions()[0] if entry["type"] == "compaction"]
+    saved = [entry for entry in world.sessions()[0] if entry["type"] == "compaction"]
+    compactions = [entry for entry in saved if own(entry)["cause"] != "revision"]
     successes = [end for end in world.log("compaction_end") if end["outcome"] == "success"]
     assert len(compactions) == len(successes) >= 4
     assert world.engines() == []
@@ -110,7 +112,7 @@ def test_parallel_calls_stay_with_their_results_also_after_reopening(world, prov
 def test_requests_only_grow_at_the_end_except_at_a_compaction(world, provider, configure):
     pi = world.start()
     for run in range(5):
-        pi.prompt(f"run {run}", *steps(9, 3000, f"run-{run}"))
+        pi.prompt(f"run {run}", *steps(9, 3000, f"run-{run}", hold=world.between_jobs))
     rewrites = [
         later.messages[: len(earlier.messages)] != earlier.messages
         for earlier, later in pairwise(provider.chat_requests)
