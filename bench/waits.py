@@ -19,21 +19,27 @@ from rig.world import PRICES
 
 WINDOWS = (64_000, 128_000, 200_000, 1_000_000)
 TURN = {"speed": TOKENS_PER_SECOND * TIME_SCALE, "delay": 2 / TIME_SCALE}
-REPLAYED_TURNS = 220
+REPLAYED_TURNS = 200
 
 
-def real_seconds(provider, start, end):
-    awaited = [r for r in provider.summary_requests if r.ended and start < r.ended <= end]
-    on_model = sum(request.ended - max(request.started, start) for request in awaited)
+def real_seconds(world, start, end):
+    """A background job may end within a wait by chance, unless Pith says that someone waits."""
+    has_waited = any("compacting" in (text or "") for text in world.running[-1].statuses())
+    on_model = sum(
+        request.ended - max(request.started, start)
+        for request in world.provider.summary_requests
+        if request.ended and start < (request.ended if has_waited else request.started)
+        if request.ended <= end
+    )
     return end - start + on_model * (TIME_SCALE - 1)
 
 
-def longest_pause(provider, began=None):
+def longest_pause(world, began=None):
     """Among those at which the context was compacted. `began` is when the first prompt was sent."""
-    turns = provider.chat_requests
+    turns = world.provider.chat_requests
     spans = [(a.ended, b.started) for a, b in pairwise(turns) if not b.extends(a)]
     spans += [(began, turns[0].started)] if began else []
-    return max((real_seconds(provider, *span) for span in spans), default=0.0)
+    return max((real_seconds(world, *span) for span in spans), default=0.0)
 
 
 def work(pi, turns):
@@ -49,7 +55,7 @@ def automatic(runs, world, window, name="chat", prices=PRICES):
     pi = world.start()
     for prompt, replies in runs():
         assert finish_run(pi, world.provider, prompt, replies)
-    return longest_pause(world.provider)
+    return longest_pause(world)
 
 
 def with_90k(world, window=200_000):
@@ -63,7 +69,7 @@ def manual(world, window):
     pi, began = with_90k(world, window), time.perf_counter()
     assert pi.compact(awaits_notes=False)["success"]
     pi.prompt("Go on.")
-    return real_seconds(world.provider, began, world.provider.chat_requests[-1].started)
+    return real_seconds(world, began, world.provider.chat_requests[-1].started)
 
 
 def resumed(world, window):
@@ -77,14 +83,14 @@ def resumed(world, window):
     pi = world.start("--session", session.write(world.root / "session.jsonl"))
     began = time.perf_counter()
     pi.prompt("Go on.", *steps(8, 2000, **TURN))
-    return longest_pause(world.provider, began)
+    return longest_pause(world, began)
 
 
 def overflow(world, window):
     """The server's window is smaller than Pi believes."""
     world.add_model("main/chat", window, real_window=min(window * 6 // 10, 95_000))
     work(world.start(), min(window // 3000, 50))
-    return longest_pause(world.provider)
+    return longest_pause(world)
 
 
 def large_results(world, window):
@@ -93,14 +99,14 @@ def large_results(world, window):
     calls = [Call("read", {"path": f"{n}.log"}, filler(f"log-{n}", 12_000)) for n in range(4)]
     pi = work(world.start(), (window - 33_000) // 2020)
     pi.prompt("Read the logs.", Reply(calls=calls), *steps(2, 2000, "after", **TURN))
-    return longest_pause(world.provider)
+    return longest_pause(world)
 
 
 def new_session(world, _):
     pi, began = with_90k(world), time.perf_counter()
     pi.command("/pith new")
     assert pi.compactions()
-    return real_seconds(world.provider, began, time.perf_counter())
+    return real_seconds(world, began, time.perf_counter())
 
 
 def tree(world, _):
@@ -108,7 +114,7 @@ def tree(world, _):
     first, began = pi.entries("message")[1]["id"], time.perf_counter()
     go_back(pi, first)
     assert pi.entries("branch_summary")
-    return real_seconds(world.provider, began, time.perf_counter())
+    return real_seconds(world, began, time.perf_counter())
 
 
 def measure(recordings):

@@ -151,6 +151,7 @@ def test_the_saving_that_pith_claims_is_the_real_one(world, provider, session):
         provider.requests.clear()
         provider.cache.clear()
         pi = session(world)
+        eventually(world.between_jobs.is_set)
         pi.await_notes()
         return sum(request.cost(PRICES) for request in provider.requests), pi
 

@@ -44,7 +44,7 @@ class World:
             "PI_OFFLINE": "1",
             "RIG_URL": self.provider.url,
         }
-        self._models, self._settings, self._running = {}, {}, []
+        self._models, self._settings, self.running = {}, {}, []
         self._api = DEFAULT_API
         self.program = MODULES / ".bin/pi"
         self.add_model("main/chat", 100_000)
@@ -154,11 +154,11 @@ class World:
 
     def adopt(self, process):
         """Close it with the world."""
-        self._running.append(process)
+        self.running.append(process)
         return process
 
     def close(self):
-        for process in self._running:
+        for process in self.running:
             process.close()
         self.provider.close()
 
