@@ -19,7 +19,7 @@ from rig.world import PRICES
 
 WINDOWS = (64_000, 128_000, 200_000, 1_000_000)
 TURN = {"speed": TOKENS_PER_SECOND * TIME_SCALE, "delay": 2 / TIME_SCALE}
-REPLAYED_TURNS = 200
+REPLAYED_TURNS = 220
 
 
 def real_seconds(world, start, end):
