@@ -14,6 +14,7 @@ import asyncio
 import math
 import re
 from collections.abc import Collection, Iterator
+from string import punctuation
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -216,9 +217,10 @@ def judged(reply: model.Reply, request: str, asked_lines: int) -> NotesReply:
         text = model.accept(reply, sectioned=False)
     except CutOffError as error:
         cut_off, text = error, model.without_thinking(reply.text).rpartition("\n")[0]
-    task, quoted = _words(without_tagged(request)), set(map(_words, request.splitlines()))
+    task = _letters(without_tagged(request)).replace(b"\n", b"")
+    quoted = set(_letters(request).splitlines())
     lines = [line for line in text.splitlines() if not _is_echo(line, task)]
-    own = [line for line in lines if not (_is_long(line) and _words(line) in quoted)]
+    own = [line for line in lines if not (_is_long(line) and _letters(line) in quoted)]
     parsed = parse_reply("\n".join(own))
     count = _line_count(parsed)
     # An agent that goes on with its work may list a few things too, between its sentences.
@@ -234,9 +236,13 @@ def judged(reply: model.Reply, request: str, asked_lines: int) -> NotesReply:
     return parsed if parsed.shortfall or own == lines else parse_reply("\n".join(lines))
 
 
-def _words(text: str) -> str:
-    """Without case, punctuation or a note's number, which a copy may have changed."""
-    return " ".join(re.findall(r"\w+", re.sub(r"^\W*n\d+ ", "", text.lower())))
+def _letters(text: str) -> bytes:
+    """Without the case, marks and numbers of notes that a copy may have changed.
+
+    A request can have a megabyte, and bytes are stripped many times faster than text.
+    """
+    plain = re.sub(r"n\d+ ", "", text.lower().replace("•", ""))
+    return plain.encode(errors="ignore").translate(None, f"{punctuation} \t".encode())
 
 
 def _is_long(line: str) -> bool:
@@ -244,8 +250,9 @@ def _is_long(line: str) -> bool:
     return len(re.findall(r"\w+", re.sub(r"n\d+", "", line))) >= _SHORTEST_ECHO_WORDS
 
 
-def _is_echo(line: str, task: str) -> bool:
-    return bool(re.fullmatch(r"</?\w+>", line.strip())) or (_is_long(line) and _words(line) in task)
+def _is_echo(line: str, task: bytes) -> bool:
+    is_tag = re.fullmatch(r"</?\w+>", line.strip())
+    return bool(is_tag) or (_is_long(line) and _letters(line) in task)
 
 
 def _line_count(reply: NotesReply) -> float:
