@@ -23,10 +23,9 @@ def measure() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder, closing(World(Path(folder))) as world:
         world.add_models({f"many/model-{n}": {"name": f"模型 {n}"} for n in range(MODELS)})
         pi = Terminal(world)
-        for turn in range(2):  # So that each model has a cost of compacting.
-            world.provider.chat.append(Reply(f"reply {turn}"))
-            pi.command("hello")
-            pi.see(f"reply {turn}")
+        world.provider.chat.append(Reply("Hello to you."))
+        pi.command("hello")
+        pi.see("Hello to you.")
 
         def press(what, key):
             time.sleep(PAUSE_SECONDS)
@@ -44,7 +43,8 @@ def measure() -> dict[str, float]:
         for _ in range(ROUNDS):
             press("open a policy", ENTER)
             press("go back", ESC)
-        pi.choose("Policies by conversation model")
+        pi.step(DOWN)
+        assert pi.highlighted.startswith("Policies by conversation model")
         for _ in range(ROUNDS):
             press("open the model list", ENTER)
             press("switch its view", TAB)

@@ -1,12 +1,12 @@
 """The Python API, on a chat that is ten times as long each time."""
 
 import asyncio
+import re
 import time
+from itertools import count
 
 import pith
 from rig.scripts import filler
-
-NOTES = "## Learned\n- The build needs libfoo.\n## Open\n- Go on."
 
 
 def measure(_):
@@ -17,8 +17,12 @@ def measure(_):
 
 
 def timings(calls):
-    async def summarize(_system, _prompt):
-        return NOTES
+    numbers = count()
+
+    async def summarize(_system, prompt):
+        asked = int(re.search(r"Write at least (\d+) lines", prompt)[1])
+        notes = (f"- {filler(f'fact{next(numbers)}', 40)}".replace("\n", " ") for _ in range(asked))
+        return "\n".join(["## Learned", *notes])
 
     messages, times = list(chat(calls)), {}
 

@@ -79,7 +79,7 @@ def reading(terminal):
 def forgetting(terminal):
     """It rewrites the checkpoint, and recall then has to prepare its texts again."""
     opening_ms(terminal, "/pith show")
-    terminal.press("/Detail", ENTER, "x")
+    terminal.press("/.....", ENTER, "x")
     terminal.see("Forget this")
     yield "forgetting a note", answer_ms(terminal, "y", "Forgotten")
     close(terminal)
