@@ -95,7 +95,7 @@ def through_pi(world, pi, query):
     process = Path(f"/proc/{world.engines()[0]}")
     started, used = time.perf_counter(), cpu_seconds(process)
     answer = pi.command(f"/pith recall --all {query}")
-    assert "Best matches" in answer or "Nothing in this project" in answer, answer
+    assert "best first" in answer or "Nothing in this project" in answer, answer
     peak = int((process / "status").read_text().partition("VmHWM:")[2].split()[0]) / 1000
     return time.perf_counter() - started, cpu_seconds(process) - used, peak
 
