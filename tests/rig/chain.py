@@ -6,7 +6,7 @@ from itertools import count
 from pith import Session
 from pith.budgets import Limits
 from pith.checkpoint.notebook import previous_notes
-from pith.loop.corrections import revision
+from pith.loop.assembly import revision
 from pith.loop.situation import Situation
 from pith.loop.snapshot import Setup
 from pith.policy.policy import Policy

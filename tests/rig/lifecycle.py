@@ -7,9 +7,8 @@ import msgspec
 from pith.budgets import Limits
 from pith.checkpoint.notebook import Notebook
 from pith.loop import effects, events
-from pith.loop.assembly import assemble
+from pith.loop.assembly import assemble, revision, undo
 from pith.loop.control import step, watched
-from pith.loop.corrections import revision, undo
 from pith.loop.cost import Prices
 from pith.loop.situation import Situation
 from pith.loop.snapshot import Setup

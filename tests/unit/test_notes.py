@@ -11,9 +11,9 @@ from pith.checkpoint.notebook import HEADINGS, LINE_WEIGHT, Notebook, fitted
 from pith.errors import CutOffError, SummaryError
 from pith.session.tokens import weight
 from pith.summarize.model import Reply, accept
-from pith.summarize.notes import judged, lines_that_fit, notes_task, updated
+from pith.summarize.notes import lines_that_fit, notes_task, updated
 from pith.summarize.prompts import prompt, tagged
-from pith.summarize.reply import parse_reply
+from pith.summarize.reply import judged, parse_reply
 
 FIRST = """\
 ## Instructions

@@ -19,8 +19,8 @@ from pith.api.outgoing import chat_context
 from pith.budgets import ASSUMED_WINDOW, Limits, PiSettings
 from pith.checkpoint.pins import new_pin, pins
 from pith.errors import ConfigError, SessionError
-from pith.loop.assembly import Compaction
-from pith.loop.corrections import id_to_forget, revision, with_sources
+from pith.loop.assembly import Compaction, revision
+from pith.loop.forgettable import id_to_forget, with_sources
 from pith.loop.situation import Situation
 from pith.loop.snapshot import Setup
 from pith.policy.policy import STYLES, Policy, SavedPrompt, StyleName

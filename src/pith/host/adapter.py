@@ -16,8 +16,7 @@ from pith.host.protocol.services import Steer
 from pith.host.senders import forget_queued_inputs, mark_if_sent_by_extension, remember_input
 from pith.host.session import PiSession
 from pith.loop import events as loop
-from pith.loop.assembly import Compaction, assemble
-from pith.loop.corrections import revision
+from pith.loop.assembly import Compaction, assemble, revision
 from pith.loop.effects import Answer
 from pith.loop.runner import Runner
 from pith.loop.shortening import has_too_many_images, leave_out_images, shorten_newest_results

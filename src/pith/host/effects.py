@@ -17,7 +17,7 @@ from pith.host.protocol.events import Report, RequestProgressed, RequestStarted
 from pith.host.servers import is_same_provider
 from pith.host.session import PiSession
 from pith.loop import effects, events
-from pith.loop.effects import Consequence, Effect
+from pith.loop.effects import Effect
 from pith.loop.runner import Runner
 from pith.loop.situation import Situation
 from pith.loop.snapshot import Plan
@@ -30,28 +30,6 @@ from pith.summarize.jobs import Job, Spent, Summary
 from pith.summarize.model import ModelUsed, Summarizer
 
 COMPACTED_CHANNEL = "pith:compacted"
-
-_CONSEQUENCES: dict[Consequence, str] = {
-    "retry": "The history is unchanged, and Pith will try again.",
-    "excerpts stay": "Excerpts stand in for the notes, and Pith will try again.",
-    "earlier": "An earlier summary is used, with a longer tail.",
-    "cancel": "The history is unchanged.",
-    "default": "Pi's default compaction takes over.",
-    "extractive": "A checkpoint made without a model takes its place.",
-}
-_SHORTFALL = (
-    "Excerpts stand in for the summarizer's notes, because {reason}. "
-    "The next summary reads that history again. /compact-model chooses another model."
-)
-_WARNINGS = {
-    "futile": "Pith cannot bring the context under {trigger} tokens: the system prompt and the "
-    "kept tail nearly fill that. It compacts once there is more to drop. Raise the threshold, or "
-    "lower Pi's compaction.keepRecentTokens.",
-    "overrules Pi": "Pith's threshold is later than Pi's, so Pith cancels Pi's attempts until "
-    'then. A lower compaction.reserveTokens in Pi\'s settings ends the "cancelled" lines.',
-    "one request": "The provider refused a second request at a time (429), so Pith turns "
-    "background summaries off for this session.",
-}
 
 
 class PiSurroundings:
@@ -188,7 +166,7 @@ class PiSurroundings:
             case effects.Warn("invalid config"):
                 session.notifier.say(session.config_complaint, "error")
             case effects.Warn(topic, trigger_tokens):
-                text = _WARNINGS[topic].format(trigger=short_tokens(trigger_tokens))
+                text = status.WARNINGS[topic].format(trigger=short_tokens(trigger_tokens))
                 session.notifier.say_once(text, topic=topic)
 
     def _job_ended(self, end: effects.EndJob, details: Details | None) -> None:
@@ -212,7 +190,7 @@ class PiSurroundings:
         if failure.tells_user:
             self._session.notifier.say(
                 f"Pith could not summarize with {failure.plan.job.model_key}: "
-                f"{str(failure.error).rstrip('.')}. {_CONSEQUENCES[failure.consequence]}",
+                f"{str(failure.error).rstrip('.')}. {status.CONSEQUENCES[failure.consequence]}",
                 "error" if failure.consequence == "cancel" else "warning",
             )
 
@@ -230,7 +208,7 @@ class PiSurroundings:
                 data = {"entryId": entry.id, "reason": demand.reason, "details": entry.details}
                 session.bridge.tell(services.Emit(COMPACTED_CHANNEL, data))
         if details.shortfall:
-            text = _SHORTFALL.format(reason=details.shortfall)
+            text = status.SHORTFALL.format(reason=details.shortfall)
             session.notifier.say_once(text, topic="shortfall", after_redraw=True)
         session.notifier.say_after_redraw(status.with_way_back(session, line))
 

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from pith.host.protocol.services import Append, Edit
 from pith.host.session import PiSession
-from pith.loop.corrections import blanks, revision
+from pith.loop.assembly import revision
+from pith.loop.forgettable import blanks
 from pith.session.entries import FORGET_ENTRY
 
 

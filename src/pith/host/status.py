@@ -1,4 +1,4 @@
-"""What Pith tells the user unasked: the footer segment, a line for each compaction, and a rival."""
+"""What Pith tells the user unasked: the footer segment, a line for each compaction, and warnings."""
 
 from pathlib import PurePath
 
@@ -7,6 +7,7 @@ from pith.checkpoint.notebook import LINE_WEIGHT
 from pith.display import dollars, duration, printable, short_tokens
 from pith.host.models import PiSummarizer
 from pith.host.session import PiSession
+from pith.loop.effects import Consequence
 from pith.loop.runner import Runner
 from pith.loop.state import LeftToPi, Rival
 from pith.policy.compat import StatusFormat
@@ -16,6 +17,28 @@ from pith.session.messages import Usage
 from pith.session.stored import details_of, tokens_before
 from pith.session.tokens import CHARS_PER_TOKEN
 from pith.summarize.model import WRITTEN_SHARE, Fork, Prompt, Request
+
+CONSEQUENCES: dict[Consequence, str] = {
+    "retry": "The history is unchanged, and Pith will try again.",
+    "excerpts stay": "Excerpts stand in for the notes, and Pith will try again.",
+    "earlier": "An earlier summary is used, with a longer tail.",
+    "cancel": "The history is unchanged.",
+    "default": "Pi's default compaction takes over.",
+    "extractive": "A checkpoint made without a model takes its place.",
+}
+SHORTFALL = (
+    "Excerpts stand in for the summarizer's notes, because {reason}. "
+    "The next summary reads that history again. /compact-model chooses another model."
+)
+WARNINGS = {
+    "futile": "Pith cannot bring the context under {trigger} tokens: the system prompt and the "
+    "kept tail nearly fill that. It compacts once there is more to drop. Raise the threshold, or "
+    "lower Pi's compaction.keepRecentTokens.",
+    "overrules Pi": "Pith's threshold is later than Pi's, so Pith cancels Pi's attempts until "
+    'then. A lower compaction.reserveTokens in Pi\'s settings ends the "cancelled" lines.',
+    "one request": "The provider refused a second request at a time (429), so Pith turns "
+    "background summaries off for this session.",
+}
 
 
 def status_parts(session: PiSession, runner: Runner, jobs: dict[str, PiSummarizer]) -> list[str]:

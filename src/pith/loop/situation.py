@@ -10,7 +10,7 @@ from typing import get_args
 from pith.budgets import Budgets, CutRule, cut_ahead, cut_now, cut_on_request
 from pith.checkpoint.notebook import has_backlog, previous_notes
 from pith.checkpoint.words import compact_instructions
-from pith.loop.corrections import needs_revision
+from pith.loop.assembly import needs_revision
 from pith.loop.cost import CacheUse
 from pith.loop.snapshot import AwaitedNotes, Mark, Plan, SavedCompaction, Setup, Sizes, Snapshot
 from pith.loop.state import Offered

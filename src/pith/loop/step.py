@@ -21,7 +21,7 @@ The state holds at most one of each.
 | Any        | `cancel`                  | Ended                                                   |
 
 Each job has one `StartJob` and one `EndJob`. Its usage is either in `Bill` effects or on its
-compaction entry, never in both. A pin, a forget or an undo (`corrections`) needs no job.
+compaction entry, never in both. A pin, a forget or an undo (`assembly`) needs no job.
 """
 
 import dataclasses

@@ -1,20 +1,12 @@
-"""Having a model write notes: on a fork of the conversation if possible, else from a transcript.
+"""Having a model update the notes: on a fork of the conversation, or else from a transcript.
 
-The model is asked for as many lines as the history deserves and as will fit. Its reply counts only
-as far as it covers that history, so that no model leaves the agent worse off than excerpts do.
-
-| The reply has                              | Its notes | The history                             |
-|--------------------------------------------|-----------|-----------------------------------------|
-| At least 40% of the lines asked for        | Are used  | Is covered                              |
-| Fewer, or no end, or only one long text    | Are added | Keeps its excerpts, and is read again   |
-| None, or a few items in an ordinary answer | Are not   | Is left to `onError`, as the job failed |
+The model is asked for as many lines as the history deserves and as will fit.
 """
 
 import asyncio
 import math
 import re
 from collections.abc import Collection, Iterator
-from string import punctuation
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -32,15 +24,14 @@ from pith.checkpoint.notebook import (
     shed_notes,
 )
 from pith.checkpoint.page import notes_room
-from pith.display import counted
-from pith.errors import CutOffError, SummaryError
+from pith.errors import SummaryError
 from pith.session.branch import Branch
 from pith.session.tokens import CHARS_PER_TOKEN, count_tokens, weight
 from pith.summarize import model
 from pith.summarize.fork import ForkPlan, SentRequest, plan_fork
 from pith.summarize.jobs import Notes
-from pith.summarize.prompts import prompt, tagged, without_tagged
-from pith.summarize.reply import NotesReply, parse_reply
+from pith.summarize.prompts import prompt, tagged
+from pith.summarize.reply import NotesReply, judged
 from pith.summarize.transcript import Piece, Room, fold, uncovered_transcript
 
 _WORDS_PER_LINE = 25
@@ -50,14 +41,7 @@ _TASK_WEIGHT = 5000  # This is the system prompt and the longest task, less the 
 _REPLY_SHARE = 0.85  # A reply is planned to end this far into its limit, so that none is cut off.
 # Thinking counts against the reply limit. A model is allowed so many tokens of it at each level.
 _THINKING_TOKENS, _DEEP_THINKING_TOKENS = {"off": 0, "minimal": 1000, "low": 4000}, 9000
-_COVERING_SHARE = 0.4
-_SURE_SHARE = 0.2  # No ordinary answer has this many of the lines that were asked for.
-_SURE_HEADINGS = 3
 _SHORTEST_SUMMARY_WEIGHT = 600  # Refusals are shorter than this.
-_SHORTEST_ECHO_WORDS = 5  # Fewer words may be in the task and in a note by chance.
-
-
-# Asking
 
 
 class Task(NamedTuple):
@@ -203,65 +187,6 @@ def _notes_in(fork: model.Fork, reply: model.Reply) -> NotesReply | None:
     except SummaryError:
         return None
     return parsed if parsed.notes else None
-
-
-# Judging a reply
-
-
-def judged(reply: model.Reply, request: str, asked_lines: int) -> NotesReply:
-    """A weak model may copy the request. Lines of the task itself are never notes, and lines of
-    the history stay only in a reply that covers enough without them.
-    """
-    cut_off = None
-    try:
-        text = model.accept(reply, sectioned=False)
-    except CutOffError as error:
-        cut_off, text = error, model.without_thinking(reply.text).rpartition("\n")[0]
-    task = _letters(without_tagged(request)).replace(b"\n", b"")
-    quoted = set(_letters(request).splitlines())
-    lines = [line for line in text.splitlines() if not _is_echo(line, task)]
-    own = [line for line in lines if not (_is_long(line) and _letters(line) in quoted)]
-    parsed = parse_reply("\n".join(own))
-    count = _line_count(parsed)
-    # An agent that goes on with its work may list a few things too, between its sentences.
-    is_in_form = len(parsed.headings) >= (_SURE_HEADINGS if parsed.prose else 1)
-    if not (count and (is_in_form or count > _SURE_SHARE * asked_lines)):
-        if cut_off:
-            raise cut_off
-        return NotesReply(prose=parsed.prose)
-    if cut_off:
-        parsed.shortfall = "its reply was cut off"
-    elif count < _COVERING_SHARE * asked_lines:
-        parsed.shortfall = f"it wrote {counted(len(parsed.notes), 'note')} of {asked_lines}"
-    return parsed if parsed.shortfall or own == lines else parse_reply("\n".join(lines))
-
-
-def _letters(text: str) -> bytes:
-    """Without the case, marks and numbers of notes that a copy may have changed.
-
-    A request can have a megabyte, and bytes are stripped many times faster than text.
-    """
-    plain = re.sub(r"n\d+ ", "", text.lower().replace("•", ""))
-    return plain.encode(errors="ignore").translate(None, f"{punctuation} \t".encode())
-
-
-def _is_long(line: str) -> bool:
-    """Headings and commands are short, and a good reply has them in common with its request."""
-    return len(re.findall(r"\w+", re.sub(r"n\d+", "", line))) >= _SHORTEST_ECHO_WORDS
-
-
-def _is_echo(line: str, task: bytes) -> bool:
-    is_tag = re.fullmatch(r"</?\w+>", line.strip())
-    return bool(is_tag) or (_is_long(line) and _letters(line) in task)
-
-
-def _line_count(reply: NotesReply) -> float:
-    """A long note counts as several. "Nothing." alone is no note."""
-    texts = {text for _, text in reply.notes if not re.fullmatch(r"(?i)\W*no(ne|thing)\W*", text)}
-    return sum(max(weight(text) / LINE_WEIGHT, 1) for text in texts)
-
-
-# Applying it
 
 
 def updated(notebook: Notebook, reply: NotesReply, files: Collection[str]) -> Notes | None:

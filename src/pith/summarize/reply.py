@@ -3,14 +3,28 @@
 Each line is first told apart by its own shape: a heading, a command such as `Retire:`, an item
 of a list or plain text. The headings then say which section each item belongs to, and the
 commands which earlier notes are to leave.
+
+A reply counts only as far as it covers its history, so no model does worse than excerpts.
+
+| The reply has                              | Its notes | The history                             |
+|--------------------------------------------|-----------|-----------------------------------------|
+| At least 40% of the lines asked for        | Are used  | Is covered                              |
+| Fewer, or no end, or only one long text    | Are added | Keeps its excerpts, and is read again   |
+| None, or a few items in an ordinary answer | Are not   | Is left to `onError`, as the job failed |
 """
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from string import punctuation
 from typing import Literal, NamedTuple
 
-from pith.checkpoint.notebook import HEADINGS, Heading
+from pith.checkpoint.notebook import HEADINGS, LINE_WEIGHT, Heading
+from pith.display import counted
+from pith.errors import CutOffError
+from pith.session.tokens import weight
+from pith.summarize import model
+from pith.summarize.prompts import without_tagged
 
 Command = Literal["retire", "shelve", "keep"]
 
@@ -39,6 +53,10 @@ _TOOL_CALL = re.compile(
     r"|\[Assistant calls |\[?\{\s*\"(?:name|tool|function|tool_calls)\")"
 )
 _UNMARKED = 7  # A title with no "#" is below all that have one.
+_COVERING_SHARE = 0.4
+_SURE_SHARE = 0.2  # No ordinary answer has this many of the lines that were asked for.
+_SURE_HEADINGS = 3
+_SHORTEST_ECHO_WORDS = 5  # Fewer words may be in the task and in a note by chance.
 
 
 @dataclass
@@ -49,13 +67,66 @@ class NotesReply:
     notes: list[tuple[Heading, str]] = field(default_factory=list)
     headings: set[Heading] = field(default_factory=set)  # The reply itself named these.
     prose: list[str] = field(default_factory=list)  # These lines stand before or after the notes.
-    shortfall: str = ""  # `notes.judged` says here why the reply does not cover its history.
+    shortfall: str = ""  # This says why the reply does not cover its history.
 
 
 class _Title(NamedTuple):
     text: str
     level: int
     rest: str = ""
+
+
+def judged(reply: model.Reply, request: str, asked_lines: int) -> NotesReply:
+    """A weak model may copy the request. Lines of the task itself are never notes, and lines of
+    the history stay only in a reply that covers enough without them.
+    """
+    cut_off = None
+    try:
+        text = model.accept(reply, sectioned=False)
+    except CutOffError as error:
+        cut_off, text = error, model.without_thinking(reply.text).rpartition("\n")[0]
+    task = _letters(without_tagged(request)).replace(b"\n", b"")
+    quoted = set(_letters(request).splitlines())
+    lines = [line for line in text.splitlines() if not _is_echo(line, task)]
+    own = [line for line in lines if not (_is_long(line) and _letters(line) in quoted)]
+    parsed = parse_reply("\n".join(own))
+    count = _line_count(parsed)
+    # An agent that goes on with its work may list a few things too, between its sentences.
+    is_in_form = len(parsed.headings) >= (_SURE_HEADINGS if parsed.prose else 1)
+    if not (count and (is_in_form or count > _SURE_SHARE * asked_lines)):
+        if cut_off:
+            raise cut_off
+        return NotesReply(prose=parsed.prose)
+    if cut_off:
+        parsed.shortfall = "its reply was cut off"
+    elif count < _COVERING_SHARE * asked_lines:
+        parsed.shortfall = f"it wrote {counted(len(parsed.notes), 'note')} of {asked_lines}"
+    return parsed if parsed.shortfall or own == lines else parse_reply("\n".join(lines))
+
+
+def _letters(text: str) -> bytes:
+    """Without the case, marks and numbers of notes that a copy may have changed.
+
+    A request can have a megabyte, and bytes are stripped many times faster than text.
+    """
+    plain = re.sub(r"n\d+ ", "", text.lower().replace("•", ""))
+    return plain.encode(errors="ignore").translate(None, f"{punctuation} \t".encode())
+
+
+def _is_long(line: str) -> bool:
+    """Headings and commands are short, and a good reply has them in common with its request."""
+    return len(re.findall(r"\w+", re.sub(r"n\d+", "", line))) >= _SHORTEST_ECHO_WORDS
+
+
+def _is_echo(line: str, task: bytes) -> bool:
+    is_tag = re.fullmatch(r"</?\w+>", line.strip())
+    return bool(is_tag) or (_is_long(line) and _letters(line) in task)
+
+
+def _line_count(reply: NotesReply) -> float:
+    """A long note counts as several. "Nothing." alone is no note."""
+    texts = {text for _, text in reply.notes if not re.fullmatch(r"(?i)\W*no(ne|thing)\W*", text)}
+    return sum(max(weight(text) / LINE_WEIGHT, 1) for text in texts)
 
 
 def parse_reply(text: str) -> NotesReply:

@@ -14,7 +14,8 @@ from pith.host.protocol.services import Append
 from pith.host.recalling import with_history
 from pith.host.session import PiSession
 from pith.host.status import with_way_back
-from pith.loop import corrections
+from pith.loop import assembly
+from pith.loop.forgettable import forgettables, id_to_forget, with_sources
 from pith.masking import mask
 from pith.session.entries import FORGET_ENTRY, PIN_ENTRY, CustomEntry
 
@@ -50,25 +51,25 @@ async def forget(call: CommandCall, names: list[str]) -> str:
     names = " ".join(names).replace(",", " ").split() or names
     ids = {await _id_to_forget(session, name): name for name in names}
     branch = await session.cache.branch()
-    known = {each.id: each.text for each in corrections.forgettables(branch)}
+    known = {each.id: each.text for each in forgettables(branch)}
     lines = [
         f'Forgot {name}: "{one_line(excerpt(known[each], 200), 200)}"'
         if each in known
         else f"Forgot {name}."
         for each, name in ids.items()
     ]
-    if ids.keys() - {pin.id for pin in pins(branch)} and not corrections.shows_forgetting(branch):
+    if ids.keys() - {pin.id for pin in pins(branch)} and not assembly.shows_forgetting(branch):
         lines.append("The present summary is not a checkpoint of Pith's, so it stays as it is.")
     elif not all(re.fullmatch(r"(.*/)?[np]\d+", each) for each in ids):
         lines.append("Notes that were written from a message stay, until you forget them too.")
-    gone = [source for each in ids for source in corrections.with_sources(branch, each)]
+    gone = [source for each in ids for source in with_sources(branch, each)]
     await _record(session, "\n".join(lines), *(Append(FORGET_ENTRY, {"id": i}) for i in gone))
     return " ".join(["Forgotten.", *lines[len(ids) :]])
 
 
 async def _id_to_forget(session: PiSession, name: str) -> str:
     try:
-        return corrections.id_to_forget(await session.cache.branch(), name)
+        return id_to_forget(await session.cache.branch(), name)
     except SessionError:
         if inherited := await with_history(session, lambda history: history.name_to_forget(name)):
             return inherited
@@ -76,7 +77,7 @@ async def _id_to_forget(session: PiSession, name: str) -> str:
 
 
 async def forget_choices(session: PiSession, chosen: list[str]) -> dict[str, str]:
-    found = corrections.forgettables(await session.cache.branch())[:_LISTED]
+    found = forgettables(await session.cache.branch())[:_LISTED]
     return {item.id: one_line(item.text, 100) for item in found if item.id not in chosen}
 
 
@@ -84,7 +85,7 @@ async def correct(call: CommandCall, ui: UI, name: str) -> str:
     """Let the user edit a note or a pin, and pin the result in its place."""
     session = call.session
     _require_pins(session)
-    known = {each.id: each.text for each in corrections.forgettables(await session.cache.branch())}
+    known = {each.id: each.text for each in forgettables(await session.cache.branch())}
     # A pin is never masked, so a note's credential must not get into one unasked.
     text = old = mask(known.get(name, "")) if name.startswith("n") else known.get(name, "")
     title, about, problem = f"Correct {name}", "Your text is pinned in its place.", ""
@@ -111,7 +112,7 @@ async def correct(call: CommandCall, ui: UI, name: str) -> str:
 async def undo(call: CommandCall) -> None:
     await call.wait_for_idle()
     situation = await call.session.situation()
-    restored = corrections.undo(situation.branch, situation.sizes)
+    restored = assembly.undo(situation.branch, situation.sizes)
     call.require_saving()
     if not await call.session.commit(restored):
         raise PithError("the session changed meanwhile, so nothing was undone")

@@ -18,8 +18,8 @@ from pith.host.reader import BLANK, CORRECT, FORGET, OPEN, Item, Reader, Text
 from pith.host.recalling import with_history
 from pith.host.status import report_line
 from pith.host.ui import open_ui
-from pith.loop.assembly import summary_text
-from pith.loop.corrections import forgettables, revision
+from pith.loop.assembly import revision, summary_text
+from pith.loop.forgettable import forgettables
 from pith.policy.policy import STYLES
 from pith.recall.answers import document_title, hit_title, look_up, nothing_found
 from pith.recall.documents import ONE_PAGE, Document, Reached, entry_document, find, has_key
