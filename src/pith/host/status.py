@@ -1,4 +1,4 @@
-"""What Pith tells the user unasked: the footer segment, a line for each compaction, and warnings."""
+"""What Pith tells the user unasked: the footer, a line for each compaction, and warnings."""
 
 from pathlib import PurePath
 
