@@ -176,7 +176,8 @@ class World:
 
     def log(self, event=None):
         path = Places(self.agent_dir).log
-        lines = map(json.loads, path.read_text().splitlines()) if path.exists() else []
+        # A write that crosses a page can be seen in part, so an unfinished line is left out.
+        lines = map(json.loads, path.read_text().split("\n")[:-1]) if path.exists() else []
         return [line for line in lines if event in (None, line["event"])]
 
     def sessions(self):
