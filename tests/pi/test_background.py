@@ -132,6 +132,7 @@ pi.on("turn_end", (event) => {
 
 
 @pytest.mark.parametrize("move", ["reload", "new", "resume", "fork", "tree", "edit", "exit"])
+@pytest.mark.first_cases(3)
 def test_a_job_that_is_left_behind_is_cancelled_and_writes_nothing(world, configure, move):
     world.extension("disturber", DISTURBER)
     pi, request, release = start_job(world)
@@ -189,7 +190,7 @@ def test_a_provider_with_one_slot_turns_background_work_off(world, provider, con
     assert ["turns background summaries off" in text for text in pi.complaints()] == [True]
 
 
-@pytest.mark.every_api
+@pytest.mark.any_api
 def test_a_conversation_refused_because_of_a_job_goes_on_without_retries(world, configure):
     world.settings(retry={"enabled": False})
     pi, request, _ = start_job(world)

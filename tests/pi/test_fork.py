@@ -154,6 +154,7 @@ def test_after_a_fork_has_missed_the_cache_the_next_summary_uses_the_transcript(
 
 
 @pytest.mark.parametrize("cause", ["effort", "model", "resume", "expiry", "window", "fallback"])
+@pytest.mark.first_cases(3)
 def test_the_transcript_is_used_where_a_fork_cannot_work(world, provider, cause):
     world.add_model("main/other", 100_000)
     fields = {"promptCache": {"short": 0.001}} if cause == "expiry" else {}

@@ -292,6 +292,7 @@ def clean(cache, pattern):
         path.unlink()
 
 
+@pytest.mark.release
 def test_set_up_replaces_what_a_cleaner_deletes(world, pi_with_uv, cache):
     pi = pi_with_uv
     clean(cache, "**/*")

@@ -41,6 +41,7 @@ def api(request, world):
     return request.param
 
 
+@pytest.mark.first_cases(1)
 def test_a_tool_loop_runs_and_pi_records_the_cache_use(world, provider, api):
     pi = world.start()
     image = [{"type": "image", "data": PIXEL, "mimeType": "image/png"}]
@@ -77,6 +78,7 @@ def test_a_tool_loop_runs_and_pi_records_the_cache_use(world, provider, api):
         assert usage["cost"]["total"] == pytest.approx(request.cost(PRICES))
 
 
+@pytest.mark.first_cases(1)
 def test_pi_recognises_an_overflow_and_its_summary_is_plain_input(world, provider):
     world.add_model("main/chat", 100_000, real_window=10_000)
     world.settings(compaction={"keepRecentTokens": 3000})
@@ -89,6 +91,7 @@ def test_pi_recognises_an_overflow_and_its_summary_is_plain_input(world, provide
     assert not provider.chat_requests[-1].extends(provider.chat_requests[0])
 
 
+@pytest.mark.first_cases(1)
 def test_pi_sees_each_way_in_which_a_reply_can_fail(world, provider):
     world.settings(compaction={"enabled": False})
     pi = world.start()
@@ -103,6 +106,7 @@ def test_pi_sees_each_way_in_which_a_reply_can_fail(world, provider):
     eventually(lambda: provider.requests[-1].hung_up)
 
 
+@pytest.mark.first_cases(1)
 def test_a_fork_is_a_summary_request_that_reads_the_conversations_cache(world, provider, api):
     # With this flag, Pi ends a request with an effort item on the APIs that have one.
     world.add_model("main/chat", 100_000, reasoning=True, compat={"supportsMidConvoEffort": True})
@@ -122,6 +126,7 @@ def test_a_fork_is_a_summary_request_that_reads_the_conversations_cache(world, p
     assert provider.requests[-1].cache_read == turn.tokens
 
 
+@pytest.mark.first_cases(1)
 def test_warming_the_cache_takes_no_scripted_reply(world, provider, api):
     if (PI_RELEASE, api) == ("oldest", "openai-codex-responses"):
         pytest.skip("Pi 1.4.0 sends Codex no reply limit, so a refresh looks like a turn")

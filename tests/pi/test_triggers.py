@@ -73,7 +73,7 @@ def test_a_threshold_later_than_pis_holds_pi_back_and_says_so_once(world, provid
     assert ["reserveTokens" in text for text in pi.complaints()] == [True]
 
 
-@pytest.mark.every_api
+@pytest.mark.any_api
 def test_a_late_threshold_is_capped_by_the_window_and_leaves_overflow_recovery(world, configure):
     world.add_model("main/chat", 100_000, real_window=60_000)
     configure(auto={"thresholdPercent": 99})

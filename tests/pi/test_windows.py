@@ -179,7 +179,7 @@ def test_a_queued_message_that_would_not_fit_is_made_room_for(world, provider, c
     assert_nothing_went_wrong(pi, provider)
 
 
-@pytest.mark.every_api
+@pytest.mark.any_api
 def test_a_reply_that_is_cut_short_at_the_threshold_is_still_tried_again(world, configure):
     configure(auto={"thresholdPercent": 50, "background": False})
     pi = world.start()
