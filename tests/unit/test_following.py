@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from pith.analysis.timeline import timeline
 from pith.budgets import Limits
 from pith.checkpoint.notebook import previous_notes
 from pith.errors import SummaryError
@@ -128,6 +129,23 @@ def test_each_compaction_is_listed_with_its_own_notes(life):
     assert ["a/b" in line for line in _compaction_lines(life.branch)[1:]] == [True, False]
     notes_come(life)
     assert ["a/b" in line for line in _compaction_lines(life.branch)[1:]] == [True, True]
+
+
+def test_the_timeline_gives_each_compaction_its_own_notes(life):
+    compact(life)
+    notes_come(life)
+    assert [each.model for each in timeline(life.branch).compactions] == ["a/b", None]
+    notes_come(life)
+    assert [each.model for each in timeline(life.branch).compactions] == ["a/b", "a/b"]
+
+
+def test_notes_that_come_after_an_undo_are_listed_with_the_compaction_that_stands(life):
+    compact(life)
+    life.undo()
+    life.send(events.Changed())
+    notes_come(life)
+    assert ["a/b" in line for line in _compaction_lines(life.branch)[1:]] == [True, False, False]
+    assert [each.model for each in timeline(life.branch).compactions] == ["a/b", None]
 
 
 def test_a_compaction_during_the_rest_after_a_failure_starts_no_job(life):

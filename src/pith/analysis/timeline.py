@@ -8,7 +8,7 @@ from pith.session import messages
 from pith.session.branch import Branch
 from pith.session.entries import CompactionEntry, MessageEntry, ModelChange, UsageEntry
 from pith.session.messages import AssistantMessage, Message, Record, Usage
-from pith.session.stored import details_of
+from pith.session.stored import details_of, notes_that_followed, tokens_before
 from pith.session.tokens import size_of
 from pith.summarize.jobs import ASIDE_NOTE, JOB_NOTE, summary_in
 
@@ -137,16 +137,18 @@ def timeline(branch: Branch) -> Timeline:
                 tokens = figures.tokens_after
                 if not details_of(entry).is_correction:
                     compactions.append(figures)
-                elif details_of(entry).brings_notes and compactions:
-                    first = compactions[-1]  # Its excerpts only stood in for these notes.
-                    first.style, first.model = figures.style, figures.model
-                    first.cost = figures.cost and figures.cost + (first.cost or 0)
+    followed = notes_that_followed(branch)
+    for first in compactions:
+        if revision := followed.get(first.id):  # Its excerpts only stood in for these notes.
+            notes = _figures(branch, revision, first.request, first.tokens_after)
+            first.style, first.model = notes.style, notes.model
+            first.cost = notes.cost and notes.cost + (first.cost or 0)
     model, cost = conversation_model(branch), cost + cost_of_all_summaries(branch)
     return Timeline(model, branch.tokens(), cost, requests, compactions, _contents(branch))
 
 
 def _figures(
-    branch: Branch, entry: CompactionEntry, request: int, tokens_before: int
+    branch: Branch, entry: CompactionEntry, request: int, estimate: int
 ) -> CompactionFigures:
     own = details_of(entry)
     details = entry.details if isinstance(entry.details, dict) else {}
@@ -155,7 +157,7 @@ def _figures(
         id=entry.id,
         timestamp=entry.timestamp,
         request=request,
-        tokens_before=own.tokens_before or entry.tokens_before or tokens_before,
+        tokens_before=tokens_before(entry) or estimate,
         tokens_after=own.tokens_after or branch.tokens_with(entry.summary, *kept),
         summary_tokens=branch.scale.tokens(size_of(messages.CompactionSummary(entry.summary))),
         style=own.style or (None if entry.from_hook else "native"),

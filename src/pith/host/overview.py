@@ -16,8 +16,7 @@ from pith.loop.state import State
 from pith.loop.trigger import works_in_background
 from pith.policy.policy import STYLES
 from pith.session.branch import Branch
-from pith.session.entries import CompactionEntry
-from pith.session.stored import details_of
+from pith.session.stored import details_of, notes_that_followed
 
 _LISTED = 8
 
@@ -78,15 +77,8 @@ def _cost_lines(session: PiSession, situation: Situation) -> list[str]:
 
 
 def _compaction_lines(branch: Branch) -> list[str]:
-    # Each is listed with the revision that has brought its notes, if there is one.
-    listed: list[CompactionEntry] = []
-    notes: dict[str, CompactionEntry] = {}
-    for entry in branch.compactions:
-        if (own := details_of(entry)).cause != "revision":
-            listed.append(entry)
-        elif own.brings_notes and listed:
-            # If more notes are still to follow, these are those of the compaction before the last.
-            notes[listed[-2 if own.notes_follow and listed[1:] else -1].id] = entry
+    listed = [entry for entry in branch.compactions if details_of(entry).cause != "revision"]
+    notes = notes_that_followed(branch)
     if not (count := len(listed)):
         return ["Compactions: none"]
     title = f"Compactions (the last {_LISTED} of {count}):" if count > _LISTED else "Compactions:"

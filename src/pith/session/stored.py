@@ -29,7 +29,7 @@ class Details(FrozenRecord, frozen=True, omit_defaults=True):
     cause: str | None = None
     extends: str | None = None
     instructions: str | None = None
-    # These hold the notes. Few readers need them, so `notes.stored` types them on demand.
+    # These hold the notes. Few readers need them, so the notebook types them on demand.
     notebook: dict[str, Any] | None = None
     through: str | UnsetType | None = UNSET
     shortfall: str | None = None
@@ -113,6 +113,20 @@ def standing_summaries(branch: Branch) -> Iterator[CompactionEntry]:
     """Those that brought something new, and that have not been undone, newest first."""
     standing = standing_compactions(branch, branch.start)
     return (c for c in standing if not is_correction(c) or details_of(c).brings_notes)
+
+
+def notes_that_followed(branch: Branch) -> dict[str, CompactionEntry]:
+    """For the id of a compaction that was made with excerpts, the revision that has its notes."""
+    standing, notes = [], {}
+    for entry in branch.compactions:
+        if not (own := details_of(entry)).is_correction:
+            standing.append(entry.id)
+        elif own.cause == "undo":
+            del standing[-1:]
+        elif own.brings_notes and standing:
+            # If more notes are still to follow, these are those of the compaction before the last.
+            notes[standing[-2 if own.notes_follow and standing[1:] else -1]] = entry
+    return notes
 
 
 def latest_with_new_cut(branch: Branch) -> CompactionEntry | None:

@@ -26,7 +26,7 @@ from pith.recall.documents import ONE_PAGE, Document, Reached, entry_document, f
 from pith.recall.project import History
 from pith.session.branch import Branch
 from pith.session.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
-from pith.session.stored import details_of, latest_with_new_cut, origin_of
+from pith.session.stored import latest_with_new_cut, notes_that_followed, origin_of
 from pith.summarize.jobs import Summary
 
 
@@ -80,11 +80,9 @@ async def checkpoint(call: CommandCall) -> Text:
     items = summary_items(revised.summary if revised else branch.compaction.summary, branch)
     dropped = counted(bisect_left(branch.reply_positions, branch.start), "turn")
     latest = latest_with_new_cut(branch) or branch.compaction
-    since = branch.compactions[branch.compactions.index(latest) :]
-    notes_entry = next((each for each in since if details_of(each).brings_notes), None)
     figures = [
         f"{short_tokens(branch.summary_tokens())} tokens stand for {dropped}.",
-        f"{report_line(latest, notes_entry)}.",
+        f"{report_line(latest, notes_that_followed(branch).get(latest.id))}.",
     ]
     notes = {n: int(i.id[1:]) for n, i in enumerate(items) if re.fullmatch(r"n\d+", i.id)}
     first_new = first_new_number(branch)
