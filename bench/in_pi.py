@@ -48,12 +48,12 @@ def world_with(policy):
 
 
 def pauses(requests):
-    """In milliseconds: at compactions, and between other turns."""
-    compacting, ordinary = [], []
-    for earlier, later in pairwise(requests):
-        grew = later.messages[: len(earlier.messages)] == earlier.messages
-        (ordinary if grew else compacting).append(1000 * (later.started - earlier.ended))
-    return compacting, ordinary
+    """In milliseconds, between turns that no compaction separates."""
+    return [
+        1000 * (later.started - earlier.ended)
+        for earlier, later in pairwise(requests)
+        if later.messages[: len(earlier.messages)] == earlier.messages
+    ]
 
 
 def ordinary_turns(recordings, pairs=4, rounds=6):
@@ -72,7 +72,7 @@ def ordinary_turns(recordings, pairs=4, rounds=6):
                 for _, (policy, provider, pi) in product(range(rounds), running):
                     provider.requests.clear()
                     pi.prompt("go", *steps(10, 50, delay=THINKING_SECONDS))
-                    taken[policy] += pauses(provider.chat_requests)[1]
+                    taken[policy] += pauses(provider.chat_requests)
         stock, ours = map(median, taken.values())
         figures[f"turn at {entries:,} entries: stock, ms"] = stock
         figures[f"turn at {entries:,} entries: added, ms"] = ours - stock
@@ -154,7 +154,7 @@ def soak(_, runs=100, turns=50):
                 replies = [Reply(calls=[call], delay=THINKING_SECONDS * is_timed) for call in calls]
                 pi.prompt(rule, *(killing(r) if rng.random() < 0.005 else r for r in replies))
                 lost += len(provider.rejected) + turns - len(provider.chat_requests)
-                medians.append(median(pauses(provider.chat_requests)[1]))
+                medians.append(median(pauses(provider.chat_requests)))
                 last = provider.chat_requests[-1].text
                 provider.requests.clear()
                 pi.events.clear()

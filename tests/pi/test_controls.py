@@ -5,20 +5,20 @@ import threading
 import pytest
 
 from pith.policy.files import RECOMMENDED
+from rig.compacting import allow_tree, go_back
 from rig.provider import enough
 from rig.scripts import step, steps
 from rig.world import eventually
 
 POLICY = RECOMMENDED | {"auto": {"background": True}}
 NOTES = "## Learned\n- The heron flag is 7.\n- The osprey flag is 8.\n## Open\n- Go on."
-GOTO = 'pi.registerCommand("goto", { handler: (id, ctx) => ctx.navigateTree(id) });'
 
 
 @pytest.fixture(autouse=True)
 def recommended(world):
     world.configure(**POLICY)
     world.settings(compaction={"keepRecentTokens": 2000})
-    world.extension("goto", GOTO)
+    allow_tree(world)
     world.provider.summarize = enough("Retire: none\n## Done\n- More.\n## Open\n- Go on.")
     world.provider.summaries.append(enough(NOTES))
 
@@ -53,7 +53,7 @@ def test_on_writes_the_recommended_policy_and_ends_off_which_lasts_for_the_sessi
     assert "Pith is off" in pi.command("/pith off")
     pi.prompt("go", *steps(5, 1000))
     pi.compact()
-    pi.command(f"/goto {start}")
+    go_back(pi, start, summarize=False)
     assert ([entry["fromHook"] for entry in pi.compactions()], pi.statuses()[-1]) == ([False], None)
     assert "with your config" in pi.command("/pith on")
     pi.command("/pith off")
@@ -64,7 +64,7 @@ def test_show_and_the_list_of_compactions_come_from_the_branch(world):
     pi = resumed(compacted(world), world)
     assert "- n1 The heron flag is 7." in pi.command("/pith show")
     assert "tokens · on request · pith · main/chat" in pi.command("/pith")
-    pi.command(f"/goto {pi.entries('compaction')[0]['parentId']}")
+    go_back(pi, pi.entries("compaction")[0]["parentId"], summarize=False)
     assert "Nothing has been compacted" in pi.command("/pith show")
     assert "Compactions: none" in pi.command("/pith")
 
@@ -85,7 +85,7 @@ def test_a_pin_survives_ten_compactions_a_resume_and_the_tightest_cap(world):
         )
     assert "4,000 characters in all" in pi.command(f"/pith pin {'x' * 3100}")
     assert pi.command("/pith pin") == f"p1 {pin.strip()}"
-    pi.command(f"/goto {before}")
+    go_back(pi, before, summarize=False)
     assert "Nothing is pinned" in pi.command("/pith pin")
 
 
@@ -109,7 +109,7 @@ def test_what_is_forgotten_is_gone_from_the_next_request_on_and_on_every_branch(
         True,
     )
     assert "Nothing" in pi.command(f"/pith recall {text.split()[0]}")
-    pi.command(f"/goto {before}")
+    go_back(pi, before, summarize=False)
     assert text not in next_request(pi, world)
     assert pi.complaints() == []
 
@@ -168,7 +168,7 @@ def test_undo_brings_back_one_compaction_at_a_time_and_keeps_what_was_said_since
     assert "no compaction to undo" in pi.command("/pith undo")
     assert "heron" not in pi.compact()["data"]["summary"]
     assert "step-0 line 9" in provider.summary_requests[-1].text
-    pi.command(f"/goto {before}")
+    go_back(pi, before, summarize=False)
     assert "heron flag is 9" in next_request(pi, world)
     assert provider.rejected == []
 

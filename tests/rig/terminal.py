@@ -12,7 +12,7 @@ import time
 import pyte
 
 TIMEOUT_SECONDS = 60
-UP, DOWN, LEFT, PAGE_DOWN, DELETE = "\x1b[A", "\x1b[B", "\x1b[D", "\x1b[6~", "\x1b[3~"
+UP, DOWN, PAGE_DOWN, DELETE = "\x1b[A", "\x1b[B", "\x1b[6~", "\x1b[3~"
 ENTER, TAB, BACKSPACE, NEW_LINE = "\r", "\t", "\x7f", "\n"
 CTRL_C, CTRL_G, CTRL_S, CTRL_U = "\x03", "\x07", "\x13", "\x15"
 ESC = "\x1b[27u"  # Spelled out: a bare escape byte would merge with the key after it.
