@@ -11,8 +11,10 @@ import pytest
 
 from pith import Session
 from pith.errors import SessionError
-from pith.recall import open_entry, recall, search
 from pith.recall import project as reach
+from pith.recall.answers import recall
+from pith.recall.documents import open_entry
+from pith.recall.finding import search
 from pith.recall.project import History
 from pith.recall.sessions import default_folder, session_file
 from pith.session.stored import ORIGIN_ENTRY, Origin

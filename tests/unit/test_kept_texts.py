@@ -8,7 +8,8 @@ import pytest
 from pith.checkpoint import kept
 from pith.checkpoint.calls import file_lists
 from pith.checkpoint.kept import OnDisk, file_text
-from pith.recall import open_entry, search
+from pith.recall.documents import open_entry
+from pith.recall.finding import search
 from rig.builder import SessionBuilder
 from rig.chain import Chain, notes
 from rig.scripts import filler

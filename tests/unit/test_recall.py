@@ -3,16 +3,17 @@ from datetime import date
 
 import pytest
 
-from pith import recall as tool
 from pith.errors import SessionError
-from pith.recall import open_entry, search
+from pith.recall import answers
+from pith.recall.documents import open_entry
+from pith.recall.finding import search
 from pith.session.entries import marked
 from pith.session.tokens import count_tokens
 from rig.builder import SessionBuilder
 
 
 def recall(branch, **arguments):
-    return tool.recall(branch, **arguments).text
+    return answers.recall(branch, **arguments).text
 
 
 def found(session, query, **options):

@@ -15,7 +15,7 @@ from pith.loop.situation import Situation
 from pith.loop.snapshot import Setup
 from pith.loop.state import Demand, Offered, State
 from pith.policy.policy import Policy
-from pith.recall import recall
+from pith.recall.answers import recall
 from pith.session import file
 from pith.session.file import read_session
 from pith.summarize.transcript import whole_transcript

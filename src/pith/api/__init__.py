@@ -8,4 +8,4 @@ from pith.errors import PithError as PithError
 from pith.errors import SessionError as SessionError
 from pith.errors import SummaryError as SummaryError
 from pith.errors import TooLongError as TooLongError
-from pith.recall import Hit as Hit
+from pith.recall.finding import Hit as Hit

@@ -25,8 +25,9 @@ from pith.loop.situation import Situation
 from pith.loop.snapshot import Setup
 from pith.policy.policy import STYLES, Policy, SavedPrompt, StyleName
 from pith.policy.writing import write_text
-from pith.recall import Hit, open_entry, recall, search
-from pith.recall.documents import Reach, split_id
+from pith.recall.answers import recall
+from pith.recall.documents import Reach, open_entry, split_id
+from pith.recall.finding import Hit, search
 from pith.session.branch import Branch, Tree
 from pith.session.entries import FORGET_ENTRY, PIN_ENTRY, parse_entry
 from pith.session.file import FORMAT, read_records
@@ -159,8 +160,7 @@ class Session(Generic[M]):
     def forget(self, id: str) -> None:
         """Remove a pin, a note or a dropped message from the checkpoint, later ones and recall."""
         wanted = id_to_forget(self.branch, split_id(self.branch, id)[0])
-        for name in with_sources(self.branch, wanted):
-            self._correct(FORGET_ENTRY, {"id": name})
+        self._correct(FORGET_ENTRY, *({"id": name} for name in with_sources(self.branch, wanted)))
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the whole history, atomically. Pi's own file is never the target.
@@ -220,8 +220,9 @@ class Session(Generic[M]):
             )
         return reach
 
-    def _correct(self, custom_type: str, data: Json) -> None:
-        self._append("custom", {"customType": custom_type, "data": data})
+    def _correct(self, custom_type: str, *entries: Json) -> None:
+        for data in entries:
+            self._append("custom", {"customType": custom_type, "data": data})
         self._append_compaction(revision(self.branch, Situation(self.branch, Setup()).sizes))
 
     def _append_compaction(self, compaction: Compaction | None) -> None:

@@ -31,7 +31,7 @@ function repliesSinceChange({ sessionManager: session }: ExtensionContext, field
 
 function withSummaryJoined(messages: Messages): Messages {
 	const at = messages.findIndex(({ role }) => role !== "system");
-	// In a session that starts from a checkpoint, the system prompt comes after it.
+	// A system message may stand between the checkpoint and the prompt.
 	const next = messages.findIndex(({ role }, index) => index > at && role !== "system");
 	if (messages[at]?.role !== "compactionSummary" || next < 0) return messages;
 	const [first, second] = convertToLlm([messages[at], messages[next]]);

@@ -35,10 +35,8 @@ export class Others {
 		return { ...gate, cancel: Boolean(verdict?.cancel), rival: path };
 	}
 
-	async save(compaction: object): Promise<boolean> {
-		const isSaved = this.link.internals.save(compaction);
-		if (isSaved) await this.tellOutcome();
-		return isSaved;
+	async save(compaction: object): Promise<void> {
+		if (this.link.internals.save(compaction)) await this.tellOutcome();
 	}
 
 	/** The newest compaction after this entry, if there is one. */

@@ -129,7 +129,7 @@ def pins_appendix(branch: Branch, first_kept: int, cap_tokens: int) -> str:
 
 def _last_exchange(branch: Branch, first_kept: int, room: int) -> str:
     """After a hand-over this stands in for a kept tail, and so it leaves at the next cut."""
-    if not (answer := inherited(branch).answer) or branch.history(0, first_kept):
+    if not (answer := inherited(branch).answer) or branch.has_history(0, first_kept):
         return ""
     question = two_ends(answer.question, max(room // 3, room - weight(answer.text)))
     reply = two_ends(answer.text, room - weight(question))

@@ -191,7 +191,7 @@ def _day_heading(message: _Message) -> str:
 def _question_at_cut(branch: Branch, end: int) -> str:
     """The first kept message may itself be a short reply to something that is dropped."""
     following = branch.user_positions[message_number(branch, end) :]
-    is_user_next = following and not branch.history(end, following[0])
+    is_user_next = following and not branch.has_history(end, following[0])
     return _question_before(branch, following[0])[0] if is_user_next else ""
 
 

@@ -17,7 +17,7 @@ from pith.errors import ConfigError, PithError
 from pith.masking import mask
 from pith.policy import files
 from pith.policy.places import COMPACTION
-from pith.policy.policy import PROMPT_NAME, STYLES, Effort, OnError, StyleName
+from pith.policy.policy import STYLES, Effort, OnError, StyleName
 
 if TYPE_CHECKING:
     from pith.api import Compacted
@@ -115,8 +115,6 @@ def compact(
 
     settings = Settings(project=project)
     path = settings.find_session(session)
-    if prompt is not None and not re.fullmatch(f"(global|project)/{PROMPT_NAME}", prompt):
-        raise ConfigError(f'--prompt is "{prompt}", but must be global/NAME or project/NAME')
     if target:  # A bad target must be refused before a summary is paid for.
         check_target(target, path, overwrite=force, remedy="--force")
     loaded = Session.load(path)
@@ -266,7 +264,7 @@ def recall(
     if entry_id is None:
         recall.search(words or [], settings, limit, everything=not dropped, as_json=as_json)
     else:
-        recall.open_entry(words or [], settings, entry_id, images, as_json=as_json)
+        recall.show_entry(words or [], settings, entry_id, images, as_json=as_json)
 
 
 @app.command()

@@ -12,13 +12,13 @@ from urllib.parse import quote
 
 from typer import BadParameter
 
-from pith import recall
 from pith.cli import output
 from pith.cli.settings import Settings
 from pith.display import date_text
 from pith.errors import SessionError
 from pith.recall.answers import document_title, hit_title, look_up
-from pith.recall.documents import ONE_PAGE, Document, has_key
+from pith.recall.documents import ONE_PAGE, Document, has_key, open_entry
+from pith.recall.finding import Hit
 from pith.recall.project import History
 from pith.recall.sessions import SessionFile, session_file
 from pith.session.branch import Branch
@@ -53,7 +53,7 @@ def search(
         )
 
 
-def open_entry(
+def show_entry(
     words: list[str], settings: Settings, paged_id: str, images: Path | None, *, as_json: bool
 ) -> None:
     """`images` is a folder in which to save the entry's images."""
@@ -61,7 +61,7 @@ def open_entry(
         raise BadParameter("give a query or --id, not both", param_hint="QUERY")
     with _history(words[0] if words else None, settings, has_key(paged_id)) as history:
         # A page number, as the agent's tool shows one, names the same entry.
-        entry = recall.open_entry(history, paged_id)
+        entry = open_entry(history, paged_id)
     if as_json:
         output.show_json(_document_json(entry))
     else:
@@ -94,7 +94,7 @@ def _history(name: str | None, settings: Settings, is_project: bool = False) -> 
             yield History(file, tree.branch(), root, is_project, report, [*tree.entries.values()])
 
 
-def _hit_json(hit: recall.Hit) -> dict[str, Any]:
+def _hit_json(hit: Hit) -> dict[str, Any]:
     other = hit.session
     return {key: getattr(hit, key) for key in ("id", "kind", "snippet", "score", "source")} | {
         "date": date_text(hit.seconds or (other.seconds if other else 0)) or None,

@@ -39,7 +39,7 @@ async def greet(session: PiSession, on_change: Callable[[], Awaitable[object]]) 
     _say_hello(session, places)
     if _may_be_handed_over(session):
         branch = await session.cache.branch()
-        if branch.compaction and not branch.history():
+        if branch.compaction and not branch.has_history():
             session.notifier.say(report_line(branch.compaction))
     if session.hello.is_new_fork and session.is_active:
         from pith.host.handover import after_fork

@@ -44,7 +44,7 @@ async def new_session(call: CommandCall, first_message: str) -> NewSession:
     session = call.session
     await call.wait_for_idle()
     situation, leaf_id = await session.situation(), session.state.leaf_id
-    if not (leaf_id and situation.branch.history()):
+    if not (leaf_id and situation.branch.has_history()):
         raise PithError("there is nothing new to hand over; /new starts an empty session")
     whole = situation.without_tail(Brevity(_HANDOVER_SHARE, first_message))
     unsent = first_message and f" Not sent: {first_message}"
@@ -73,7 +73,7 @@ async def new_session(call: CommandCall, first_message: str) -> NewSession:
 def _is_unchanged(now: Branch, before: Branch, leaf_id: str) -> bool:
     if (position := now.positions.get(leaf_id)) is None:
         return False
-    return not now.history(position + 1) and now.corrections == before.corrections
+    return not now.has_history(position + 1) and now.corrections == before.corrections
 
 
 # `/tree` and `/fork`: notes on the branch that is left, and the pins that were made on it.
@@ -86,7 +86,7 @@ async def before_tree(session: PiSession, pi: PiSurroundings, event: BeforeTree)
         return TreeAnswer()
     situation = await session.situation()
     part = left_part(situation.branch, event.common_ancestor_id)
-    if not part.history():
+    if not part.has_history():
         return TreeAnswer()
     # Pi's own summary of a branch is made by Pi, and not by a job.
     leaves_to_pi = session.policy.on_error == "default"

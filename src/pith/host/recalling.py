@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 from pith.errors import SessionError
 from pith.host.protocol.events import Hello, Recall, RecallAnswer
 from pith.host.session import PiSession
-from pith.recall import PAGE_TOKENS, recall
-from pith.recall.documents import has_key
+from pith.recall.answers import recall
+from pith.recall.documents import PAGE_TOKENS, has_key
 from pith.recall.hidden import may_hide
 from pith.recall.project import History
 from pith.recall.sessions import SessionFile, default_folder, relatives, session_file

@@ -159,7 +159,7 @@ def revision(branch: Branch, sizes: Sizes) -> Compaction | None:
 
 def undo(branch: Branch, sizes: Sizes) -> Compaction:
     """The compaction entry that brings back what the latest one dropped."""
-    if not branch.history(0, branch.start):
+    if not branch.has_history(0, branch.start):
         raise SessionError("there is no compaction to undo")
     earlier = _source(branch, branch.start - 1)
     restored = _rewritten(branch, sizes, branch.first_kept(earlier) if earlier else 0, "undo")

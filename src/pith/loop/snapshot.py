@@ -47,6 +47,10 @@ class Setup:
         return self.mode == "on" and self.policy.enabled and self.pi_settings.enabled
 
     @property
+    def wants_background(self) -> bool:
+        return bool(self.policy.background) and STYLES[self.policy.style].uses_model
+
+    @property
     def lets_notes_follow(self) -> bool:
         """Whether the policy wants no waiting, and takes excerpts where there are no notes."""
         policy = self.policy

@@ -74,9 +74,8 @@ def cause_at_trigger(snapshot: Snapshot, *, pi_asks: bool) -> Cause:
 def works_in_background(state: State, sizes: Sizes) -> bool:
     """Whether a job may run beside the conversation."""
     setup = sizes.setup
-    is_wanted = bool(setup.policy.background) and STYLES[setup.policy.style].uses_model
     has_to_share = state.server.takes_one_request or setup.prepares_only_when_idle
-    return is_wanted and not (has_to_share or state.rival)
+    return setup.wants_background and not (has_to_share or state.rival)
 
 
 def ready_summary(state: State, snapshot: Snapshot) -> Summary | None:
@@ -256,7 +255,7 @@ def _forbids_early_jobs(state: State, snapshot: Snapshot) -> bool:
 
 def _must_not_wait_to_save(state: State, snapshot: Snapshot) -> bool:
     """Someone who has asked for background work, and cannot have it, pays rather than waits."""
-    is_wanted = bool(snapshot.policy.background) and STYLES[snapshot.policy.style].uses_model
+    is_wanted = snapshot.setup.wants_background
     return is_wanted and snapshot.budgets.cause in SAVING_CAUSES and not state.rival
 
 

@@ -183,6 +183,9 @@ class Branch:
             if (message := self.recorded(position, whole=whole)) is not None
         ]
 
+    def has_history(self, start: int = 0, end: int | None = None) -> bool:
+        return any(self.recorded(position) is not None for position in range(len(self))[start:end])
+
     def recorded(self, position: int, *, whole: bool = True) -> Message | None:
         """An entry's message as summaries, checkpoints and recall may read it.
 

@@ -56,8 +56,8 @@ class Editor:
                 return None if chosen in (CANCEL, BACK.id) else chosen
             self._must_save, menu = True, replace(menu, at=answer.value)
 
-    async def enter(self, entry: Entry, accept: Callable[[str], object]) -> bool:
-        """Ask until `accept` raises no `ConfigError`. False if the user cancels."""
+    async def enter(self, entry: Entry, accept: Callable[[str], object]) -> None:
+        """Ask until `accept` raises no `ConfigError`, or the user cancels."""
         while (answer := await self.ask(replace(entry, cancel="cancel"))).key != CANCEL:
             try:
                 accept(answer.value)
@@ -65,8 +65,7 @@ class Editor:
                 self._must_save = False
                 entry = replace(entry, value=answer.value, problem=str(error))
             else:
-                return True
-        return False
+                return
 
     def _save(self) -> None:
         self._must_save = False
